@@ -1,0 +1,132 @@
+"""The outward pass: where each link is, how it moves, and the force that this motion takes.
+
+A free base follows MuJoCo's convention: `qpos` holds its position and a (w, x, y, z) quaternion, `qvel` its linear
+velocity in the world and its angular velocity in its own frame. `e` is the environment's column in every array.
+"""
+
+from typing import Any
+
+import warp as wp
+
+from sim2real.dynamics.tree import Joint
+from sim2real.spatial.algebra import (
+    constant,
+    cross,
+    cross_force,
+    cross_motion,
+    force_at,
+    mat_times,
+    quaternion_matrix,
+    rigid_inertia,
+    sym3_congruent,
+    sym3_times,
+    velocity_at,
+    zero3,
+    zero6,
+)
+from sim2real.spatial.scalar import add, cos, div, mul, sin, splat, sqrt, sub  # noqa: F401
+from sim2real.spatial.types import mat3, spatial, sym3, vec3
+
+
+@wp.func
+def load3(array: Any, row: int, e: int) -> Any:
+    return vec3(array[row, e], array[row + 1, e], array[row + 2, e])
+
+
+@wp.func
+def store3(array: Any, row: int, e: int, v: Any) -> None:
+    array[row, e] = v.x
+    array[row + 1, e] = v.y
+    array[row + 2, e] = v.z
+
+
+@wp.func
+def base_rotation(qpos: Any, e: int) -> Any:
+    w = qpos[3, e]
+    v = load3(qpos, 4, e)
+    scale = 1.0 / sqrt(w * w + v.x * v.x + v.y * v.y + v.z * v.z)
+    return quaternion_matrix(w * scale, v * scale)
+
+
+@wp.func
+def joint_sum(array: Any, row: int, play: int, e: int) -> Any:
+    """A link's joint position or speed: its servo's, plus its play's if it has one."""
+    value = array[row, e]
+    if play != 0:
+        value = value + array[row + 1, e]
+    return value
+
+
+@wp.func
+def place_base(links: Any, zero: Any) -> None:
+    """At the origin, with the world's axes."""
+    links[0].position = zero3(zero)
+    links[0].rotation = quaternion_matrix(splat(zero, 1.0), zero3(zero))
+
+
+@wp.func
+def place_link(links: Any, i: int, joint: Joint, q: Any) -> None:
+    """R = R_parent R_joint Rz(q) for a hinge; a slide moves along z instead."""
+    parent = links[joint.parent].rotation
+    x = mat_times(parent, joint.rotation.x)
+    y = mat_times(parent, joint.rotation.y)
+    z = mat_times(parent, joint.rotation.z)
+    position = links[joint.parent].position + mat_times(parent, joint.position)
+    if joint.slide != 0:
+        links[i].rotation = mat3(x, y, z)
+        links[i].position = position + z * q
+        links[i].axis = spatial(zero3(q), z)
+    else:
+        s = sin(q)
+        c = cos(q)
+        links[i].rotation = mat3(x * c + y * s, y * c - x * s, z)
+        links[i].position = position
+        links[i].axis = spatial(z, cross(position, z))
+
+
+@wp.func
+def move_links(
+    joints: wp.array[Joint], floating: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any
+) -> None:
+    """v = v_parent + S qd;  drift = drift_parent + v x S qd, starting from -gravity."""
+    zero = splat(qvel[0, e], 0.0)
+    place_base(links, zero)
+    velocity = zero6(zero)
+    if floating != 0:
+        links[0].rotation = base_rotation(qpos, e)
+        velocity = spatial(mat_times(links[0].rotation, load3(qvel, 3, e)), load3(qvel, 0, e))
+    links[0].velocity = velocity
+    links[0].drift = spatial(zero3(zero), cross(velocity.linear, velocity.angular) - constant(zero, gravity))
+
+    for i in range(1, joints.shape[0]):
+        joint = joints[i]
+        place_link(links, i, joint, joint_sum(qpos, joint.qpos, joint.play, e) - joint.reference)
+        relative = links[i].axis * joint_sum(qvel, joint.dof, joint.play, e)
+        carried = links[joint.parent].velocity
+        links[i].velocity = carried + relative
+        links[i].drift = links[joint.parent].drift + cross_motion(carried, relative)
+
+
+@wp.func
+def _momentum(mass: Any, com: Any, about_com: Any, motion: Any) -> Any:
+    """A rigid body's inertia times `motion`."""
+    linear = force_at(com, velocity_at(motion, com) * mass)
+    return spatial(linear.angular + sym3_times(about_com, motion.angular), linear.linear)
+
+
+LINK_INERTIA_ROWS = 10  # mass [kg], centre of mass [m], diagonal and off-diagonal inertia about it; in the link's frame
+
+
+@wp.func
+def weigh_links(count: int, link_inertia: Any, e: int, links: Any) -> None:
+    """I in the world's axes;  bias = I drift + v x* I v."""
+    for i in range(count):
+        row = i * LINK_INERTIA_ROWS
+        rotation = links[i].rotation
+        mass = link_inertia[row, e]
+        com = links[i].position + mat_times(rotation, load3(link_inertia, row + 1, e))
+        about_com = sym3_congruent(rotation, sym3(load3(link_inertia, row + 4, e), load3(link_inertia, row + 7, e)))
+        links[i].inertia = rigid_inertia(mass, com, about_com)
+        velocity = links[i].velocity
+        gyroscopic = cross_force(velocity, _momentum(mass, com, about_com, velocity))
+        links[i].bias = _momentum(mass, com, about_com, links[i].drift) + gyroscopic

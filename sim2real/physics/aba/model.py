@@ -1,0 +1,187 @@
+"""The constants of a MuJoCo model that the kernels read, the same in every environment."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+import warp as wp
+
+from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
+from sim2real.physics.aba.support import Geom, floors, ground_geoms
+from sim2real.spatial.batch import Batch
+
+
+@wp.struct
+class Softness:
+    """MuJoCo's `solref` and `solimp`: aref = -damping v - stiffness d r, with the impedance d rising with depth."""
+
+    damping: float  # [1/s]
+    stiffness: float  # [1/s^2]
+    d_min: float
+    d_max: float
+    inverse_width: float  # [1/m or 1/rad]
+    midpoint: float
+    power: float
+
+
+@wp.struct
+class Coordinate:
+    """One hinge or slide."""
+
+    joint: int  # MuJoCo's id
+    qpos: int
+    dof: int
+    limited: int
+    stiffness: float
+    rest: float
+    limit: Softness
+    friction: Softness
+
+
+@wp.struct
+class Shape:
+    """A collision shape: the points `first` to `last` - 1 of `Model.points`, each the centre of a ball of `radius`."""
+
+    link: int
+    body: int
+    geom: int
+    centre: Vec3f  # type: ignore[valid-type]  # [m], in the link
+    bound: float  # [m], the radius that holds the whole shape
+    radius: float  # [m]
+    first: int
+    last: int
+    box: int  # Each point stands for two opposite corners, of which the lower one touches.
+    capsule: int  # The friction pyramid follows the axis.
+    frictionless: int
+    own_friction: float  # 1 if the geom's friction counts, 0 if the floor has priority
+    floor_friction: float  # likewise for the floor's
+    softness: Softness
+
+
+@wp.struct
+class Model:
+    dt: float  # [s]
+    gravity: wp.vec3  # [m/s^2]
+    impratio: float
+    floating: int
+    floor: int  # geom
+    joints: wp.array[Joint]
+    coordinates: wp.array[Coordinate]
+    bodies: wp.array[Placement]  # of each body's frame; link -1 for one that never moves
+    principal_axes: wp.array[Placement]  # the same, turned to the body's principal axes of inertia
+    sites: wp.array[Placement]
+    shapes: wp.array[Shape]
+    points: wp.array[Vec3f]  # [m], from the shape's centre, in the link's axes
+
+
+def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
+    """The `Model`, and the most constraint rows that a step can have."""
+    tree = Tree(model)
+    shapes, points = _shapes(model, tree)
+    coordinates = [_coordinate(model, j) for j in range(tree.floating, model.njnt)]
+    bodies = [frame.packed() for frame in tree.bodies]
+    for body in np.flatnonzero(model.body_weldid == 0):
+        bodies[body].link = -1
+    sites = [tree.bodies[b].moved(model.site_pos[s], model.site_quat[s]) for s, b in enumerate(model.site_bodyid)]
+    for site, body in enumerate(model.site_bodyid):
+        if tree.floating and model.body_weldid[body] == 0:
+            sites[site] = type(sites[site])(-1, sites[site].rotation, sites[site].position)
+    principal = [frame.moved(np.zeros(3), model.body_iquat[b]).packed() for b, frame in enumerate(tree.bodies)]
+    packed = pack(
+        Model,
+        dt=model.opt.timestep,
+        gravity=wp.vec3(*model.opt.gravity),
+        impratio=model.opt.impratio,
+        floating=int(tree.floating),
+        floor=next(iter(floors(model)), 0),
+        joints=batch.shared(tree.joints, Joint),
+        coordinates=batch.shared(coordinates, Coordinate),
+        bodies=batch.shared(bodies, Placement),
+        principal_axes=batch.shared(principal, Placement),
+        sites=batch.shared([site.packed() for site in sites], Placement),
+        shapes=batch.shared(shapes, Shape),
+        points=batch.shared([pack(Vec3f, x=x, y=y, z=z) for x, y, z in points], Vec3f),
+    )
+    return packed, 2 * len(coordinates) + 4 * len(points)
+
+
+def _softness(solref: np.ndarray, solimp: np.ndarray, dt: float) -> Any:
+    d_min, d_max, midpoint = np.clip(solimp[[0, 1, 3]], mujoco.mjMINIMP, mujoco.mjMAXIMP)
+    if solref[0] > 0:
+        time_constant = max(solref[0], 2 * dt)
+        damping, stiffness = 2 / (d_max * time_constant), 1 / (d_max * time_constant * solref[1]) ** 2
+    else:
+        damping, stiffness = -solref[1] / d_max, -solref[0] / d_max**2
+    if solimp[2] <= mujoco.mjMINVAL:
+        d_min = d_max = (d_min + d_max) / 2
+    return pack(
+        Softness,
+        damping=damping,
+        stiffness=stiffness,
+        d_min=d_min,
+        d_max=d_max,
+        inverse_width=1 / max(solimp[2], 1e-9),
+        midpoint=midpoint,
+        power=max(solimp[4], 1.0),
+    )
+
+
+def _coordinate(model: mujoco.MjModel, j: int) -> Any:
+    qpos, dof = model.jnt_qposadr[j], model.jnt_dofadr[j]
+    return pack(
+        Coordinate,
+        joint=j,
+        qpos=qpos,
+        dof=dof,
+        limited=int(model.jnt_limited[j]),
+        stiffness=model.jnt_stiffness[j],
+        rest=model.qpos_spring[qpos],
+        limit=_softness(model.jnt_solref[j], model.jnt_solimp[j], model.opt.timestep),
+        friction=_softness(model.dof_solref[dof], model.dof_solimp[dof], model.opt.timestep),
+    )
+
+
+def _shapes(model: mujoco.MjModel, tree: Tree) -> tuple[list[Any], list[np.ndarray]]:
+    shapes: list[Any] = []
+    points: list[np.ndarray] = []
+    for g in ground_geoms(model):
+        frame = tree.bodies[model.geom_bodyid[g]].moved(model.geom_pos[g], model.geom_quat[g])
+        size = model.geom_size[g]
+        box, capsule = (model.geom_type[g] == kind.value for kind in (Geom.mjGEOM_BOX, Geom.mjGEOM_CAPSULE))
+        if box:
+            offsets = size * [(-1, -1, -1), (1, -1, -1), (-1, 1, -1), (1, 1, -1)]
+        else:
+            offsets = np.array([(0, 0, size[1]), (0, 0, -size[1])] if capsule else [(0, 0, 0)])
+        shapes.append(
+            pack(
+                Shape,
+                link=frame.link,
+                body=model.geom_bodyid[g],
+                geom=g,
+                centre=frame.position,
+                bound=model.geom_rbound[g],
+                radius=0.0 if box else size[0],
+                first=len(points),
+                last=len(points) + len(offsets),
+                box=int(box),
+                capsule=int(capsule),
+                **_contact_parameters(model, g, floors(model)[0]),
+            )
+        )
+        points.extend(offsets @ frame.rotation.T)
+    return shapes, points
+
+
+def _contact_parameters(model: mujoco.MjModel, geom: int, floor: int) -> dict[str, Any]:
+    """MuJoCo's rule for a pair: the higher priority decides; equals mix softness and take the larger friction."""
+    pair = np.array([geom, floor])
+    counts = model.geom_priority[pair] == model.geom_priority[pair].max()
+    deciding = pair[counts]
+    solrefs = model.geom_solref[deciding]
+    solref = solrefs.mean(0) if (solrefs[:, 0] > 0).all() else solrefs.min(0)
+    return {
+        "frictionless": int(model.geom_condim[deciding].max() == 1),
+        "own_friction": float(counts[0]),
+        "floor_friction": float(counts[1]),
+        "softness": _softness(solref, model.geom_solimp[deciding].mean(0), model.opt.timestep),
+    }

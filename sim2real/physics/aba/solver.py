@@ -1,0 +1,142 @@
+"""Finds the acceleration at which every row's force obeys its law: the minimum of MuJoCo's convex cost.
+
+With each row's zone assumed, the problem is linear and one articulated-body sweep solves it: a joint's row adds its
+weight to that joint's armature, a link's row the rank-one `weight j j'` to that link's inertia. When the result leaves
+every row in its assumed zone it is the exact minimum, and that is the only way to stop.
+
+At first, rows that left their zone simply change it. That is quick but can cycle, so later sweeps are Newton steps
+with a line search, which cannot. A lane that has settled keeps its zones, and further sweeps for its neighbours' sake
+reproduce its result bit for bit.
+"""
+
+from typing import Any
+
+import warp as wp
+
+from sim2real.dynamics.articulated import begin_sweep, sweep_inward, sweep_outward
+from sim2real.physics.aba.model import Model
+from sim2real.physics.aba.rows import enter_zone
+from sim2real.spatial.algebra import dot6, sym6_outer
+from sim2real.spatial.scalar import (  # noqa: F401
+    absolute,
+    add,
+    any_lane,
+    clamp,
+    div,
+    less,
+    maximum,
+    mul,
+    select,
+    splat,
+    sub,
+)
+
+PIVOTING_SWEEPS = 8
+MAX_SWEEPS = 60
+LINE_SEARCH_STEPS = 8
+ROUNDING = 2.0e-6  # A row is in its zone if its force is this near its law's, relative to the terms that made it.
+
+
+@wp.func
+def _sweep(model: Model, links: Any, smooth: Any, rows: Any, on_joints: int, count: int, dofs: Any, pivots: Any) -> None:
+    """Solve the linear problem of the assumed zones."""
+    begin_sweep(model.joints.shape[0], links, pivots)
+    for c in range(model.coordinates.shape[0]):
+        dof = model.coordinates[c].dof
+        dofs[dof].inertia = smooth[dof].inertia
+        dofs[dof].force = smooth[dof].force
+    for r in range(on_joints):
+        dof = rows[r].index
+        dofs[dof].inertia = dofs[dof].inertia + rows[r].stiffness
+        dofs[dof].force = dofs[dof].force + rows[r].held + rows[r].stiffness * rows[r].aref
+    for r in range(on_joints, count):
+        link = rows[r].index
+        j = rows[r].jacobian
+        pivots[link].inertia = pivots[link].inertia + sym6_outer(j * rows[r].stiffness, j)
+        pivots[link].force = pivots[link].force + j * (rows[r].held + rows[r].stiffness * rows[r].aref)
+    sweep_inward(model.joints, links, dofs, pivots)
+    sweep_outward(model.joints, model.floating, links, pivots, dofs)
+
+
+@wp.func
+def _pivot(rows: Any, r: int, acceleration: Any) -> Any:
+    """Record the row's result. If it left its zone, return 1 and move it to the next zone on its way.
+
+    Friction that reverses therefore passes through sticking, where it usually belongs.
+    """
+    weight = rows[r].weight
+    stiffness = rows[r].stiffness
+    error = rows[r].aref - acceleration
+    force = rows[r].held + stiffness * error
+    rows[r].error = error
+    rows[r].force = force
+    lawful = clamp(weight * error, rows[r].low, rows[r].high)
+    left = less(weight * (absolute(rows[r].aref) + 1.0) * ROUNDING, absolute(lawful - force))
+    rows[r].held = select(left, select(stiffness, lawful, 0.0), rows[r].held)
+    rows[r].stiffness = select(left, weight - stiffness, stiffness)
+    return left
+
+
+@wp.func
+def _step_length(rows: Any, count: int, one: Any) -> Any:
+    """The t in [0, 1] that minimises the cost from the point towards the sweep's result, by bracketed Newton.
+
+    Both ends balance the smooth dynamics with their row forces f, so the slope needs only the rows:
+    sum (law(error(t)) - f(t)) d(error), where error and f are interpolated.
+    """
+    low = one * 0.0
+    high = one
+    t = one
+    for _ in range(LINE_SEARCH_STEPS):
+        slope = one * 0.0
+        curvature = one * 1.0e-20
+        for r in range(count):
+            d_error = rows[r].error - rows[r].point_error
+            d_force = rows[r].force - rows[r].point_force
+            wanted = rows[r].weight * (rows[r].point_error + d_error * t)
+            lawful = clamp(wanted, rows[r].low, rows[r].high)
+            slope = slope + (lawful - rows[r].point_force - d_force * t) * d_error
+            curvature = curvature + (select(lawful - wanted, 0.0, rows[r].weight * d_error) - d_force) * d_error
+        rising = less(one * 0.0, slope)
+        low = select(rising, low, t)
+        high = select(rising, t, high)
+        newton = t - slope / curvature
+        t = select(less(newton, low) + less(high, newton), (low + high) * 0.5, newton)
+    return t
+
+
+@wp.func
+def _advance_point(rows: Any, count: int, first: bool, unsettled: Any) -> None:
+    """Move the line search's point, and assume the zones that the rows are in there."""
+    t = splat(unsettled, 1.0)
+    if first:
+        for r in range(count):
+            rows[r].point_error = rows[r].error
+            rows[r].point_force = rows[r].force
+    else:
+        t = _step_length(rows, count, t)
+    for r in range(count):
+        rows[r].point_error = rows[r].point_error + (rows[r].error - rows[r].point_error) * t
+        rows[r].point_force = rows[r].point_force + (rows[r].force - rows[r].point_force) * t
+        enter_zone(rows, r, rows[r].point_error, unsettled)
+
+
+@wp.func
+def solve(
+    model: Model, links: Any, smooth: Any, rows: Any, on_joints: int, count: int, dofs: Any, pivots: Any
+) -> tuple[Any, int]:
+    """Leave the accelerations in `dofs` and `pivots` and the forces in `rows`. Return 1 where it failed, and the sweeps."""
+    unsettled = splat(links[0].position.x, 1.0)
+    sweeps = int(0)
+    while sweeps < MAX_SWEEPS and any_lane(unsettled):
+        _sweep(model, links, smooth, rows, on_joints, count, dofs, pivots)
+        sweeps += 1
+        unsettled = splat(unsettled, 0.0)
+        for r in range(on_joints):
+            unsettled = maximum(unsettled, _pivot(rows, r, dofs[rows[r].index].acceleration))
+        for r in range(on_joints, count):
+            acceleration = dot6(rows[r].jacobian, pivots[rows[r].index].acceleration)
+            unsettled = maximum(unsettled, _pivot(rows, r, acceleration))
+        if sweeps >= PIVOTING_SWEEPS and any_lane(unsettled):
+            _advance_point(rows, count, sweeps == PIVOTING_SWEEPS, unsettled)
+    return unsettled, sweeps

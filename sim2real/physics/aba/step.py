@@ -1,0 +1,154 @@
+"""The kernel of one physics step."""
+
+from functools import cache
+from typing import Any
+
+import warp as wp
+
+from sim2real.dynamics.kinematics import load3, move_links, store3, weigh_links
+from sim2real.dynamics.scratch import scratch_types
+from sim2real.physics.aba.model import Model
+from sim2real.physics.aba.rows import LIMIT, contact_rows, joint_rows, row_type
+from sim2real.physics.aba.solver import solve
+from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3
+from sim2real.spatial.batch import kernel
+from sim2real.spatial.scalar import add, cos, div, maximum, mul, sin, splat, sqrt, sub  # noqa: F401
+
+
+@wp.func
+def _smooth_forces(
+    model: Model, qpos: Any, qvel: Any, effort: Any, damping: Any, armature: Any, e: int, smooth: Any
+) -> None:
+    """force = effort - damping qd - stiffness (q - rest)."""
+    for c in range(model.coordinates.shape[0]):
+        joint = model.coordinates[c]
+        spring = (qpos[joint.qpos, e] - joint.rest) * joint.stiffness
+        smooth[joint.dof].force = effort[joint.dof, e] - damping[joint.dof, e] * qvel[joint.dof, e] - spring
+        smooth[joint.dof].inertia = armature[joint.dof, e]
+
+
+@wp.func
+def _external_torques(
+    model: Model, links: Any, rows: Any, on_joints: int, count: int, pivots: Any, e: int, external: Any
+) -> None:
+    """S' (contact forces - bias), summed over the subtree, plus the joint's limit force."""
+    for i in range(model.joints.shape[0]):
+        pivots[i].force = links[i].bias * -1.0
+    for r in range(on_joints, count):
+        pivots[rows[r].index].force = pivots[rows[r].index].force + rows[r].jacobian * rows[r].force
+    for i in range(model.joints.shape[0] - 1, 0, -1):
+        parent = model.joints[i].parent
+        pivots[parent].force = pivots[parent].force + pivots[i].force
+        torque = dot6(links[i].axis, pivots[i].force)
+        external[model.joints[i].dof, e] = torque
+        external[model.joints[i].dof + model.joints[i].play, e] = torque
+    for r in range(on_joints):
+        if rows[r].body == LIMIT:
+            external[rows[r].index, e] = external[rows[r].index, e] + rows[r].force
+
+
+@wp.func
+def _report_sites(model: Model, origin_w: Any, links: Any, e: int, site_pos_w: Any, site_vel_w: Any) -> None:
+    for s in range(model.sites.shape[0]):
+        link = model.sites[s].link
+        if link < 0:
+            store3(site_pos_w, 3 * s, e, constant(origin_w.x, model.sites[s].position))
+        else:
+            point = links[link].position + mat_times(links[link].rotation, model.sites[s].position)
+            store3(site_pos_w, 3 * s, e, origin_w + point)
+            store3(site_vel_w, 3 * s, e, velocity_at(links[link].velocity, point))
+
+
+@wp.func
+def _report_touch(rows: Any, on_joints: int, count: int, e: int, touch: Any) -> None:
+    """Each edge of a pyramid has a normal component of 1, so the edges' forces sum to the normal force."""
+    for body in range(touch.shape[0]):
+        touch[body, e] = splat(touch[body, e], 0.0)
+    for r in range(on_joints, count):
+        touch[rows[r].body, e] = touch[rows[r].body, e] + rows[r].force
+
+
+@wp.func
+def _integrate_base(dt: float, rotation: Any, acceleration: Any, e: int, qpos: Any, qvel: Any) -> None:
+    """Semi-implicit Euler; the quaternion turns by exp(omega dt / 2) in the base's frame."""
+    velocity = load3(qvel, 0, e) + acceleration.linear * dt
+    omega = load3(qvel, 3, e) + transposed_times(rotation, acceleration.angular) * dt
+    store3(qvel, 0, e, velocity)
+    store3(qvel, 3, e, omega)
+    store3(qpos, 0, e, load3(qpos, 0, e) + velocity * dt)
+
+    rate = maximum(sqrt(dot(omega, omega)), 1.0e-12)
+    turn_w = cos(rate * (0.5 * dt))
+    turn = omega * (sin(rate * (0.5 * dt)) / rate)
+    w = qpos[3, e]
+    v = load3(qpos, 4, e)
+    scale = 1.0 / sqrt(w * w + dot(v, v))
+    qpos[3, e] = (w * turn_w - dot(v, turn)) * scale
+    store3(qpos, 4, e, (turn * w + v * turn_w + cross(v, turn)) * scale)
+
+
+@wp.func
+def _integrate_joints(model: Model, dofs: Any, e: int, qpos: Any, qvel: Any) -> None:
+    for c in range(model.coordinates.shape[0]):
+        joint = model.coordinates[c]
+        speed = qvel[joint.dof, e] + dofs[joint.dof].acceleration * model.dt
+        qvel[joint.dof, e] = speed
+        qpos[joint.qpos, e] = qpos[joint.qpos, e] + speed * model.dt
+
+
+@cache
+def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.Kernel:
+    """The kernel for one scalar and one size of scratch."""
+    scratch = scratch_types(Real)
+    Link, Pivot, Dof, Row = scratch.Link, scratch.Pivot, scratch.Dof, row_type(Real)
+
+    def aba_step(
+        model: Model,
+        link_inertia: wp.array2d[Any],
+        dof_weight: wp.array2d[Any],
+        body_weight: wp.array2d[Any],
+        dof_armature: wp.array2d[Any],
+        jnt_range: wp.array2d[Any],
+        geom_friction: wp.array2d[Any],
+        effort: wp.array2d[Any],
+        friction: wp.array2d[Any],
+        damping: wp.array2d[Any],
+        report: bool,
+        qpos: wp.array2d[Any],
+        qvel: wp.array2d[Any],
+        external: wp.array2d[Any],
+        site_pos_w: wp.array2d[Any],
+        site_vel_w: wp.array2d[Any],
+        touch: wp.array2d[Any],
+        unsolved: wp.array[Any],
+        sweeps: wp.array[Any],
+    ) -> None:
+        e = wp.tid()
+        links = wp.empty(num_links, dtype=Link)
+        pivots = wp.empty(num_links, dtype=Pivot)
+        smooth = wp.empty(num_dofs, dtype=Dof)
+        dofs = wp.empty(num_dofs, dtype=Dof)
+        rows = wp.empty(max_rows, dtype=Row)
+        origin_w = zero3(unsolved[e])
+        if model.floating != 0:
+            origin_w = load3(qpos, 0, e)
+
+        move_links(model.joints, model.floating, model.gravity, qpos, qvel, e, links)
+        weigh_links(model.joints.shape[0], link_inertia, e, links)
+        _smooth_forces(model, qpos, qvel, effort, damping, dof_armature, e, smooth)
+        on_joints = joint_rows(model, qpos, qvel, friction, jnt_range, dof_weight, e, rows)
+        count = contact_rows(model, origin_w, links, geom_friction, body_weight, e, rows, on_joints)
+
+        failed, taken = solve(model, links, smooth, rows, on_joints, count, dofs, pivots)
+        unsolved[e] = unsolved[e] + failed
+        sweeps[e] = splat(failed, float(taken))
+
+        _external_torques(model, links, rows, on_joints, count, pivots, e, external)
+        if report:
+            _report_sites(model, origin_w, links, e, site_pos_w, site_vel_w)
+            _report_touch(rows, on_joints, count, e, touch)
+        if model.floating != 0:
+            _integrate_base(model.dt, links[0].rotation, pivots[0].acceleration, e, qpos, qvel)
+        _integrate_joints(model, dofs, e, qpos, qvel)
+
+    return kernel(aba_step)

@@ -1,0 +1,5 @@
+"""From an MJCF file to a model that is ready to simulate, with its joints found by name."""
+
+from sim2real.robot.model import Robot, RobotConfig
+
+__all__ = ["Robot", "RobotConfig"]

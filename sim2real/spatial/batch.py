@@ -1,0 +1,164 @@
+"""Per-environment storage, and kernels launched over it on lanes and threads.
+
+Storage has the environment as its fastest axis, so that neighbouring environments fill a lane, and coalesce on a
+GPU. Kernels index it `[..., e]`. Outside kernels it is seen as (num_envs, ...), with no lanes and no padding.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import warp as wp
+
+from sim2real.errors import InputError
+from sim2real.spatial.scalar import LANES
+
+CACHE_LINE = 16  # [environments]; threads never share one
+
+
+def kernel(function: Callable[..., None]) -> wp.Kernel:
+    """Declare a kernel that compiles on its own. With arrays of `Any` it runs on lanes, otherwise per environment."""
+    return wp.kernel(function, module="unique", enable_backward=False)
+
+
+def available_cores() -> int:
+    """The number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def native_width() -> int:
+    """The number of float32 values in this processor's widest SIMD register."""
+    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    return 16 if features.get("AVX512F") else 8 if features.get("AVX") else 4
+
+
+class Field:
+    """One quantity of every environment."""
+
+    def __init__(self, batch: "Batch", initial: np.ndarray) -> None:
+        self.shape = initial.shape
+        # Rows a large power of two apart would all compete for the same few cache sets.
+        stride = batch.padded + (CACHE_LINE if batch.padded % (2 * CACHE_LINE) == 0 else 0)
+        self.storage = wp.array(np.repeat(initial[..., None], stride, axis=-1), device=batch.device)
+        self._num_envs = batch.num_envs
+        self._host = self._public(self.storage.numpy()) if self.storage.device.is_cpu else None
+
+    def _public(self, stored: np.ndarray) -> np.ndarray:
+        return np.moveaxis(stored[..., : self._num_envs], -1, 0)
+
+    def numpy(self) -> np.ndarray:
+        """The values, (num_envs, *shape): a live view on the CPU, a copy from a GPU."""
+        return self._public(self.storage.numpy()) if self._host is None else self._host
+
+    def torch(self) -> Any:
+        """A live torch view, (num_envs, *shape)."""
+        return wp.to_torch(self.storage)[..., : self._num_envs].movedim(-1, 0)
+
+    def write(self, ids: np.ndarray | slice, values: npt.ArrayLike) -> None:
+        """Set the environments `ids` to `values`, which broadcast to (len(ids), *shape)."""
+        if self._host is not None:
+            self._host[ids] = values
+        else:
+            view = self.torch()
+            view[ids] = view.new_tensor(np.asarray(values))
+
+    def columns(self, start: int, stop: int, width: int) -> wp.array:
+        """Environments start to stop as a kernel sees them, `width` to an element."""
+        whole = self.storage
+        size = whole.strides[-1]
+        return wp.array(
+            ptr=(whole.ptr or 0) + start * size,
+            dtype=LANES[width] if width > 1 else whole.dtype,
+            shape=(*self.shape, (stop - start) // width),
+            strides=(*whole.strides[:-1], size * width),
+            device=whole.device,
+        )
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel with its arguments. Its thread index is the environment, or (row, environment) if `rows` is set."""
+
+    kernel: wp.Kernel
+    arguments: Sequence[Any]
+    rows: int | None = None
+
+
+Stage = Launch | Callable[[], None]  # A callable runs on the calling thread, once every earlier stage has ended.
+
+
+class Batch:
+    """A number of environments on a device: allocates their fields and runs stages over them.
+
+    Args:
+        width: Environments per lane: 1 (plain floats), 4, 8 or 16. The default suits the device.
+        threads: CPU threads, each with its own slice of environments. Results do not depend on it.
+    """
+
+    def __init__(self, num_envs: int, device: str = "cpu", width: int | None = None, threads: int | None = None):
+        self.num_envs = num_envs
+        self.device = wp.get_device(device)
+        self.width = width or (native_width() if self.device.is_cpu else 1)
+        if self.width != 1 and (self.width not in LANES or not self.device.is_cpu):
+            raise InputError(f"A lane width of {width} is not possible on {device}. Use 1, or 4, 8 or 16 on a CPU.")
+        self.scalar = LANES.get(self.width, wp.float32)
+        lines = -(-num_envs // CACHE_LINE)
+        self.padded = lines * CACHE_LINE
+        self.threads = min(threads or available_cores(), lines) if self.device.is_cpu else 1
+        self._slices = list(pairwise(lines * k // self.threads * CACHE_LINE for k in range(self.threads + 1)))
+        self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), thread_name_prefix="physics")
+        self.fields: dict[str, Field] = {}
+
+    def field(self, name: str, initial: npt.ArrayLike = 0.0, dtype: npt.DTypeLike = np.float32) -> Field:
+        """Allocate a field that starts at `initial` in every environment. Checkpoints store it under `name`."""
+        if name in self.fields:
+            raise ValueError(f"The batch already has a field named '{name}'.")
+        self.fields[name] = Field(self, np.asarray(initial, dtype))
+        return self.fields[name]
+
+    def shared(self, values: Any, dtype: Any) -> wp.array:
+        """Put values that all environments share on the device."""
+        return wp.array(values, dtype=dtype, device=self.device)
+
+    def program(self, stages: Sequence[Stage]) -> Callable[[], None]:
+        """Compile `stages` into one call. Threads meet only at callables and at the end."""
+        steps: list[Callable[[], None]] = []
+        for launched, run in groupby(stages, key=lambda stage: isinstance(stage, Launch)):
+            group: list[Any] = list(run)
+            if launched:
+                steps.append(partial(self._replay, [self._capture(group, *span) for span in self._slices]))
+            else:
+                steps.extend(group)
+
+        def run_all() -> None:
+            for step in steps:
+                step()
+
+        return run_all
+
+    def _capture(self, launches: Sequence[Launch], start: int, stop: int) -> tuple[wp.Graph, list[wp.Launch]]:
+        """Record launches over one slice. A graph replays without the GIL; the commands keep its arrays alive."""
+        commands = []
+        for launch in launches:
+            width = self.width if launch.kernel.is_generic else 1
+            inputs = [a.columns(start, stop, width) if isinstance(a, Field) else a for a in launch.arguments]
+            count = (stop - start) // width
+            dim = count if launch.rows is None else (launch.rows, count)
+            commands.append((partial(wp.launch, launch.kernel, dim, inputs, device=self.device), launch))
+            commands[-1][0](record_cmd=True)  # Compiles, which is not allowed during a capture.
+        with wp.ScopedCapture(self.device, force_module_load=False) as capture:
+            for command, _ in commands:
+                command()
+        return capture.graph, commands
+
+    def _replay(self, graphs: Sequence[tuple[wp.Graph, Any]]) -> None:
+        others = [self._pool.submit(wp.capture_launch, graph) for graph, _ in graphs[1:]]
+        wp.capture_launch(graphs[0][0])
+        for other in others:
+            other.result()
