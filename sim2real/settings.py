@@ -49,7 +49,9 @@ class Settings(pydantic.BaseModel):
             if first["type"] == "value_error":
                 problem = str(first["ctx"]["error"])
             elif first["type"] == "missing":
-                problem = "a value is missing. Add it" if isinstance(first["loc"][-1], str) else "write it as [low, high]"
+                problem = (
+                    "a value is missing. Add it" if isinstance(first["loc"][-1], str) else "write it as [low, high]"
+                )
             else:
                 problem = f"{first['msg'].replace('Input should', 'must')}, not {str(first['input'])[:60]!r}"
             raise InputError(": ".join(filter(None, [where, key, problem.rstrip(".") + "."]))) from None

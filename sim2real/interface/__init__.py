@@ -1,0 +1,7 @@
+"""The contract between a policy and a robot. It needs only NumPy, and works on torch tensors too."""
+
+from sim2real.interface.chain import ControlChain, Readings
+from sim2real.interface.layout import Layout, Mirror
+from sim2real.interface.metadata import PolicyInterface
+
+__all__ = ["ControlChain", "Layout", "Mirror", "PolicyInterface", "Readings"]

@@ -37,7 +37,7 @@ class Arrays:
         self.fresh = field("fresh", 1.0)  # 1 or 0
 
         # From the engine.
-        self.external = field("external", np.zeros(model.nv))  # -bias + constraint forces, less the joint's friction
+        self.external = field("external", np.zeros(model.nv))  # on hinges and slides: constraints less friction, - bias
         self.site_pos_w = field("site_pos_w", np.zeros(3 * model.nsite))  # [m]
         self.site_vel_w = field("site_vel_w", np.zeros(3 * model.nsite))  # [m/s]
         self.touch = field("touch", np.zeros(model.nbody))  # the ground's normal force on each body [N]

@@ -11,15 +11,31 @@ FLIP_Y = np.array([1.0, -1.0, 1.0])
 TOLERANCE = 1e-3  # [m], and for unit vectors
 
 
+def posed(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
+    data = mujoco.MjData(model)
+    data.qpos[:] = qpos
+    mujoco.mj_kinematics(model, data)
+    return data
+
+
+def find_site_mirror(model: mujoco.MjModel, sites: np.ndarray, home_qpos: np.ndarray) -> Mirror | None:
+    """Which of `sites` lies at each one's reflection in the home pose; None if one has no image."""
+    data = posed(model, home_qpos)
+    bases = model.body_rootid[model.site_bodyid[sites]]
+    points = np.einsum("si,sij->sj", data.site_xpos[sites] - data.xpos[bases], data.xmat[bases].reshape(-1, 3, 3))
+    distances = np.linalg.norm(points[:, None] * FLIP_Y - points, axis=2)
+    if not (distances < TOLERANCE).any(axis=1).all():
+        return None
+    return Mirror(tuple(int(row.argmin()) for row in distances), (1.0,) * len(sites))
+
+
 def find_mirror(model: mujoco.MjModel, joints: Sequence[str], home_qpos: np.ndarray) -> Mirror | None:
     """How `joints` map under a reflection in the base's x-z plane at the home pose; None if they do not.
 
     A joint's image is the joint of the same kind and depth whose axis lies on the reflected axis. Where two do (the
     left and right knee share one line), it is the one whose link is nearer to the reflected link.
     """
-    data = mujoco.MjData(model)
-    data.qpos[:] = home_qpos
-    mujoco.mj_kinematics(model, data)
+    data = posed(model, home_qpos)
     ids = np.array([model.joint(name).id for name in joints])
     bodies = model.jnt_bodyid[ids]
     base = model.body_rootid[bodies[0]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real.errors import InputError, unknown
 from sim2real.robot.backlash import add_backlash, play_name
-from sim2real.robot.mirror import find_mirror
+from sim2real.robot.mirror import find_mirror, find_site_mirror
 from sim2real.settings import Settings, asset
 
 PHYSICS_DT = 0.005  # [s]
@@ -22,6 +22,15 @@ class RobotConfig(Settings):
     home: str = "home"  # The keyframe of the pose that actions are relative to.
     feet: tuple[str, ...] = ()  # One site on each sole.
     head_joints: tuple[str, ...] = ()  # The joints that head commands address, in the commands' order.
+
+    def portable_path(self) -> str:
+        """`path` for files that are shared: without the folders of this machine."""
+        return Path(self.path).name if Path(self.path).is_absolute() else self.path
+
+    def anchored(self) -> "RobotConfig":
+        """The same robot, found from any working directory."""
+        path = Path(self.path).expanduser()
+        return self.model_copy(update={"path": str(path.resolve())}) if path.is_file() else self
 
     def file(self) -> Path:
         for candidate in (Path(self.path).expanduser(), asset("robots", self.path)):
@@ -40,6 +49,8 @@ class Robot:
         play_qpos_index, play_dof_index: Likewise for their play hinges; -1 for a joint without one.
         home: The servo joints' home positions [rad or m].
         home_qpos: The whole home pose, as MuJoCo's `qpos`.
+        head_slots: Where the head joints are among `joints`.
+        mirror, foot_mirror: The left-right maps of the joints and the feet; None if the robot is not symmetric.
     """
 
     def __init__(self, config: RobotConfig, backlash: bool = False) -> None:
@@ -52,6 +63,7 @@ class Robot:
             hinge = written.joint(name).type[0] == mujoco.mjtJoint.mjJNT_HINGE.value
             if hinge and self.spec.joint(play_name(name)) is None:
                 add_backlash(self.spec, name)
+        _give_soles_priority(self.spec, config.feet)
         self.model = model = self.spec.compile()
 
         servo = self.joint_ids(self.joints)
@@ -65,7 +77,9 @@ class Robot:
         self.home = self.home_qpos[self.qpos_index]
         self.foot_sites = np.array([model.site(name).id for name in config.feet], int)
         self.foot_bodies = model.site_bodyid[self.foot_sites]
+        self.head_slots = np.array([self.joints.index(name) for name in config.head_joints], int)
         self.mirror = find_mirror(model, self.joints, self.home_qpos)
+        self.foot_mirror = find_site_mirror(model, self.foot_sites, self.home_qpos)
 
     def joint_ids(self, names: Sequence[str]) -> np.ndarray:
         """MuJoCo's ids of the joints `names`; -1 for a name that the model lacks."""
@@ -117,6 +131,13 @@ def _prepare(spec: mujoco.MjSpec, joints: Sequence[str]) -> None:
         # A stiff friction row, so that a joint which friction holds does not creep.
         spec.joint(name).solref_friction = (-5e4, -200.0)
         spec.joint(name).solimp_friction = (0.99, 0.9999, 0.001, 0.5, 2.0)
+
+
+def _give_soles_priority(spec: mujoco.MjSpec, feet: Sequence[str]) -> None:
+    """Between equals MuJoCo takes the larger friction, and the floor's would hide a slippery sole."""
+    for foot in feet:
+        for geom in spec.site(foot).parent.geoms:
+            geom.priority = max(geom.priority, spec.geom(FLOOR).priority + 1)
 
 
 def _carried_pose(source: mujoco.MjModel, qpos: np.ndarray, model: mujoco.MjModel) -> np.ndarray:

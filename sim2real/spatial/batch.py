@@ -60,6 +60,10 @@ class Field:
         """A live torch view, (num_envs, *shape)."""
         return wp.to_torch(self.storage)[..., : self._num_envs].movedim(-1, 0)
 
+    def read(self, ids: np.ndarray) -> np.ndarray:
+        """A copy of the values of the environments `ids`."""
+        return self.torch()[ids].cpu().numpy() if self._host is None else self._host[ids]
+
     def write(self, ids: np.ndarray | slice, values: npt.ArrayLike) -> None:
         """Set the environments `ids` to `values`, which broadcast to (len(ids), *shape)."""
         if self._host is not None:

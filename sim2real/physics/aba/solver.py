@@ -38,7 +38,9 @@ ROUNDING = 2.0e-6  # A row is in its zone if its force is this near its law's, r
 
 
 @wp.func
-def _sweep(model: Model, links: Any, smooth: Any, rows: Any, on_joints: int, count: int, dofs: Any, pivots: Any) -> None:
+def _sweep(
+    model: Model, links: Any, smooth: Any, rows: Any, on_joints: int, count: int, dofs: Any, pivots: Any
+) -> None:
     """Solve the linear problem of the assumed zones."""
     begin_sweep(model.joints.shape[0], links, pivots)
     for c in range(model.coordinates.shape[0]):

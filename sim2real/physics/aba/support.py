@@ -19,7 +19,9 @@ def ground_geoms(model: mujoco.MjModel) -> list[int]:
     """The moving geoms that can touch the floor."""
     moving = model.body_weldid[model.geom_bodyid] != 0
     for floor in floors(model)[:1]:
-        meets = (model.geom_contype & model.geom_conaffinity[floor]) | (model.geom_conaffinity & model.geom_contype[floor])
+        meets = (model.geom_contype & model.geom_conaffinity[floor]) | (
+            model.geom_conaffinity & model.geom_contype[floor]
+        )
         return np.flatnonzero(moving & (meets != 0)).tolist()
     return []
 
@@ -83,7 +85,9 @@ def _unsupported_geoms(model: mujoco.MjModel) -> list[str]:
     for g in ground_geoms(model) + floors(model)[:1]:
         name = model.geom(g).name or g
         if model.geom_bodyid[g] and model.geom_type[g] not in SHAPES:
-            found.append(f"the {Geom(model.geom_type[g]).name.removeprefix('mjGEOM_').lower()} collision shape '{name}'")
+            found.append(
+                f"the {Geom(model.geom_type[g]).name.removeprefix('mjGEOM_').lower()} collision shape '{name}'"
+            )
         elif model.geom_condim[g] > 3:
             found.append(f"torsional or rolling friction on geom '{name}'")
         elif model.geom_margin[g] or model.geom_gap[g]:

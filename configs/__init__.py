@@ -1,0 +1,1 @@
+"""Data files, installed as `sim2real.configs`."""

@@ -1,0 +1,16 @@
+# @package _global_
+# BAM servos without gear play, for comparison. Policies are still judged with it.
+defaults:
+  - bam_backlash@actuator
+
+actuator:
+  kind: FrictionDRBamActuator
+real_actuator:
+  kind: BacklashEncoderBamActuator
+  params: ${actuator.params}
+  kp: ${actuator.kp}
+  max_current: ${actuator.max_current}
+  max_supply_current: ${actuator.max_supply_current}
+  joints: ${actuator.joints}
+randomization:
+  backlash_range: null

@@ -1,0 +1,15 @@
+num_steps_per_env: 8
+num_learning_epochs: 2
+num_mini_batches: 12
+gamma: 0.97
+lam: 0.9
+clip_param: 0.2
+entropy_coef: 0.003
+max_grad_norm: 1.0
+learning_rate: 1.0e-3
+desired_kl: 0.015
+critic_learning_rate: 2.0e-3
+init_std: 0.6
+actor_hidden: [128, 128]
+critic_hidden: [128, 128]
+symmetric: true

@@ -1,0 +1,3 @@
+engine: aba
+lanes: null
+threads: null

@@ -1,0 +1,3 @@
+engine: auto
+lanes: null
+threads: null

@@ -1,0 +1,3 @@
+engine: mujoco
+lanes: null
+threads: null

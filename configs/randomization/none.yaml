@@ -1,0 +1,32 @@
+# The nominal robot with perfect sensors. docs/randomization.md gives each key's meaning and nominal value.
+vin_range: null
+vin_min: 6.0
+vin_drop_gain_range: null
+wire_resistance_range: null
+friction_scale_range: null
+frictionloss_range: null
+damping_scale_range: null
+kt_scale_range: null
+resistance_scale_range: null
+kp_scale_range: null
+armature_scale_range: null
+delay_range: null
+delay_jitter: false
+backlash_range: null
+encoder_bias_range: null
+foot_friction_range: null
+trunk_mass_scale_range: null
+extra_mass_range: null
+trunk_com_range: null
+head_com_range: null
+imu_tilt_range: null
+start_tilt_range: null
+gyro_noise: 0.0
+gravity_noise: 0.0
+joint_pos_noise: 0.0
+joint_vel_noise: 0.0
+imu_lag_share: 0.0
+daemon_share: 0.0
+push_speed: 0.0
+push_interval_range: [3.0, 6.0]
+easy: {}

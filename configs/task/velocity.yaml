@@ -1,0 +1,60 @@
+name: velocity
+episode_s: 10.0
+action_scale: 1.0
+action_clip: 3.0
+
+commands:
+  vx_range: [-0.25, 0.45]
+  vy_range: [-0.15, 0.15]
+  yaw_rate_range: [-1.2, 1.2]
+  interval_range: [3.0, 5.0]
+  stand_share: 0.1
+  turn_share: 0.12
+  straight_share: 0.2
+  sideways_share: 0.1
+  head_share: 0.5
+  head_limits: [0.3, 0.3, 0.3, 0.3]
+twist_smoothing: 0.08
+head_smoothing: 0.1
+
+input_scales:
+  base_ang_vel: 0.5
+  projected_gravity: 5.0
+  joint_pos: 4.0
+  joint_vel: 0.4
+  actions: 1.5
+  twist: [5.0, 10.0, 1.5]
+  head_command: 4.0
+  body_command: 0.0 # Never trained, so it must do nothing on the robot.
+critic_inputs:
+  true_twist: 5.0
+  twist_error: 8.0
+  foot_contact: 1.0
+  foot_time: 5.0
+  foot_height: 50.0
+  trunk_height: 50.0
+  conditions: 0.5
+
+rewards:
+  planar_tracking: {weight: 2.0, width: 0.15}
+  planar_precision: {weight: 1.5, width: 0.05}
+  progress: {weight: 3.0}
+  yaw_tracking: {weight: 1.5, width: 0.5}
+  yaw_precision: {weight: 1.0, width: 0.15}
+  flight_time: {weight: 3.0, enough: 0.08, longest: 0.3}
+  swing_height: {weight: 2.0, enough: 0.012, longest: 0.3}
+  standing: {weight: 3.0}
+  upright: {weight: 1.0, width: 0.224}
+  posture:
+    weight: 0.5
+    widths: {"*_hip_yaw": 0.3, "*_hip_roll": 0.15, "*_hip_pitch": 0.5, "*_knee": 0.5, "*_ankle": 0.35}
+  head_tracking: {weight: 1.0, width: 0.39}
+  action_rate: {weight: -0.3, easy_weight: -0.02}
+  foot_slip: {weight: -0.5}
+  trunk_rotation: {weight: -0.02}
+  feet_crowding: {weight: -5.0, distance: 0.055}
+fall_penalty: 10.0
+
+curriculum:
+  threshold: 0.3
+  steps: 5_000_000

@@ -1,0 +1,30 @@
+defaults:
+  - _self_
+  - task: velocity
+  - robot: microduck
+  - randomization: default
+  - actuator: bam_backlash # After randomization, because it drops the ranges that its servos do not have.
+  - physics: auto
+  - algorithm: ppo
+  - logger: tensorboard
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+device: cpu
+num_envs: 4096
+seed: 0
+max_steps: 30_000_000 # of all environments together
+run_dir: null # by default a new folder under runs/
+resume: false # a run folder, or true for run_dir
+real_actuator: null # what policies are judged on, if not the actuator that they train on
+
+selection:
+  every_steps: 1_000_000 # between evaluations and checkpoints
+  patience: 5 # Once passing, end after this many evaluations without a clear gain.
+  min_gain: 0.1
+
+hydra:
+  output_subdir: null
+  job:
+    chdir: false

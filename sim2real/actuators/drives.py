@@ -1,0 +1,164 @@
+"""Drives: the laws that turn a position target into an effort.
+
+The BAM laws are from Duclusaud, Passault, Padois and Ly, "Extended Friction Models for the Physics Simulation of Servo
+Actuators", ICRA 2025. Each law reads its numbers from `p[ROW, k, e]`, in the order of its class's fields.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import warp as wp
+
+from sim2real.actuators.part import Group, Part, Signals
+from sim2real.settings import NonNegative, Positive
+from sim2real.spatial.batch import Launch, Stage, kernel
+from sim2real.spatial.scalar import add, clamp, div, mul, select, sqrt, sub  # noqa: F401
+
+UNLIMITED = 1.0e9
+KT, RESISTANCE, GAIN, MAX_PWM, MAX_CURRENT, MAX_SUPPLY_CURRENT, MAX_SLEW = range(7)
+SPEED_GAIN, MAX_AMPS = 3, 4  # A current-controlled drive's rows after GAIN.
+KP, KD = range(2)
+
+
+@wp.func
+def motor_current(p: Any, k: int, e: int, volts: Any, speed: Any) -> Any:
+    """I = (volts - kt speed) / R; the torque is kt I."""
+    return (volts - p[KT, k, e] * speed) / p[RESISTANCE, k, e]
+
+
+@wp.func
+def slewed_target(p: Any, k: int, e: int, last: Any, target: Any, dt: float) -> Any:
+    return clamp(target, last - p[MAX_SLEW, k, e] * dt, last + p[MAX_SLEW, k, e] * dt)
+
+
+@wp.func
+def firmware_duty(p: Any, k: int, e: int, error: Any, speed: Any, voltage: Any) -> Any:
+    """duty = gain error, narrowed by the current limits and then clipped to +-max_pwm.
+
+    Motor side: (emf +- R I) / V. Supply side, where duty times the motor's current is I: the roots of that quadratic.
+    """
+    emf = p[KT, k, e] * speed
+    motor_span = p[RESISTANCE, k, e] * p[MAX_CURRENT, k, e]
+    supply_span = sqrt(emf * emf + voltage * p[RESISTANCE, k, e] * p[MAX_SUPPLY_CURRENT, k, e] * 4.0)
+    volts = clamp(p[GAIN, k, e] * error * voltage, emf - motor_span, emf + motor_span)
+    volts = clamp(volts, (emf - supply_span) * 0.5, (emf + supply_span) * 0.5)
+    return clamp(volts / voltage, 0.0 - p[MAX_PWM, k, e], p[MAX_PWM, k, e])
+
+
+@wp.func
+def regulated_current(p: Any, k: int, e: int, error: Any, speed: Any, voltage: Any) -> Any:
+    """I = clip(gain error - speed_gain speed, +-max), held within what +-voltage can drive."""
+    wanted = p[GAIN, k, e] * error - p[SPEED_GAIN, k, e] * speed
+    amps = clamp(wanted, 0.0 - p[MAX_AMPS, k, e], p[MAX_AMPS, k, e])
+    return clamp(amps, motor_current(p, k, e, 0.0 - voltage, speed), motor_current(p, k, e, voltage, speed))
+
+
+@kernel
+def _drive_by_voltage(
+    slots: wp.array[int],
+    p: wp.array3d[Any],
+    dt: float,
+    age: wp.array[Any],
+    voltage: wp.array[Any],
+    target: wp.array2d[Any],
+    position: wp.array2d[Any],
+    speed: wp.array2d[Any],
+    goal: wp.array3d[Any],
+    effort: wp.array2d[Any],
+    duty: wp.array2d[Any],
+    current: wp.array2d[Any],
+) -> None:
+    k, e = wp.tid()
+    j = slots[k]
+    slewed = slewed_target(p, k, e, select(age[e], goal[0, k, e], position[j, e]), target[j, e], dt)
+    pwm = firmware_duty(p, k, e, slewed - position[j, e], speed[j, e], voltage[e])
+    amps = motor_current(p, k, e, pwm * voltage[e], speed[j, e])
+    goal[0, k, e] = slewed
+    effort[j, e] = p[KT, k, e] * amps
+    duty[j, e] = pwm
+    current[j, e] = amps
+
+
+@kernel
+def _drive_by_current(
+    slots: wp.array[int],
+    p: wp.array3d[Any],
+    voltage: wp.array[Any],
+    target: wp.array2d[Any],
+    position: wp.array2d[Any],
+    speed: wp.array2d[Any],
+    effort: wp.array2d[Any],
+    duty: wp.array2d[Any],
+    current: wp.array2d[Any],
+) -> None:
+    k, e = wp.tid()
+    j = slots[k]
+    amps = regulated_current(p, k, e, target[j, e] - position[j, e], speed[j, e], voltage[e])
+    effort[j, e] = p[KT, k, e] * amps
+    duty[j, e] = (p[RESISTANCE, k, e] * amps + p[KT, k, e] * speed[j, e]) / voltage[e]
+    current[j, e] = amps
+
+
+@kernel
+def _drive_by_pd(
+    slots: wp.array[int],
+    p: wp.array3d[Any],
+    target: wp.array2d[Any],
+    position: wp.array2d[Any],
+    speed: wp.array2d[Any],
+    effort: wp.array2d[Any],
+) -> None:
+    """effort = kp (target - position) - kd speed."""
+    k, e = wp.tid()
+    j = slots[k]
+    effort[j, e] = p[KP, k, e] * (target[j, e] - position[j, e]) - p[KD, k, e] * speed[j, e]
+
+
+class _Motor(Part):
+    kt: Positive  # at the output [N m/A]
+    resistance: Positive  # [ohm]
+    gain: NonNegative  # per radian of error: duty, or amperes
+
+    scaled_by: ClassVar[Mapping[str, str]] = {"kt": "kt_scale", "resistance": "resistance_scale", "gain": "kp_scale"}
+
+
+class VoltageDrive(_Motor):
+    """A hobby servo: its firmware sets a duty in proportion to the error, on a DC motor with back-EMF."""
+
+    max_pwm: Positive = 1.0
+    max_current: Positive = UNLIMITED  # in the motor [A]
+    max_supply_current: Positive = UNLIMITED  # from the battery [A]
+    max_slew: Positive = UNLIMITED  # of the firmware's target [rad/s]
+
+    memory_rows: ClassVar[int] = 1
+
+    @classmethod
+    def stages(cls, group: Group, s: Signals) -> Sequence[Stage]:
+        inputs = [group.slots, group.table, s.dt, s.age, s.voltage, s.target, s.position, s.motor_speed]
+        return [Launch(_drive_by_voltage, [*inputs, group.memory, s.effort, s.duty, s.current], len(group.slots))]
+
+
+class CurrentDrive(_Motor):
+    """A servo that regulates its motor's current."""
+
+    speed_gain: NonNegative  # [A s/rad]
+    max_current: Positive  # [A]
+
+    @classmethod
+    def stages(cls, group: Group, s: Signals) -> Sequence[Stage]:
+        inputs = [group.slots, group.table, s.voltage, s.target, s.position, s.motor_speed]
+        return [Launch(_drive_by_current, [*inputs, s.effort, s.duty, s.current], len(group.slots))]
+
+
+class PdDrive(Part):
+    """An ideal proportional-derivative source of effort, which knows nothing of the battery."""
+
+    kp: NonNegative  # [N m/rad]
+    kd: NonNegative = 0.0  # [N m s/rad]
+
+    scaled_by: ClassVar[Mapping[str, str]] = {"kp": "kp_scale"}
+
+    @classmethod
+    def stages(cls, group: Group, s: Signals) -> Sequence[Stage]:
+        arguments = [group.slots, group.table, s.target, s.position, s.motor_speed, s.effort]
+        return [Launch(_drive_by_pd, arguments, len(group.slots))]

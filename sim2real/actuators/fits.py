@@ -1,0 +1,137 @@
+"""Servo fits in the JSON format of Rhoban's BAM, and the firmware constants of the servos that they describe."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pydantic
+
+from sim2real.actuators.drives import UNLIMITED, CurrentDrive, VoltageDrive
+from sim2real.actuators.friction import Friction
+from sim2real.actuators.part import Part
+from sim2real.errors import InputError, unknown
+from sim2real.files import read_json
+from sim2real.settings import NonNegative, Positive, Settings, asset
+
+
+@dataclass(frozen=True)
+class Firmware:
+    kp: float  # the usual setting
+    error_gain: float = 1.0  # duty per radian and unit of kp
+    max_pwm: float = 1.0
+    max_velocity: float = UNLIMITED  # at which the target slews [rad/s]
+    damping: float | None = None  # c in I = kp error - c sqrt(kp) speed, for a servo that regulates current
+    max_current: float = UNLIMITED  # [A]
+
+
+FIRMWARE = {
+    "xl330": Firmware(200, 4096 / (2 * math.pi * 256 * 885)),
+    "xl320": Firmware(32, 0.05048199),
+    "mx64": Firmware(32, 0.158, 0.9625),
+    "mx106": Firmware(32, 0.158, 0.9625),
+    "sts3215": Firmware(32, 0.166, 0.97, max_velocity=3400 * 2 * math.pi / 4096),
+    "erob80_50": Firmware(100, damping=1.0, max_current=12.0),
+    "erob80_100": Firmware(100, damping=2.0, max_current=12.0),
+}
+
+_STRIBECK = ("friction_stribeck", "dtheta_stribeck", "alpha")
+_DIRECTIONAL = tuple(f"load_friction_{side}{end}" for end in ("", "_stribeck") for side in ("motor", "external"))
+MODEL_TERMS = {
+    "m1": (),
+    "m2": _STRIBECK,
+    "m3": ("load_friction_base",),
+    "m4": (*_STRIBECK, "load_friction_base", "load_friction_stribeck"),
+    "m5": (*_STRIBECK, *_DIRECTIONAL),
+    "m6": (*_STRIBECK, *_DIRECTIONAL, "load_friction_motor_quad", "load_friction_external_quad"),
+}
+
+
+class ServoFit(Settings):
+    """One servo's fitted numbers, under BAM's names. It has exactly the terms of its `model`."""
+
+    actuator: str
+    model: str
+    kt: Positive  # [N m/A]
+    R: Positive  # [ohm]
+    armature: Positive  # [kg m^2]
+    friction_base: NonNegative
+    friction_viscous: NonNegative
+    friction_stribeck: NonNegative | None = None
+    dtheta_stribeck: Positive | None = None
+    alpha: Positive | None = None
+    load_friction_base: NonNegative | None = None
+    load_friction_stribeck: NonNegative | None = None
+    load_friction_motor: NonNegative | None = None
+    load_friction_external: NonNegative | None = None
+    load_friction_motor_stribeck: NonNegative | None = None
+    load_friction_external_stribeck: NonNegative | None = None
+    load_friction_motor_quad: NonNegative | None = None
+    load_friction_external_quad: NonNegative | None = None
+    error_gain_ratio: Positive | None = None
+    max_velocity: Positive | None = None  # [rad/s]
+    q_offset: float | None = None  # The test bench's error, not the servo's: it does not act on a robot.
+
+    @classmethod
+    def load(cls, source: str | Path) -> Self:
+        """Read a JSON file, or a shipped fit by its name, such as `xl330/m6`."""
+        shipped = {f"{file.parent.name}/{file.stem}": file for file in asset("servos").glob("*/*.json")}
+        path = shipped.get(str(source).lower(), Path(source).expanduser())
+        if path.suffix.lower() != ".json" and not path.is_file():
+            raise InputError(f"{unknown('servo fit', str(source), shipped)} A path to a BAM JSON file works too.")
+        return cls.parse(read_json(path), str(path))
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _as_bam_reads_it(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        values = values | {
+            key: values[key].lower() for key in ("actuator", "model") if isinstance(values.get(key), str)
+        }
+        return {"R": 2.0} | values if str(values.get("actuator")).startswith("erob") else values
+
+    @pydantic.model_validator(mode="after")
+    def _has_its_terms(self) -> Self:
+        if self.actuator not in FIRMWARE:
+            raise unknown("servo", self.actuator, FIRMWARE)
+        if self.model not in MODEL_TERMS:
+            raise unknown("friction model", self.model, MODEL_TERMS)
+        for term in dict.fromkeys(MODEL_TERMS["m4"] + MODEL_TERMS["m6"]):
+            if (getattr(self, term) is None) == (wanted := term in MODEL_TERMS[self.model]):
+                problem = f"needs '{term}'. Add it" if wanted else f"has no '{term}'. Remove it"
+                raise ValueError(f"{self.model} {problem}, or change 'model'")
+        return self
+
+    @pydantic.model_serializer(mode="wrap")
+    def _without_absent_terms(self, serialize: Any) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if value is not None}
+
+    def friction(self) -> Friction:
+        terms = {key: value for key, value in self if key in Friction.model_fields and value is not None}
+        for side in ("motor", "external") if self.load_friction_base is not None else ():
+            terms[f"load_friction_{side}"] = self.load_friction_base
+            terms[f"load_friction_{side}_stribeck"] = self.load_friction_stribeck or 0.0
+        return Friction(**terms)
+
+    def drive(
+        self, kp: float | None = None, max_current: float | None = None, max_supply_current: float | None = None
+    ) -> Part:
+        """The servo's drive at the firmware gain `kp` (by default its usual one), with optional current limits [A]."""
+        firmware = FIRMWARE[self.actuator]
+        kp = kp or firmware.kp
+        max_current = max_current or firmware.max_current
+        if firmware.damping is None:
+            return VoltageDrive(
+                kt=self.kt,
+                resistance=self.R,
+                gain=kp * firmware.error_gain * (self.error_gain_ratio or 1.0),
+                max_pwm=firmware.max_pwm,
+                max_current=max_current,
+                max_supply_current=max_supply_current or UNLIMITED,
+                max_slew=self.max_velocity or firmware.max_velocity,
+            )
+        if max_supply_current:
+            raise InputError(f"The {self.actuator} has no supply-side current limit. Use actuator.max_current.")
+        speed_gain = firmware.damping * math.sqrt(kp)
+        return CurrentDrive(kt=self.kt, resistance=self.R, gain=kp, speed_gain=speed_gain, max_current=max_current)

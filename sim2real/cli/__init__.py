@@ -1,0 +1,55 @@
+"""The `sim2real` command. Each subcommand is a module, imported only when it runs."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from sim2real import __version__
+from sim2real.errors import InputError
+
+# A module has `add_arguments(parser)` and `run(args) -> exit code`, and imports nothing heavy until `run`.
+COMMANDS = {
+    "train": "Train a policy, export it and judge it.",
+    "eval": "Judge a policy in the CPU runtime. Exits 0 if it passes and 1 if it fails.",
+    "export": "Write a run's policy as one ONNX file.",
+}
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    top = argparse.ArgumentParser(
+        prog="sim2real",
+        description="Train policies for small servo-driven robots, and judge them before they meet one.",
+        epilog="commands:\n" + "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action="version", version=__version__)
+    top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `sim2real COMMAND --help`")
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    name = top.parse_args(arguments[:1]).command
+
+    command = importlib.import_module(f"{__name__}.{name}")
+    parser = argparse.ArgumentParser(prog=f"sim2real {name}", description=COMMANDS[name])
+    command.add_arguments(parser)
+    parser.add_argument(
+        "--plugin", action="append", default=[], type=Path, metavar="FILE.py", help="your own code to register"
+    )
+    args = parser.parse_intermixed_args(arguments[1:])
+    try:
+        from sim2real.registry import load_plugin
+
+        for plugin in args.plugin:
+            load_plugin(plugin)
+        return int(command.run(args))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"error: {where}{error.strerror or error}. Files that were already saved are whole.", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,141 @@
+"""Hydra's composition and override grammar, with its errors turned into one clear line."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_module
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from sim2real.errors import InputError, unknown
+
+CONFIG_MODULE = "sim2real.configs"
+GROUPS = ("task", "robot", "actuator", "randomization", "physics", "algorithm", "logger", "experiment")
+
+# Names that other trainers use, and what is meant by them here.
+HINTS = {
+    "frictionloss": "BAM sets each joint's friction at every step: use randomization.friction_scale_range.",
+    "randomize_bam_friction": "Here it is randomization.friction_scale_range.",
+}
+
+
+def parse_overrides(overrides: Sequence[str]) -> list[Override]:
+    parsed = []
+    for text in overrides:
+        try:
+            parsed.append(OverridesParser.create().parse_override(_quoted(text)))
+        except HydraException:
+            raise InputError(
+                f"Cannot read the override '{text}'. Write key=value, and a range as key=[low,high]."
+            ) from None
+    return parsed
+
+
+def _quoted(text: str) -> str:
+    """Hydra's grammar takes accents, brackets and the like in a path only inside quotes."""
+    key, _, value = text.partition("=")
+    is_path = key.lstrip("+").rsplit(".", 1)[-1] in ("run_dir", "resume", "path", "params")
+    if is_path and not re.fullmatch(r"""[\w./,~-]*|["'{$].*""", value, re.ASCII):
+        return f"{key}='{value.replace(chr(39), chr(92) + chr(39))}'"
+    return f"{key}={value.lower()}" if key in GROUPS and not _is_file_name(key, value) else text
+
+
+def _is_file_name(group: str, name: str) -> bool:
+    """Whether `name` may be a user's own config: only the shipped choices are matched in any letter case."""
+    folder = Path(str(resources.files(CONFIG_MODULE))) / group
+    return not all((folder / f"{choice.lower()}.yaml").is_file() for choice in name.split(","))
+
+
+def lines(overrides: Sequence[Override]) -> list[str]:
+    return [str(override.input_line) for override in overrides]
+
+
+def search_path(config_dir: Path | None) -> list[str]:
+    """The override that adds a user's folder of configs."""
+    if config_dir is None:
+        return []
+    if not config_dir.is_dir():
+        raise InputError(f"--config-dir: there is no folder '{config_dir}'. Check the path.")
+    return [f"hydra.searchpath=[{json.dumps(f'file://{config_dir.resolve()}', ensure_ascii=False)}]"]
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        raise unknown(group or "config", name, error.options or ()) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
+        raise InputError(f"Cannot compose the config: {' '.join(str(error).split())}") from None
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    with _explained():
+        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    return values
+
+
+def compose_training(overrides: Sequence[str]) -> dict[str, Any]:
+    """The training config with `overrides`, as plain data."""
+    parsed = parse_overrides(overrides)
+    for override in parsed:
+        if override.is_sweep_override():
+            raise InputError(
+                f"'{override.input_line}' lists several values. Add -m to sweep them, or write a range as [low,high]."
+            )
+    choices = [o for o in parsed if o.key_or_group in (*GROUPS, "hydra.searchpath") or o.is_add() or o.is_force_add()]
+    with _explained(), initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+        base: Any = OmegaConf.to_container(compose("train", lines(choices)))
+        for override in parsed:
+            if override not in choices and not override.key_or_group.startswith("hydra"):
+                check_key(override.key_or_group, base)
+        return plain(compose("train", lines(parsed)))
+
+
+def dotted_keys(values: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in values.items():
+        yield key
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in dotted_keys(value))
+
+
+def check_key(key: str, values: Mapping[str, Any]) -> None:
+    """Refuse a key that `values` does not have, naming the one that was probably meant."""
+    known = list(dotted_keys(values))
+    if key in known:
+        return
+    leaf = key.rsplit(".", 1)[-1]
+    hint = next((hint for word, hint in HINTS.items() if word in key), None)
+    closest = [k for k in known if k.endswith((f".{leaf}", f".{leaf}_range"))] or difflib.get_close_matches(
+        key, known, n=1
+    )
+    remedy = hint or (f"Closest: '{closest[0]}'." if closest else "`sim2real train --cfg` lists the keys.")
+    raise InputError(f"Unknown key '{key}'. {remedy}")
+
+
+def lookup(values: Mapping[str, Any], key: str) -> Any:
+    """The value at a dotted key, or None."""
+    value: Any = values
+    for part in key.split("."):
+        value = value.get(part) if isinstance(value, dict) else None
+    return value
+
+
+def assign(values: dict[str, Any], key: str, value: Any) -> None:
+    *parents, leaf = key.split(".")
+    for part in parents:
+        if not isinstance(values.get(part), dict):
+            values[part] = {}
+        values = values[part]
+    values[leaf] = value

@@ -1,0 +1,41 @@
+"""The conditions that a command runs a policy under: the scorecard's, with a user's overrides."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sim2real.cli.compose import assign, check_key, compose_training, parse_overrides, search_path
+from sim2real.errors import InputError
+from sim2real.evaluate import EvalConfig
+from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.registry import ACTUATORS
+from sim2real.runs import RunFolder
+from sim2real.runtime import Policy
+
+GROUPS = ("robot", "actuator", "randomization", "physics")
+
+
+def conditions_for(policy: Policy, overrides: Sequence[str], config_dir: Path | None = None) -> EvalConfig:
+    """Stored values stay plain data: only the overrides pass through Hydra."""
+    parsed = parse_overrides(overrides)
+    chosen = {override.key_or_group: str(override.input_line) for override in parsed if override.key_or_group in GROUPS}
+    composed = compose_training([*chosen.values(), *search_path(config_dir)]) if chosen else {}
+    actuator = composed["actuator"] if "actuator" in chosen else None
+    values = standard_conditions(policy.training, actuator)
+
+    run = RunFolder(Path(policy.name).parent)
+    if run.config.is_file():  # A run folder knows where its robot's file is; a policy has only the file's name.
+        values["robot"] = run.read_config().get("robot")
+    values |= {group: composed[group] for group in chosen.keys() - {"actuator"}}
+    if "randomization" in chosen:
+        inert = ACTUATORS[values["actuator"]["kind"]].inert
+        values["randomization"] |= {"daemon_share": 0.0} | {f"{name}_range": None for name in inert}
+    for override in parsed:
+        if override.is_sweep_override() or override.is_delete():
+            raise InputError(
+                f"'{override.input_line}' must set one value. Write a range as [low,high], and none as null."
+            )
+        if override.key_or_group not in GROUPS:
+            if not override.is_add():
+                check_key(override.key_or_group, values)
+            assign(values, override.key_or_group, override.value())
+    return EvalConfig.parse(values)

@@ -1,0 +1,110 @@
+"""One training job from a composed config: check everything, train, export, judge."""
+
+import shlex
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from sim2real.cli.compose import assign, lookup, parse_overrides
+from sim2real.errors import InputError
+from sim2real.evaluate import Bench, EvalConfig, evaluate
+from sim2real.evaluate.scorecard import SELECTION_SEED, standard_conditions
+from sim2real.evaluate.text import format_scorecard
+from sim2real.files import write_json
+from sim2real.learn.config import TrainConfig
+from sim2real.learn.session import Interrupted, Session
+from sim2real.learn.trainer import Trainer
+from sim2real.robot import Robot
+from sim2real.runs import RunFolder
+from sim2real.runtime import Policy
+
+RUNS = Path("runs")
+MAY_CHANGE_ON_RESUME = ("max_steps", "selection", "logger", "physics.threads", "physics.lanes")
+
+
+@dataclass(frozen=True)
+class Job:
+    config: TrainConfig
+    robot: Robot
+    run: RunFolder
+    resuming: bool
+
+
+def unused_folder(name: str) -> Path:
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    return next(path for k in count(1) if not (path := RUNS / (stem if k == 1 else f"{stem}-{k}")).exists())
+
+
+def plan_job(values: Mapping[str, Any], overrides: Sequence[str]) -> Job:
+    """Check a composed config. Nothing is compiled or written."""
+    values = dict(values)
+    run_dir, resume = values.pop("run_dir"), values.pop("resume")
+    if resume is True and run_dir is None:
+        raise InputError("resume=true needs to know the run. Add run_dir=RUN, or write resume=RUN.")
+    if not isinstance(resume, bool | None):
+        if run_dir is not None and Path(str(run_dir)).resolve() != Path(str(resume)).resolve():
+            raise InputError("A run resumes in its own folder, and run_dir names another. Leave run_dir out.")
+        run_dir = resume
+
+    config = TrainConfig.parse(values)
+    config = config.model_copy(update={"robot": config.robot.anchored()})
+    run = RunFolder(unused_folder(config.task.name) if run_dir is None else Path(str(run_dir)).expanduser())
+    if resume:
+        config = _resumed(run, config, overrides)
+    else:
+        run.check_unused()
+    return Job(config, config.checked_robot(), run, bool(resume))
+
+
+def _resumed(run: RunFolder, asked: TrainConfig, overrides: Sequence[str]) -> TrainConfig:
+    """The run's own config, with those overrides that leave its training as it was."""
+    stored, wanted = TrainConfig.parse(run.read_config(), str(run.config)).plain(), asked.plain()
+    keys = [override.key_or_group for override in parse_overrides(overrides)]
+    for key in keys:
+        if key.startswith(MAY_CHANGE_ON_RESUME):
+            assign(stored, key, lookup(wanted, key))
+    for key in keys:
+        if lookup(stored, key) != lookup(wanted, key):
+            raise InputError(
+                f"'{key}' differs from the run in {run.path}, and cannot change on resume. Leave it out, or start a new run."
+            )
+    return TrainConfig.parse(stored)
+
+
+def run_job(job: Job) -> dict[str, Any]:
+    """Train to the end, and return the scorecard of the exported policy."""
+    config, run = job.config, job.run
+    engine, reason = config.physics.choose(job.robot.model)
+    _say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
+    _say(f"Engine: {engine} ({reason}). Kernels compile on first use.")
+
+    standard = standard_conditions(config.plain())
+    standard["physics"]["threads"] = config.physics.threads
+    quick = {"physics": standard["physics"] | {"engine": "auto"}, "seed": SELECTION_SEED}
+    selection = Bench(EvalConfig.parse(standard | quick))
+    trainer = Trainer(config, job.robot)
+
+    with run.writing():
+        if not job.resuming:
+            run.check_unused()
+        run.write_config(config.plain())
+        session = Session(trainer, run, lambda onnx: evaluate(Policy(onnx, "The policy"), selection, brief=True))
+        try:
+            session.train()
+        except Interrupted:
+            _say(f"Stopped and saved. Continue with: sim2real train {shlex.quote(f'resume={run.path}')}")
+            raise
+        _say("Judging the best checkpoint in MuJoCo...")
+        card = evaluate(Policy.load(run.policy), Bench(EvalConfig.parse(standard)))
+        write_json(run.scorecard, card)
+    print(format_scorecard(card))
+    print(f"Policy: {run.policy}")
+    return card
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

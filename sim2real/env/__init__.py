@@ -1,0 +1,6 @@
+"""The vector environment that PPO trains on, and what a task must supply to it."""
+
+from sim2real.env.environment import Environment
+from sim2real.env.task import Task, TaskConfig
+
+__all__ = ["Environment", "Task", "TaskConfig"]

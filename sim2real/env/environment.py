@@ -1,0 +1,195 @@
+"""A task on a batch of simulated robots, as an rsl_rl `VecEnv`.
+
+Observations come in two groups: `actor`, exactly what the robot has, and `privileged`, which the critic sees besides.
+Tensors have the environment first but are stored with it fastest, like the simulation's.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from rsl_rl.env import VecEnv
+from tensordict import TensorDict
+
+from sim2real.env.inputs import actor_inputs, privileged_inputs
+from sim2real.env.state import RobotState
+from sim2real.env.task import TaskConfig
+from sim2real.interface import ControlChain, Layout, PolicyInterface, Readings
+from sim2real.physics import Simulation
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.registry import CRITIC_INPUTS, REWARDS, TASKS
+
+PROGRESS_SMOOTHING = 0.05  # per step
+SANE = 1.0e6  # An environment whose state or reward passes this has diverged.
+
+
+class Environment(VecEnv):
+    """Steps, rewards and resets every environment at once.
+
+    Attributes:
+        state: What reward terms read. `action` and `previous_action` are the last two clipped outputs.
+        rng: The task's random numbers.
+        faults: How many episodes ended because an action, state, reading or reward was not finite.
+    """
+
+    def __init__(self, sim: Simulation, config: TaskConfig, seed: int = 0) -> None:
+        robot = sim.robot
+        config.check_fits(robot)
+        self.sim, self.cfg, self.config = sim, config.plain(), config
+        self.num_envs, self.num_actions = sim.num_envs, len(robot.joints)
+        self.device = str(sim.batch.device)
+        self.max_episode_length = round(config.episode_s / CONTROL_DT)
+        self.rng = np.random.default_rng([seed, 1])
+        self.faults = 0
+        self.progress = 0.0
+        self._buffers: dict[str, torch.Tensor] = {}
+        self._sums: dict[str, Any] = defaultdict(float)
+        self._steps_summed = 0
+
+        layout = Layout.standard(len(robot.joints), len(robot.head_slots))
+        self.interface = PolicyInterface(
+            robot.joints, tuple(robot.home.tolist()), robot.config.head_joints, layout, config.action_scale, CONTROL_DT
+        )
+        self.chain = ControlChain(self.interface, self.buffer)
+        self.action = self.chain.last_action
+        self.previous_action = self.buffer("previous_action", self.num_actions)
+        self.state = RobotState(sim, self.buffer)
+        self.task = TASKS[config.name](self, config)
+
+        sensors, signals = sim.sensors, sim.actuators.signals
+        measured = (sensors.gyro_b, sensors.gravity_b, sensors.joint_pos, sensors.joint_vel)
+        gyro, gravity, joint_pos, joint_vel = (field.torch() for field in measured)
+        self._readings = Readings(gyro, gravity, joint_pos, joint_vel, signals.voltage.torch()[:, None])
+        self._command = signals.command.torch()
+        self._rewards = {name: term for name, term in config.rewards.items() if term is not None}
+        self._reward_terms = [
+            partial(REWARDS[name], self, **term.model_extra or {}) for name, term in self._rewards.items()
+        ]
+        self._critic_terms = [(*CRITIC_INPUTS[name], scale) for name, scale in config.critic_inputs.items()]
+
+        self.actor_inputs = actor_inputs(layout, robot, config.input_scales, self.task.command_limits)
+        blocks = [(term(self).shape[1], symmetry, scale) for term, symmetry, scale in self._critic_terms]
+        self.privileged_inputs = privileged_inputs(robot, blocks)
+
+        self.episode_length_buf = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
+        self._reset(np.arange(self.num_envs))
+        # Episodes that all began together would all end together.
+        self.episode_length_buf += torch.as_tensor(self.rng.integers(self.max_episode_length, size=self.num_envs)).to(
+            self.device
+        )
+        self._observations = self._observe()
+
+    def buffer(self, name: str, size: int) -> torch.Tensor:
+        """Allocate zeros, (num_envs, size), that checkpoints keep under `name`."""
+        if name in self._buffers:
+            raise ValueError(f"The environment already has a buffer named '{name}'.")
+        self._buffers[name] = torch.zeros(size, self.num_envs, device=self.device).T
+        return self._buffers[name]
+
+    def tensor(self, values: Any) -> torch.Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+
+    def get_observations(self) -> TensorDict:
+        return self._observations
+
+    def step(self, actions: torch.Tensor) -> tuple[TensorDict, torch.Tensor, torch.Tensor, dict]:
+        # Clamps in the kernels would hide a NaN, so it is looked for here.
+        suspect = actions.sum(dim=1)
+        self.previous_action.copy_(self.action)
+        clip = self.config.action_clip
+        self._command.copy_(self.chain.targets(actions.nan_to_num().clamp_(-clip, clip)))
+        self.sim.step()
+        self.state.update()
+        measures = self.task.measure()
+
+        fallen = self.task.fallen()
+        terms = torch.stack([term() for term in self._reward_terms])
+        weights = self.tensor([term.at(self.sim.difficulty) for term in self._rewards.values()])
+        earned = (weights @ terms).clamp(min=0) * CONTROL_DT - fallen * (self.config.fall_penalty * self.sim.difficulty)
+
+        r = self._readings
+        for values in (self.state.qpos, self.state.qvel, r.gyro_b, r.gravity_b, r.joint_pos, r.joint_vel, r.voltage):
+            suspect = suspect + values.sum(dim=1)
+        faulty = ~((suspect + earned).abs() < SANE)
+        if faults := int(faulty.sum()):
+            self.faults += faults
+            earned[faulty], terms[:, faulty] = 0.0, 0.0
+
+        self.episode_length_buf += 1
+        terminated = fallen | faulty
+        done = terminated | (self.episode_length_buf >= self.max_episode_length)
+        self._record({**measures, "falls_per_second": fallen.float().mean() / CONTROL_DT}, weights * terms.mean(dim=1))
+        self._follow_curriculum(float(measures["progress"]))
+        self.task.advance()
+        ids = np.flatnonzero(done.cpu().numpy())
+        if len(ids):
+            self.sim.reset(ids)
+            self._reset(ids)
+        self._observations = self._observe()
+        return self._observations, earned, done, {"time_outs": done & ~terminated}
+
+    def _reset(self, ids: np.ndarray) -> None:
+        self.episode_length_buf[ids] = 0
+        self.chain.reset(ids, self.tensor(self.rng.random((len(ids), 1)) < self.sim.conditions.daemon_share))
+        self.state.reset(ids)
+        self.task.reset(ids)
+
+    def _observe(self) -> TensorDict:
+        """In new tensors: the learner still holds the last ones."""
+        actor = torch.empty(self.interface.layout.size, self.num_envs, device=self.device).T
+        self.chain.observe(self._readings, self.task.commands, actor)
+        privileged = torch.cat([actor.T[:0], *(term(self).T for term, _, _ in self._critic_terms)]).T
+        return TensorDict({"actor": actor, "privileged": privileged}, batch_size=[self.num_envs])
+
+    def _follow_curriculum(self, progress: float) -> None:
+        curriculum = self.config.curriculum
+        if np.isfinite(progress):
+            self.progress += (progress - self.progress) * PROGRESS_SMOOTHING
+        if self.progress >= curriculum.threshold:
+            self.sim.difficulty = min(1.0, self.sim.difficulty + self.num_envs / curriculum.steps)
+
+    def _record(self, measures: Mapping[str, torch.Tensor], rewards: torch.Tensor) -> None:
+        self._steps_summed += 1
+        self._sums["rewards"] += rewards
+        for name, value in measures.items():
+            self._sums[name] += value
+
+    def take_metrics(self) -> dict[str, float]:
+        """Means per step and environment since the last call, whatever the episodes' lengths. Rewards are per second."""
+        means = {name: total / self._steps_summed for name, total in self._sums.items()}
+        self._sums.clear()
+        self._steps_summed = 0
+        return {
+            **{
+                f"reward/{name}": value
+                for name, value in zip(self._rewards, means.pop("rewards").tolist(), strict=True)
+            },
+            **{f"task/{name}": float(value) for name, value in means.items()},
+            "task/difficulty": self.sim.difficulty,
+            "health/faults": self.faults,
+            "health/unsolved_steps": float(np.nansum(self.sim.arrays.unsolved.numpy())),
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything that later steps depend on."""
+        return {
+            "sim": self.sim.state_dict(),
+            "buffers": {name: values.clone() for name, values in self._buffers.items()},
+            "observations": self._observations.to_dict(),
+            "episode_length": self.episode_length_buf.clone(),
+            "rng": self.rng.bit_generator.state,
+            "progress": self.progress,
+            "faults": self.faults,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.sim.load_state_dict(state["sim"])
+        for name, values in self._buffers.items():
+            values.copy_(state["buffers"][name])
+        self._observations = TensorDict(dict(state["observations"]), batch_size=[self.num_envs]).to(self.device)
+        self.episode_length_buf.copy_(state["episode_length"])
+        self.rng.bit_generator.state = state["rng"]
+        self.progress, self.faults = state["progress"], state["faults"]

@@ -1,0 +1,72 @@
+"""Reading users' files with one clear message on failure, and writing ours so that a crash loses nothing."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from sim2real.errors import InputError
+
+MEGABYTE = 1 << 20
+TEXT_LIMIT = 16 * MEGABYTE
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1) if os.fstat(file.fileno()).st_size <= limit else None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if content is None or len(content) > limit:
+        raise InputError(f"{path} is over the limit of {limit // MEGABYTE} MB. Check that it is the right file.")
+    return content
+
+
+def read_text(path: Path, limit: int = TEXT_LIMIT) -> str:
+    """UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it."""
+    content = read_bytes(path, limit)
+    try:
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8.") from None
+
+
+def read_json(path: Path, limit: int = TEXT_LIMIT) -> dict[str, Any]:
+    return parse_json(read_text(path, limit), str(path))
+
+
+def parse_json(text: str, source: str) -> dict[str, Any]:
+    try:
+        values = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid JSON ({error}). Mend it or restore a whole copy.") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{source} must hold one JSON object, {{...}}. Check that it is the right file.")
+    return values
+
+
+def check_version(found: Any, newest: int, source: object) -> None:
+    """Refuse a stored file that has no format version, or one from a later release."""
+    if not isinstance(found, int) or found < 1:
+        raise InputError(
+            f"{source} has no format version, so sim2real did not write it. Check that it is the right file."
+        )
+    if found > newest:
+        raise InputError(f"{source} has format version {found}, and this release reads {newest}. Upgrade sim2real.")
+
+
+def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
+    """Afterwards `path` holds either its old content or all of the new."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, values: Any) -> None:
+    write_atomically(path, json.dumps(values, indent=2, allow_nan=False) + "\n")

@@ -1,0 +1,1 @@
+"""PPO on rsl_rl, with its networks, checkpoints, logs and export."""

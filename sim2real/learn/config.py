@@ -1,0 +1,73 @@
+"""The typed config of a training run."""
+
+from typing import Annotated, Self
+
+import pydantic
+import torch
+
+from sim2real.actuators.kinds import AnyActuator
+from sim2real.env.task import AnyTask
+from sim2real.errors import InputError
+from sim2real.learn.logs import LoggerConfig
+from sim2real.learn.ppo import AlgorithmConfig
+from sim2real.physics import PhysicsConfig, Randomization
+from sim2real.physics.simulation import check_setup
+from sim2real.robot import Robot, RobotConfig
+from sim2real.settings import Count, Settings, Share
+
+
+class Selection(Settings):
+    """How the best checkpoint is chosen, and when the run ends early."""
+
+    every_steps: Count  # between evaluations and checkpoints
+    patience: Count | None  # Once passing, end after this many evaluations without a clear gain; null never does.
+    min_gain: Share  # A clear gain lowers the cost by this share.
+
+
+class TrainConfig(Settings):
+    task: AnyTask
+    robot: RobotConfig
+    actuator: AnyActuator
+    real_actuator: AnyActuator | None  # What policies are judged on, if training uses something simpler.
+    randomization: Randomization
+    physics: PhysicsConfig
+    algorithm: AlgorithmConfig
+    selection: Selection
+    logger: LoggerConfig
+    device: Annotated[str, pydantic.BeforeValidator(lambda name: str(name).lower())]
+    num_envs: Count
+    seed: Annotated[int, pydantic.Field(ge=0, lt=1 << 63)]
+    max_steps: Count  # of all environments together
+
+    @pydantic.model_validator(mode="after")
+    def _batches_fit(self) -> Self:
+        samples = self.num_envs * self.algorithm.num_steps_per_env
+        if samples < 2 * self.algorithm.num_mini_batches:
+            raise ValueError(
+                f"{samples} samples an iteration are too few to split. Raise num_envs or lower algorithm.num_mini_batches"
+            )
+        return self
+
+    def checked_robot(self) -> Robot:
+        """Load the robot and refuse whatever cannot run, before anything is compiled or written."""
+        _check_device(self.device)
+        robot = Robot(self.robot, self.actuator.backlash)
+        check_setup(robot, self.actuator, self.randomization)
+        (self.real_actuator or self.actuator).declare(robot.joints)
+        self.physics.choose(robot.model)
+        self.task.check_fits(robot)
+        if self.algorithm.symmetric and (robot.mirror is None or robot.foot_mirror is None):
+            raise InputError(
+                f"The robot in {self.robot.path} is not left-right symmetric at home. Use algorithm.symmetric=false."
+            )
+        return robot
+
+
+def _check_device(device: str) -> None:
+    kind, _, index = device.partition(":")
+    if device != "cpu" and (kind != "cuda" or not (index or "0").isdigit()):
+        raise InputError(f"Unknown device '{device}'. Use cpu, cuda or cuda:N.")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"device={device} needs an NVIDIA GPU and a CUDA build of torch, and none was found. Use device=cpu."
+        )

@@ -1,0 +1,211 @@
+"""rsl_rl's PPO, arranged for a CPU.
+
+The actor and the critic share nothing within an update, so each runs on a thread of its own with one-thread matrix
+products. That is faster than splitting every small product over the cores, and the result does not depend on how many
+there are. The losses are rsl_rl's, as a test shows against its own update.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, Self
+
+import pydantic
+import torch
+from rsl_rl.algorithms import PPO
+from rsl_rl.models import MLPModel
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+
+from sim2real.env import Environment
+from sim2real.interface import Mirror
+from sim2real.learn.activation import compile_activation
+from sim2real.learn.network import Encoder, MirrorMlp
+from sim2real.settings import Count, NonNegative, Positive, Settings, Share
+
+LEARNING_RATE_LIMITS = (1e-5, 1e-2)
+Widths = Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]
+
+
+class AlgorithmConfig(Settings):
+    num_steps_per_env: Count  # in each iteration
+    num_learning_epochs: Count
+    num_mini_batches: Count
+    gamma: Share
+    lam: Share
+    clip_param: Positive
+    entropy_coef: NonNegative
+    max_grad_norm: Positive
+    learning_rate: Positive  # the actor's, at the start
+    desired_kl: Positive | None  # The actor's rate adapts to it; null holds the rate.
+    critic_learning_rate: Positive
+    init_std: Positive
+    actor_hidden: Widths
+    critic_hidden: Widths
+    symmetric: bool  # Mirror-symmetric networks. A robot that is not symmetric needs false.
+
+    @pydantic.model_validator(mode="after")
+    def _pairs(self) -> Self:
+        if self.symmetric and any(width % 2 for width in self.actor_hidden + self.critic_hidden):
+            raise ValueError("a symmetric network's units come in pairs. Use even widths, or symmetric=false")
+        return self
+
+
+class ThreadedPPO(PPO):
+    """Takes the environment's observations; its models and storage hold them encoded."""
+
+    def __init__(self, env: Environment, config: AlgorithmConfig, threads: int) -> None:
+        inputs = {"actor": env.actor_inputs, "critic": env.actor_inputs.followed_by(env.privileged_inputs)}
+        self.encoders = torch.nn.ModuleDict({k: Encoder(v, config.symmetric) for k, v in inputs.items()}).to(env.device)
+        shapes = TensorDict({k: torch.zeros(env.num_envs, e.size) for k, e in self.encoders.items()}, [env.num_envs])
+
+        def model(name: str, size: int, hidden: tuple[int, ...], mirror: Mirror | None, **extra: Any) -> MLPModel:
+            network = {"class_name": MirrorMlp, "hidden": hidden, "mirror": mirror if config.symmetric else None}
+            return MLPModel(shapes, {name: [name]}, name, size, network_cfg=network, **extra)
+
+        noise = {"class_name": "GaussianDistribution", "init_std": config.init_std, "std_type": "log"}
+        super().__init__(
+            model("actor", env.num_actions, config.actor_hidden, env.sim.robot.mirror, distribution_cfg=noise),
+            model("critic", 1, config.critic_hidden, Mirror.in_place(1.0)),
+            RolloutStorage("rl", env.num_envs, config.num_steps_per_env, shapes, [env.num_actions], env.device),
+            schedule="adaptive" if config.desired_kl else "fixed",
+            use_clipped_value_loss=False,
+            device=env.device,
+            **config.model_dump(include=_RSL_RL_SETTINGS),
+        )
+        self.optimizer = torch.optim.Adam(self.actor.parameters(), config.learning_rate, fused=True)
+        self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), config.critic_learning_rate, fused=True)
+        self._worker = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,)) if threads > 1 else None
+        compile_activation()
+
+    def _side_by_side(self, for_actor: Callable[[], Any], for_critic: Callable[[], Any]) -> tuple[Any, Any]:
+        if self._worker is None:
+            return for_actor(), for_critic()
+        critic = self._worker.submit(for_critic)
+        return for_actor(), critic.result()
+
+    def _encoded(self, name: str, obs: TensorDict) -> dict[str, torch.Tensor]:
+        raw = obs["actor"] if name == "actor" else torch.cat([obs["actor"].T, obs["privileged"].T]).T
+        return {name: self.encoders[name](raw)}
+
+    def act(self, obs: TensorDict) -> torch.Tensor:
+        step = self.transition
+
+        def sample() -> dict[str, torch.Tensor]:
+            encoded = self._encoded("actor", obs)
+            step.actions = self.actor(encoded, stochastic_output=True)
+            step.actions_log_prob = self.actor.get_output_log_prob(step.actions)
+            step.distribution_params = self.actor.output_distribution_params
+            return encoded
+
+        @torch.no_grad()
+        def value() -> dict[str, torch.Tensor]:
+            encoded = self._encoded("critic", obs)
+            step.values = self.critic(encoded)
+            return encoded
+
+        actor, critic = self._side_by_side(sample, value)
+        step.observations = TensorDict(actor | critic, obs.batch_size)
+        return step.actions
+
+    def compute_returns(self, obs: TensorDict) -> None:
+        super().compute_returns(self._encoded("critic", obs))
+
+    def update(self) -> tuple[dict[str, float], dict[str, float]]:
+        order = torch.randperm(self.storage.values.numel(), device=self.device)
+        actor, critic = self._side_by_side(lambda: self._update_actor(order), lambda: self._update_critic(order))
+        self.storage.clear()
+        std = self.actor.distribution.log_std_param.detach().exp().mean().item()
+        return actor | critic, {"learning_rate": self.learning_rate, "action_std": std}
+
+    def _mini_batches(self, order: torch.Tensor, *stored: torch.Tensor) -> Iterator[list[torch.Tensor]]:
+        shuffled = [values.flatten(0, 1).index_select(0, order) for values in stored]
+        edges = [k * len(order) // self.num_mini_batches for k in range(self.num_mini_batches + 1)]
+        for _ in range(self.num_learning_epochs):
+            for k in range(self.num_mini_batches):
+                yield [values[edges[k] : edges[k + 1]] for values in shuffled]
+
+    def _update_actor(self, order: torch.Tensor) -> dict[str, float]:
+        """The clipped surrogate and the entropy of a Gaussian whose width does not depend on the state."""
+        stored = self.storage
+        log_std = self.actor.distribution.log_std_param
+        old_log_std = log_std.detach().clone()
+        normaliser = len(log_std) * math.log(2 * math.pi) / 2
+        columns = (
+            stored.actions,
+            stored.distribution_params[0],
+            stored.actions_log_prob[..., 0],
+            stored.advantages[..., 0],
+        )
+        losses = []
+        for encoded, action, old_mean, old_log_prob, advantage in self._mini_batches(
+            order, stored.observations["actor"], *columns
+        ):
+            mean = self.actor.mlp(encoded)
+            with torch.no_grad():
+                precision = torch.exp(-2 * log_std)
+                widening = log_std - old_log_std
+                kl = (widening + torch.exp(-2 * widening) / 2 - 0.5).sum() + (
+                    (mean - old_mean).square_() @ precision
+                ).mean() / 2
+                self._adapt_learning_rate(kl.item())
+
+                # The gradients of the loss in the mean and the width, in closed form.
+                offset = action - mean
+                squared = offset.square()
+                ratio = torch.exp(-(squared @ precision) / 2 - (log_std.sum() + normaliser) - old_log_prob)
+                gain, clipped = advantage * ratio, advantage * ratio.clamp(1 - self.clip_param, 1 + self.clip_param)
+                d_log_prob = gain * (gain <= clipped) * (-1 / len(gain))
+                losses.append((-torch.minimum(gain, clipped).mean().item(), kl.item()))
+            self.optimizer.zero_grad()
+            log_std.grad = (d_log_prob @ squared) * precision - d_log_prob.sum() - self.entropy_coef
+            mean.backward(offset.mul_(precision).mul_(d_log_prob[:, None]))
+            self._descend(self.optimizer)
+        surrogate, divergence = torch.tensor(losses).mean(dim=0).tolist()
+        return {"surrogate": surrogate, "kl": divergence}
+
+    def _update_critic(self, order: torch.Tensor) -> dict[str, float]:
+        losses = []
+        for encoded, returns in self._mini_batches(order, self.storage.observations["critic"], self.storage.returns):
+            loss = torch.nn.functional.mse_loss(self.critic.mlp(encoded), returns)
+            self.critic_optimizer.zero_grad()
+            loss.backward()
+            self._descend(self.critic_optimizer)
+            losses.append(loss.item())
+        return {"value": sum(losses) / len(losses)}
+
+    def _adapt_learning_rate(self, kl: float) -> None:
+        if self.schedule == "adaptive":
+            factor = 1 / 1.5 if kl > 2 * self.desired_kl else 1.5 if 0 < kl < self.desired_kl / 2 else 1.0
+            lowest, highest = LEARNING_RATE_LIMITS
+            self.learning_rate = min(max(self.learning_rate * factor, lowest), highest)
+            self.optimizer.param_groups[0]["lr"] = self.learning_rate
+
+    def _descend(self, optimizer: torch.optim.Optimizer) -> None:
+        torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.max_grad_norm, foreach=True)
+        optimizer.step()
+
+    def save(self) -> dict[str, Any]:
+        extra = {
+            "critic_optimizer_state_dict": self.critic_optimizer.state_dict(),
+            "encoders": self.encoders.state_dict(),
+        }
+        return super().save() | extra
+
+    def load(self, loaded_dict: Mapping[str, Any], load_cfg: dict | None = None, strict: bool = True) -> bool:
+        self.encoders.load_state_dict(loaded_dict["encoders"])
+        self.critic_optimizer.load_state_dict(loaded_dict["critic_optimizer_state_dict"])
+        return super().load(loaded_dict, load_cfg, strict)
+
+
+_RSL_RL_SETTINGS = {
+    "num_learning_epochs",
+    "num_mini_batches",
+    "gamma",
+    "lam",
+    "clip_param",
+    "entropy_coef",
+    "max_grad_norm",
+    "learning_rate",
+    "desired_kl",
+}

@@ -1,0 +1,77 @@
+"""One learner on one environment: PPO iterations, and the state that resumes them exactly."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from sim2real import __version__
+from sim2real.env import Environment
+from sim2real.interface.metadata import write_metadata
+from sim2real.learn.config import TrainConfig
+from sim2real.learn.ppo import ThreadedPPO
+from sim2real.physics import Simulation
+from sim2real.robot import Robot
+from sim2real.spatial.batch import available_cores
+
+
+class Trainer:
+    def __init__(self, config: TrainConfig, robot: Robot) -> None:
+        self.config = c = config
+        torch.set_num_threads(1)  # The physics and the learner have threads of their own.
+        torch.manual_seed(c.seed)
+        sim = Simulation(robot, c.actuator, c.randomization, c.num_envs, c.physics, c.device, c.seed, difficulty=0.0)
+        self.env = Environment(sim, c.task, c.seed)
+        self.ppo = ThreadedPPO(self.env, c.algorithm, c.physics.threads or available_cores())
+        self.steps = 0  # of all environments together
+
+    def iterate(self) -> dict[str, float]:
+        """Collect one rollout and learn from it. Return its metrics."""
+        env, ppo = self.env, self.ppo
+        with torch.no_grad():
+            obs = env.get_observations()
+            for _ in range(self.config.algorithm.num_steps_per_env):
+                obs, rewards, dones, extras = env.step(ppo.act(obs))
+                ppo.process_env_step(obs, rewards, dones, extras)
+                self.steps += env.num_envs
+            ppo.compute_returns(obs)
+        losses, stats = ppo.update()
+        return env.take_metrics() | {f"ppo/{name}": value for name, value in (losses | stats).items()}
+
+    def networks(self) -> dict[str, Any]:
+        """A checkpoint that can be exported but not resumed."""
+        return {
+            "steps": self.steps,
+            "learner": copy.deepcopy(self.ppo.save()),
+            "action_clip": self.config.task.action_clip,
+            "metadata": write_metadata(self.env.interface, self._provenance()),
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        """A checkpoint from which training goes on as if it had never stopped."""
+        state = self.networks() | {"env": self.env.state_dict(), "torch_rng": torch.get_rng_state()}
+        if self.env.device != "cpu":
+            state["cuda_rng"] = torch.cuda.get_rng_state(self.env.device)
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.ppo.load(state["learner"])
+        self.env.load_state_dict(state["env"])
+        torch.set_rng_state(state["torch_rng"])
+        if "cuda_rng" in state and self.env.device != "cpu":
+            torch.cuda.set_rng_state(state["cuda_rng"], self.env.device)
+        self.steps = state["steps"]
+
+    def _provenance(self) -> dict[str, Any]:
+        """What the policy was trained on. A policy is shared, so no local path goes into it."""
+        config = self.config.plain()
+        config["robot"]["path"] = self.config.robot.portable_path()
+        kept = ("robot", "actuator", "real_actuator", "randomization", "seed", "num_envs")
+        return {
+            "task": self.config.task.name,
+            **{key: config[key] for key in kept},
+            "engine": self.env.sim.engine_name,
+            "steps": self.steps,
+            "version": __version__,
+        }

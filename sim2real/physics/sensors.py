@@ -1,0 +1,144 @@
+"""What the robot's sensors report at each control tick, and the true values beside them.
+
+The base of the robot is its trunk; `_b` is its frame: x forward, y left, z up. A servo reports its speed a tick late.
+"""
+
+import numpy as np
+import warp as wp
+
+from sim2real.actuators.encoder import Wiring, behind_play
+from sim2real.physics.engine import Arrays
+from sim2real.physics.randomization import Randomization
+from sim2real.spatial.batch import Batch, Field, Launch, kernel
+
+
+@wp.func
+def _noise(state: wp.ref[wp.uint32], size: float) -> float:
+    return wp.randf(state, -size, size)
+
+
+@wp.func
+def _report_imu(
+    value: wp.vec3, lag: float, fresh: bool, noise: float, seed: wp.ref[wp.uint32], e: int,
+    last: wp.array2d[float], out: wp.array2d[float],
+) -> None:  # fmt: skip
+    for axis in range(3):
+        out[axis, e] = wp.where(lag > 0.0 and not fresh, last[axis, e], value[axis]) + _noise(seed, noise)
+        last[axis, e] = value[axis]
+
+
+@kernel
+def _sense_trunk(
+    only_fresh: bool,
+    gyro_noise: float,
+    gravity_noise: float,
+    fresh: wp.array[float],
+    mounting: wp.array2d[float],
+    lag: wp.array2d[float],
+    qpos: wp.array2d[float],
+    qvel: wp.array2d[float],
+    seed: wp.array[wp.uint32],
+    last_gyro: wp.array2d[float],
+    last_gravity: wp.array2d[float],
+    true_gravity_b: wp.array2d[float],
+    true_twist: wp.array2d[float],
+    gyro: wp.array2d[float],
+    gravity: wp.array2d[float],
+) -> None:
+    e = wp.tid()
+    if only_fresh and fresh[e] == 0.0:
+        return
+    attitude = wp.quat(qpos[4, e], qpos[5, e], qpos[6, e], qpos[3, e])
+    omega_b = wp.vec3(qvel[3, e], qvel[4, e], qvel[5, e])
+    gravity_b = wp.quat_rotate_inv(attitude, wp.vec3(0.0, 0.0, -1.0))
+    forward_w = wp.quat_rotate(attitude, wp.vec3(1.0, 0.0, 0.0))
+    heading = wp.normalize(wp.vec2(forward_w.x, forward_w.y))
+    true_twist[0, e] = heading.x * qvel[0, e] + heading.y * qvel[1, e]
+    true_twist[1, e] = heading.x * qvel[1, e] - heading.y * qvel[0, e]
+    true_twist[2, e] = -wp.dot(gravity_b, omega_b)
+    for axis in range(3):
+        true_gravity_b[axis, e] = gravity_b[axis]
+
+    askew = wp.quat(mounting[1, e], mounting[2, e], mounting[3, e], mounting[0, e])
+    state = seed[e]
+    _report_imu(wp.quat_rotate(askew, omega_b), lag[0, e], only_fresh, gyro_noise, state, e, last_gyro, gyro)
+    _report_imu(wp.quat_rotate(askew, gravity_b), lag[1, e], only_fresh, gravity_noise, state, e, last_gravity, gravity)
+    seed[e] = state
+
+
+@kernel
+def _sense_joints(
+    only_fresh: bool,
+    position_noise: float,
+    speed_noise: float,
+    wiring: wp.array[Wiring],
+    fresh: wp.array[float],
+    bias: wp.array2d[float],
+    qpos: wp.array2d[float],
+    qvel: wp.array2d[float],
+    seed: wp.array2d[wp.uint32],
+    true_position: wp.array2d[float],
+    true_speed: wp.array2d[float],
+    position: wp.array2d[float],
+    speed: wp.array2d[float],
+) -> None:
+    j, e = wp.tid()
+    if only_fresh and fresh[e] == 0.0:
+        return
+    state = seed[j, e]
+    q = behind_play(qpos, wiring[j].qpos, wiring[j].play_qpos, e)
+    qd = behind_play(qvel, wiring[j].dof, wiring[j].play_dof, e)
+    position[j, e] = q + bias[j, e] + _noise(state, position_noise)
+    speed[j, e] = wp.where(only_fresh, qd, true_speed[j, e]) + _noise(state, speed_noise)
+    true_position[j, e] = q
+    true_speed[j, e] = qd
+    seed[j, e] = state
+
+
+def random_rotations(angle: np.ndarray, rng: np.random.Generator, level: bool = False) -> np.ndarray:
+    """Quaternions (w, x, y, z) that turn by `angle`, (n, 1), about random axes, which may be kept `level`."""
+    axis = rng.normal(size=(len(angle), 3)) * (1, 1, not level)
+    return np.hstack([np.cos(angle / 2), np.sin(angle / 2) * axis / np.linalg.norm(axis, axis=1, keepdims=True)])
+
+
+class Sensors:
+    """The readings of a robot on a free base, current after each control step and each reset."""
+
+    def __init__(self, batch: Batch, arrays: Arrays, wiring: wp.array, bias: Field, conditions: Randomization) -> None:
+        def field(name: str, size: int) -> Field:
+            return batch.field(f"sensors/{name}", np.zeros(size))
+
+        count = len(wiring)
+        self.gyro_b = field("gyro_b", 3)  # [rad/s]
+        self.gravity_b = field("gravity_b", 3)
+        self.joint_pos = field("joint_pos", count)  # [rad]
+        self.joint_vel = field("joint_vel", count)  # [rad/s]
+        self.true_gravity_b = field("true_gravity_b", 3)
+        self.true_twist = field("true_twist", 3)  # level speed along and left of the heading [m/s]; yaw rate [rad/s]
+        self.true_joint_pos = field("true_joint_pos", count)  # servo + play [rad]
+        self.true_joint_vel = field("true_joint_vel", count)  # [rad/s]
+
+        self._conditions = c = conditions
+        self._mounting = batch.field("sensors/mounting", (1.0, 0.0, 0.0, 0.0))
+        self._lag = field("imu_lag", 2)
+        self._imu_seed = batch.field("sensors/imu_seed", 0, np.uint32)
+        self._joint_seed = batch.field("sensors/joint_seed", np.zeros(count), np.uint32)
+        state = [arrays.qpos, arrays.qvel]
+        self._trunk = [c.gyro_noise, c.gravity_noise, arrays.fresh, self._mounting, self._lag, *state, self._imu_seed]
+        self._trunk += [field("last_gyro", 3), field("last_gravity", 3), self.true_gravity_b, self.true_twist]
+        self._trunk += [self.gyro_b, self.gravity_b]
+        self._joints = [c.joint_pos_noise, c.joint_vel_noise, wiring, arrays.fresh, bias, *state, self._joint_seed]
+        self._joints += [self.true_joint_pos, self.true_joint_vel, self.joint_pos, self.joint_vel]
+
+    def stages(self, only_fresh: bool) -> list[Launch]:
+        """Take a reading: everywhere, or the first one in the environments that were just reset."""
+        return [
+            Launch(_sense_trunk, [only_fresh, *self._trunk]),
+            Launch(_sense_joints, [only_fresh, *self._joints], self.joint_pos.shape[0]),
+        ]
+
+    def reset(self, ids: np.ndarray, imu_tilt: np.ndarray, rng: np.random.Generator) -> None:
+        self._mounting.write(ids, random_rotations(imu_tilt, rng))
+        self._lag.write(ids, rng.random((len(ids), 2)) < self._conditions.imu_lag_share)
+        for seed in (self._imu_seed, self._joint_seed):
+            seed.write(ids, rng.integers(1 << 31, size=(len(ids), *seed.shape)))

@@ -1,0 +1,215 @@
+"""A batch of randomized robots: actuators, an engine and sensors, stepped one control tick at a time.
+
+The trainer and the CPU runtime both run this, so they cannot disagree on torques or readings.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sim2real.actuators import ActuatorConfig
+from sim2real.actuators.kinds import JointActuator
+from sim2real.actuators.pipeline import Actuators
+from sim2real.errors import InputError
+from sim2real.physics.config import ENGINES, PhysicsConfig
+from sim2real.physics.engine import Arrays
+from sim2real.physics.mujoco_batch import with_sensors
+from sim2real.physics.randomization import PARAMETERS, Randomization
+from sim2real.physics.sensors import Sensors, random_rotations
+from sim2real.robot import Robot
+from sim2real.robot.backlash import play_name
+from sim2real.robot.model import PHYSICS_DT
+from sim2real.spatial.batch import Batch
+
+DECIMATION = 4  # physics steps to a control tick
+CONTROL_DT = DECIMATION * PHYSICS_DT  # [s]
+START_DROP = 0.005  # An episode starts up to this far above the home pose [m].
+
+
+def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> list[JointActuator]:
+    """Refuse what cannot be simulated as asked, without compiling anything. Return each joint's actuator."""
+    if not robot.floating:
+        raise InputError(f"The robot in {robot.config.path} is fixed to the world. Give its trunk a <freejoint/>.")
+    conditions.check_acts_on(actuator)
+    joints = actuator.declare(robot.joints)
+    for name, joint in zip(robot.joints, joints, strict=True):
+        damping = joint.friction.friction_viscous * conditions.bounds("damping_scale")[1]
+        if joint.armature * conditions.bounds("armature_scale")[0] <= damping * PHYSICS_DT / 2:
+            raise InputError(
+                f"Joint '{name}' would be unstable: damping is explicit, so its armature must exceed "
+                f"{damping * PHYSICS_DT / 2:.3g} kg m^2. Raise the armature or lower the damping."
+            )
+    return joints
+
+
+class Simulation:
+    """Write `actuators.signals.command`, call `step`, and read `sensors` and `arrays`. It starts freshly reset.
+
+    Attributes:
+        parameters: Each environment's current draw of every physical parameter, (size,).
+        difficulty: From 0 to 1: how much of the ranges under `conditions.easy` later draws use.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        actuator: ActuatorConfig,
+        conditions: Randomization,
+        num_envs: int,
+        physics: PhysicsConfig | None = None,
+        device: str = "cpu",
+        seed: int = 0,
+        difficulty: float = 1.0,
+    ) -> None:
+        physics = physics or PhysicsConfig()
+        joints = check_setup(robot, actuator, conditions)
+        self.robot, self.conditions, self.num_envs, self.difficulty = robot, conditions, num_envs, difficulty
+        self.engine_name, _ = physics.choose(robot.model)
+        self.rng = np.random.default_rng(seed)
+        self.model = model = with_sensors(robot.spec)
+        model.dof_armature[robot.dof_index] = [joint.armature for joint in joints]
+        self.batch = batch = Batch(num_envs, device, physics.lanes, physics.threads)
+        self.arrays = Arrays(batch, model)
+        self.parameters = {
+            name: batch.field(f"parameters/{name}", np.full(parameter.size(robot), parameter.nominal or 0.0))
+            for name, parameter in PARAMETERS.items()
+        }
+        wiring = np.stack([robot.qpos_index, robot.dof_index, robot.play_qpos_index, robot.play_dof_index], axis=1)
+        delay = conditions.bounds("delay"), conditions.delay_jitter
+        self.actuators = Actuators(
+            batch, joints, wiring, self.arrays, self.parameters, PHYSICS_DT, conditions.vin_min, *delay
+        )
+        self.engine = ENGINES[self.engine_name](batch, model, self.arrays)
+        self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
+
+        steps = [[*self.actuators.stages, *self.engine.step(k == DECIMATION - 1)] for k in range(DECIMATION)]
+        self._step = batch.program([*(stage for step in steps for stage in step), *self.sensors.stages(False)])
+        self._refresh = batch.program([*self.engine.refresh(), *self.sensors.stages(True)])
+
+        plays = robot.joint_ids([play_name(name) for name in robot.joints])
+        self._has_play, self._plays = plays >= 0, plays[plays >= 0]
+        self._head_bodies = model.jnt_bodyid[robot.joint_ids(robot.config.head_joints)]
+        self._soles = np.flatnonzero(
+            np.isin(model.body_weldid[model.geom_bodyid], model.body_weldid[robot.foot_bodies])
+        )
+        self._next_push = np.zeros(num_envs)  # [s]
+        self.reset(np.arange(num_envs))
+
+    def step(self) -> None:
+        """Advance by `CONTROL_DT`."""
+        self._next_push -= CONTROL_DT
+        due = np.flatnonzero(self._next_push <= 0)
+        if len(due):
+            speed = self.conditions.push_speed * self.conditions.share("push_speed", self.difficulty)
+            self.push(due, self.rng.uniform(-speed, speed, (len(due), 2)))
+            self._next_push[due] = self.rng.uniform(*self.conditions.push_interval_range, len(due))
+        self._step()
+
+    def push(self, ids: np.ndarray, velocity_w: np.ndarray) -> None:
+        """Add to the trunk's velocity along the world's x and y [m/s]."""
+        qvel = self.arrays.qvel.read(ids)
+        qvel[:, :2] += velocity_w
+        self.arrays.qvel.write(ids, qvel)
+
+    def reset(
+        self, ids: np.ndarray, qpos: np.ndarray | None = None, fixed: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        """Start new episodes in the environments `ids`, at rest, with new draws.
+
+        Args:
+            qpos: The starting poses; by default the home pose at a random heading.
+            fixed: Parameters to set instead of drawing, each broadcast to (len(ids), size).
+        """
+        drawn = dict(self.conditions.draw(self.robot, len(ids), self.rng, self.difficulty))
+        for name, values in (fixed or {}).items():
+            drawn[name] = np.broadcast_to(values, (len(ids), *self.parameters[name].shape))
+        for name, values in drawn.items():
+            self.parameters[name].write(ids, values)
+        self._write_model(ids, drawn)
+        self.actuators.reset(ids, drawn, self.rng)
+        self.sensors.reset(ids, drawn["imu_tilt"], self.rng)
+        self._next_push[ids] = self.rng.uniform(*self.conditions.push_interval_range, len(ids))
+
+        a = self.arrays
+        a.qpos.write(ids, self._start_poses(drawn["start_tilt"]) if qpos is None else qpos)
+        for field in (a.qvel, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
+            field.write(ids, 0.0)
+        a.fresh.write(ids, 1.0)
+        self._refresh()
+        a.fresh.storage.zero_()
+
+    def _start_poses(self, tilt: np.ndarray) -> np.ndarray:
+        qpos = np.repeat(self.robot.home_qpos[None], len(tilt), axis=0)
+        qpos[:, 2] += self.rng.uniform(0, START_DROP, len(tilt)) + np.sin(tilt[:, 0]) * qpos[:, 2] / 2
+        half_yaw = self.rng.uniform(-np.pi / 2, np.pi / 2, (len(tilt), 1))
+        heading = np.cos(half_yaw) * (1, 0, 0, 0) + np.sin(half_yaw) * (0, 0, 0, 1)
+        qpos[:, 3:7] = _turned(_turned(heading, random_rotations(tilt, self.rng, level=True)), qpos[:, 3:7])
+        return qpos
+
+    def _write_model(self, ids: np.ndarray, drawn: Mapping[str, np.ndarray]) -> None:
+        """Always from the nominal model, so that draws never compound."""
+        model, robot, a, count = self.model, self.robot, self.arrays, len(ids)
+
+        def copies(nominal: np.ndarray) -> np.ndarray:
+            return np.repeat(nominal[None], count, axis=0)
+
+        heavier = copies(np.ones(model.nbody))
+        heavier[:, robot.base_body] = drawn["trunk_mass_scale"][:, 0]
+        heavier += (
+            drawn["extra_mass"] / model.body_subtreemass[robot.base_body] * (model.body_rootid == robot.base_body)
+        )
+        a.body_mass.write(ids, heavier * model.body_mass)
+        a.body_inertia.write(ids, (heavier[..., None] * model.body_inertia).reshape(count, -1))
+
+        com = copies(model.body_ipos)
+        com[:, robot.base_body] += drawn["trunk_com"]
+        com[:, self._head_bodies] += drawn["head_com"].reshape(count, len(self._head_bodies), 3)
+        a.body_ipos.write(ids, com.reshape(count, -1))
+
+        armature = copies(model.dof_armature)
+        armature[:, robot.dof_index] *= drawn["armature_scale"]
+        a.dof_armature.write(ids, armature)
+
+        limits = copies(model.jnt_range)
+        limits[:, self._plays] = drawn["backlash"][:, self._has_play, None] * (-1, 1)
+        a.jnt_range.write(ids, limits.reshape(count, -1))
+
+        friction = copies(model.geom_friction[:, 0])
+        if "foot_friction" in drawn:
+            friction[:, self._soles] = drawn["foot_friction"]
+        a.geom_friction.write(ids, friction)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything that later steps depend on, as arrays and plain values."""
+        return {
+            "fields": {name: np.ascontiguousarray(field.numpy()) for name, field in self.batch.fields.items()},
+            "next_push": self._next_push.copy(),
+            "rng": self.rng.bit_generator.state,
+            "difficulty": self.difficulty,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        def restore_fields() -> None:
+            for name, field in self.batch.fields.items():
+                field.write(slice(None), state["fields"][name])
+
+        restore_fields()
+        self.arrays.fresh.storage.fill_(1.0)
+        self._refresh()  # An engine may keep constants outside the fields; refreshing also clears some inside them.
+        self.arrays.fresh.storage.zero_()
+        restore_fields()
+        self._next_push[:] = state["next_push"]
+        self.rng.bit_generator.state = state["rng"]
+        self.difficulty = state["difficulty"]
+
+
+def _turned(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The products a b of rows of (w, x, y, z) quaternions."""
+    w, x, y, z = a.T[..., None]
+    return (
+        w * b
+        + x * b[:, [1, 0, 3, 2]] * (-1, 1, -1, 1)
+        + y * b[:, [2, 3, 0, 1]] * (-1, 1, 1, -1)
+        + z * b[:, ::-1] * (-1, -1, 1, 1)
+    )

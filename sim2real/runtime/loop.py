@@ -1,0 +1,50 @@
+"""One tick of control: readings and commands in, servo targets out."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import numpy.typing as npt
+
+from sim2real.interface import ControlChain, Readings
+from sim2real.runtime.policy import Policy
+
+DAEMON_COMMAND_SMOOTHING = 0.2  # the share of the way that a command moves in each tick
+
+
+class ControlLoop:
+    """Runs `policy` on a batch of robots. `daemon` says for each whether it is on the daemon's chain or the raw one.
+
+    Attributes:
+        observation: The policy's last input.
+        held: Where its last output was not finite, so that the targets stayed as they were.
+    """
+
+    def __init__(self, policy: Policy, daemon: npt.ArrayLike) -> None:
+        self.policy = policy
+        self._daemon = np.array(daemon, np.float32).reshape(-1, 1)
+        count = len(self._daemon)
+        self.chain = ControlChain(policy.interface, lambda _, size: np.zeros((count, size), np.float32))
+        self.observation = np.zeros((count, policy.interface.layout.size), np.float32)
+        self.reset()
+
+    def reset(self) -> None:
+        self.chain.reset(slice(None), self._daemon)
+        self._commands: dict[str, np.ndarray] = {}
+        self._targets = np.tile(np.array(self.policy.interface.home, np.float32), (len(self._daemon), 1))
+        self.held = np.zeros(len(self._daemon), bool)
+
+    def tick(self, readings: Readings, commands: Mapping[str, npt.ArrayLike]) -> np.ndarray:
+        """The servo targets [rad]. `commands` holds blocks of the observation, such as `twist`; others are zero."""
+        rate = 1 + self._daemon * (DAEMON_COMMAND_SMOOTHING - 1)
+        for name in {*commands, *self._commands}:
+            current = self._commands.get(name, 0.0)
+            self._commands[name] = current + (np.asarray(commands.get(name, 0.0)) - current) * rate
+        action = self.policy(self.chain.observe(readings, self._commands, self.observation))
+
+        self.held = ~(np.isfinite(action).all(axis=1) & np.isfinite(self.observation).all(axis=1))
+        targets = self.chain.targets(np.nan_to_num(action))
+        self.held |= ~np.isfinite(targets).all(axis=1)
+        self._targets = np.where(self.held[:, None], self._targets, targets)
+        if self.held.any():  # Or the filters would carry the fault into every later tick.
+            self.chain.reset(self.held, self._daemon[self.held])
+        return self._targets

@@ -1,0 +1,1 @@
+"""Walk at a commanded twist, with the head where it is asked to be."""

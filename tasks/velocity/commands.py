@@ -1,0 +1,46 @@
+"""The commands that a walker is trained on."""
+
+from typing import Self
+
+import numpy as np
+import pydantic
+
+from sim2real.settings import NonNegative, PositiveRange, Range, Settings, Share
+
+# Which of vx, vy and yaw rate each kind of command keeps.
+KINDS = {"stand": (0, 0, 0), "turn": (0, 0, 1), "straight": (1, 0, 0), "sideways": (0, 1, 0), "mixed": (1, 1, 1)}
+
+
+class Commands(Settings):
+    vx_range: Range  # [m/s]
+    vy_range: Range  # [m/s]
+    yaw_rate_range: Range  # [rad/s]
+    interval_range: PositiveRange  # between draws [s]
+    stand_share: Share  # The four shares are exclusive; the rest mix all three components.
+    turn_share: Share
+    straight_share: Share
+    sideways_share: Share
+    head_share: Share  # of draws with a head command, independently of the twist
+    head_limits: tuple[NonNegative, ...]  # either side of home, for each of the robot's head joints [rad]
+
+    @pydantic.model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if sum(self._shares()) > 1 + 1e-9:
+            raise ValueError(
+                f"the stand, turn, straight and sideways shares sum to {sum(self._shares()):g}. Keep it within 1"
+            )
+        return self
+
+    def _shares(self) -> list[float]:
+        return [self.stand_share, self.turn_share, self.straight_share, self.sideways_share]
+
+    def twist_limits(self) -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.array([self.vx_range, self.vy_range, self.yaw_rate_range]).T
+        return low, high
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Twists, (count, 3), and head commands, (count, num_head_joints)."""
+        kinds = np.searchsorted(np.cumsum(self._shares()), rng.random(count), side="right")
+        twist = rng.uniform(*self.twist_limits(), (count, 3)) * np.array(list(KINDS.values()))[kinds]
+        head = rng.uniform(-1, 1, (count, len(self.head_limits))) * self.head_limits
+        return twist, head * (rng.random((count, 1)) < self.head_share)

@@ -1,0 +1,45 @@
+"""Measures of a gait, from the trace of some trials."""
+
+import numpy as np
+
+from sim2real.evaluate import Trace
+from sim2real.physics.simulation import CONTROL_DT
+
+SHORTEST_SWING = 2  # A foot that is off the ground for fewer ticks has bounced, not stepped.
+
+
+def mean(values: np.ndarray) -> float:
+    """NaN for no values, which fails any check."""
+    return float(values.mean()) if values.size else float("nan")
+
+
+def swings(trace: Trace) -> tuple[float, float]:
+    """The median peak height of the worst foot's swings [m], and the strides per second. A foot that never lifts has 0."""
+    ticks, trials, feet = trace.foot_contact.shape
+    medians, count = [], 0
+    for foot in range(feet):
+        # The trials end to end, with a tick on the ground between them.
+        airborne = np.pad(~trace.foot_contact[..., foot].T, ((0, 0), (1, 1))).ravel()
+        height = np.pad(trace.foot_pos_w[..., foot, 2].T, ((0, 0), (1, 1))).ravel()
+        edges = np.flatnonzero(np.diff(airborne)) + 1
+        peaks = np.maximum.reduceat(height, edges)[::2][np.diff(edges)[::2] >= SHORTEST_SWING] if len(edges) else edges
+        medians.append(float(np.median(peaks)) if len(peaks) else 0.0)
+        count += len(peaks)
+    return min(medians), count / max(feet * trials * ticks * CONTROL_DT, CONTROL_DT)
+
+
+def slip(trace: Trace) -> float:
+    """The mean level speed of feet that are on the ground [m/s]."""
+    return mean(np.linalg.norm(trace.foot_vel_w[..., :2], axis=-1)[trace.foot_contact])
+
+
+def servo_load(trace: Trace, joints: tuple[str, ...]) -> tuple[dict[str, float], dict[str, float]]:
+    """Figures of what the gait asks of the servos and the battery, and each servo's RMS current [A]."""
+    rms = {joint: mean(np.square(trace.current[..., j])) ** 0.5 for j, joint in enumerate(joints)}
+    figures = {
+        "action_rate_per_s": mean(np.square(np.diff(trace.action, axis=0))) ** 0.5 / CONTROL_DT,
+        "full_duty_share": mean(np.abs(trace.duty) >= 0.95),
+        "highest_rms_current_a": max(rms.values()),
+        "lowest_voltage_v": float(trace.voltage.min()) if trace.voltage.size else float("nan"),
+    }
+    return figures, rms

@@ -1,0 +1,74 @@
+"""Reward terms for following a twist with real steps."""
+
+import torch
+
+from sim2real.env import Environment
+from sim2real.env.task import critic_input, reward
+from sim2real.settings import Positive
+
+from ..terms import bell
+
+
+@reward
+def planar_tracking(env: Environment, width: Positive) -> torch.Tensor:
+    return bell(env.task.planar_error.square(), width)
+
+
+@reward
+def yaw_tracking(env: Environment, width: Positive) -> torch.Tensor:
+    return bell(env.task.yaw_error.square(), width)
+
+
+# A second, narrower bell of each kind keeps a slope where the wide one is flat.
+@reward
+def planar_precision(env: Environment, width: Positive) -> torch.Tensor:
+    return planar_tracking(env, width)
+
+
+@reward
+def yaw_precision(env: Environment, width: Positive) -> torch.Tensor:
+    return yaw_tracking(env, width)
+
+
+@reward
+def progress(env: Environment) -> torch.Tensor:
+    """1 at the speed asked for, 0 at a standstill, down to -1. Unlike a bell, it pays for the first slow steps."""
+    return 1 - env.task.shortfall.clamp(max=2.0)
+
+
+def _over_swinging_feet(env: Environment, value: torch.Tensor, longest: float) -> torch.Tensor:
+    """The mean of `value` over the feet in flight, while asked to move with at least half of the feet down."""
+    state = env.state
+    airborne = 1 - state.foot_contact
+    count = airborne.sum(dim=1)
+    total = (value * airborne * (state.foot_time < longest)).sum(dim=1)
+    return total / count.clamp(min=1) * env.task.moving * (count <= airborne.shape[1] / 2)
+
+
+@reward
+def flight_time(env: Environment, enough: Positive, longest: Positive) -> torch.Tensor:
+    """Rises to 1 over the first `enough` seconds of a swing, and ends after `longest`."""
+    return _over_swinging_feet(env, (env.state.foot_time / enough).clamp_(max=1), longest)
+
+
+@reward
+def swing_height(env: Environment, enough: Positive, longest: Positive) -> torch.Tensor:
+    """Rises to 1 as the swinging foot lifts to `enough` [m]."""
+    return _over_swinging_feet(env, (env.state.foot_height / enough).clamp_(0, 1), longest)
+
+
+@reward
+def standing(env: Environment) -> torch.Tensor:
+    """1 with every foot down while asked to stand."""
+    return env.state.foot_contact.amin(dim=1) * (1 - env.task.moving)
+
+
+@reward
+def head_tracking(env: Environment, width: Positive) -> torch.Tensor:
+    return bell(env.task.head_error.square().sum(dim=1), width)
+
+
+@critic_input("twist")
+def twist_error(env: Environment) -> torch.Tensor:
+    """Of the averaged twist, with the yaw rate brought to the size of the speeds."""
+    return (env.task.average_twist - env.task.twist) * env.tensor((1.0, 1.0, 0.25))

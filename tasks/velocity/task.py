@@ -1,0 +1,93 @@
+"""The velocity task: its commands, and the tracking errors that its rewards share."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from sim2real.env import Environment, Task, TaskConfig
+from sim2real.errors import InputError
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.robot import Robot
+from sim2real.settings import Share
+
+from .. import terms  # noqa: F401  (registers them)
+from . import rewards  # noqa: F401
+from .commands import Commands
+from .falls import has_fallen
+
+SLOW = 0.1  # An error counts against at least this speed [m/s].
+
+
+class VelocityConfig(TaskConfig):
+    commands: Commands
+    twist_smoothing: Share  # Twist is judged on a moving average, so that the sway of a stride is free.
+    head_smoothing: Share
+
+    def check_fits(self, robot: Robot) -> None:
+        super().check_fits(robot)
+        if len(robot.foot_sites) < 2:
+            raise InputError("Walking needs at least two feet. Name a site on each sole in robot.feet.")
+        if len(self.commands.head_limits) != len(robot.head_slots):
+            raise InputError(
+                f"task.commands.head_limits needs {len(robot.head_slots)} values, one for each of robot.head_joints."
+            )
+
+
+class VelocityTask(Task):
+    """Follow a twist (vx, vy, yaw rate) and a head pose.
+
+    Attributes:
+        moving: 1 where the twist is not zero, (num_envs,).
+        planar_error, yaw_error: Of the averaged twist, (num_envs,) [m/s, rad/s].
+        shortfall: `planar_error` as a share of the speed asked for, (num_envs,).
+    """
+
+    Config = VelocityConfig
+
+    def __init__(self, env: Environment, config: VelocityConfig) -> None:
+        super().__init__(env, config)
+        head = np.array(config.commands.head_limits)
+        low, high = config.commands.twist_limits()
+        self._head_slots = torch.as_tensor(env.sim.robot.head_slots, device=env.device)
+        self.twist = env.buffer("twist_command", 3)
+        self.head = env.buffer("head_command", len(head))
+        self.commands = {"twist": self.twist, "head_command": self.head}
+        self.command_limits = {"twist": (np.minimum(low, 0), np.maximum(high, 0)), "head_command": (-head, head)}
+        self.average_twist = env.buffer("average_twist", 3)
+        self.head_error = env.buffer("head_error", len(head))  # averaged [rad]
+        self._time_left = env.buffer("command_time_left", 1)[:, 0]  # [s]
+
+    def reset(self, ids: np.ndarray) -> None:
+        self.average_twist[ids] = 0.0
+        self.head_error[ids] = 0.0
+        self._draw(ids)
+
+    def measure(self) -> Mapping[str, torch.Tensor]:
+        state = self.env.state
+        self.average_twist.lerp_(state.twist, self.config.twist_smoothing)
+        head = state.joint_pos.T[self._head_slots].T - state.home[self._head_slots]
+        self.head_error.lerp_(head - self.head, self.config.head_smoothing)
+
+        error = (self.average_twist - self.twist).abs_()
+        asked = torch.hypot(self.twist[:, 0], self.twist[:, 1])
+        self.planar_error, self.yaw_error = torch.hypot(error[:, 0], error[:, 1]), error[:, 2]
+        self.shortfall = self.planar_error / asked.clamp(min=SLOW)
+        self.moving = (asked + self.twist[:, 2].abs()).sign_()
+        error_vx, error_vy, error_yaw_rate = error.nanmean(dim=0)
+        progress = 1 - self.planar_error.nansum() / asked.sum().clamp(min=1e-6)
+        return {"error_vx": error_vx, "error_vy": error_vy, "error_yaw_rate": error_yaw_rate, "progress": progress}
+
+    def fallen(self) -> torch.Tensor:
+        state = self.env.state
+        return has_fallen(state.gravity_b[:, 2], state.height, state.home_height)
+
+    def advance(self) -> None:
+        self._time_left -= CONTROL_DT
+        self._draw(np.flatnonzero(self._time_left.cpu().numpy() <= 0))
+
+    def _draw(self, ids: np.ndarray) -> None:
+        env, commands = self.env, self.config.commands
+        twist, head = commands.draw(len(ids), env.rng)
+        self.twist[ids], self.head[ids] = env.tensor(twist), env.tensor(head)
+        self._time_left[ids] = env.tensor(env.rng.uniform(*commands.interval_range, len(ids)))
