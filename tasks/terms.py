@@ -25,7 +25,7 @@ def upright(env: Environment, width: Positive) -> torch.Tensor:
 
 @cache
 def _posture_weights(joints: tuple[str, ...], widths: tuple[tuple[str, float], ...]) -> list[float]:
-    chosen = {}
+    chosen: dict[str, float] = {}
     for pattern, width in widths:
         matches = [joint for joint in joints if fnmatchcase(joint, pattern)]
         if not matches:

@@ -1,38 +1,38 @@
-"""The `sim2real` command. Each subcommand is a module, imported only when it runs."""
+"""The `sim2real` command."""
 
 import argparse
 import importlib
+import pkgutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from sim2real import __version__
+from sim2real.cli import commands
 from sim2real.errors import InputError
 
-# A module has `add_arguments(parser)` and `run(args) -> exit code`, and imports nothing heavy until `run`.
-COMMANDS = {
-    "train": "Train a policy, export it and judge it.",
-    "eval": "Judge a policy in the CPU runtime. Exits 0 if it passes and 1 if it fails.",
-    "export": "Write a run's policy as one ONNX file.",
-}
 BAD_INPUT = 2
 INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    modules = {
+        found.name: importlib.import_module(f"{commands.__name__}.{found.name}")
+        for found in pkgutil.iter_modules(commands.__path__)
+    }
     top = argparse.ArgumentParser(
         prog="sim2real",
         description="Train policies for small servo-driven robots, and judge them before they meet one.",
-        epilog="commands:\n" + "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:<10} {module.__doc__}" for name, module in modules.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     top.add_argument("--version", action="version", version=__version__)
-    top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see `sim2real COMMAND --help`")
+    top.add_argument("command", choices=modules, metavar="COMMAND", help="see `sim2real COMMAND --help`")
     arguments = list(sys.argv[1:] if argv is None else argv)
     name = top.parse_args(arguments[:1]).command
 
-    command = importlib.import_module(f"{__name__}.{name}")
-    parser = argparse.ArgumentParser(prog=f"sim2real {name}", description=COMMANDS[name])
+    command = modules[name]
+    parser = argparse.ArgumentParser(prog=f"sim2real {name}", description=command.__doc__)
     command.add_arguments(parser)
     parser.add_argument(
         "--plugin", action="append", default=[], type=Path, metavar="FILE.py", help="your own code to register"

@@ -70,7 +70,7 @@ def _resumed(run: RunFolder, asked: TrainConfig, overrides: Sequence[str]) -> Tr
     for key in keys:
         if lookup(stored, key) != lookup(wanted, key):
             raise InputError(
-                f"'{key}' differs from the run in {run.path}, and cannot change on resume. Leave it out, or start a new run."
+                f"'{key}' differs from the run in {run.path} and cannot change. Leave it out, or start a new run."
             )
     return TrainConfig.parse(stored)
 

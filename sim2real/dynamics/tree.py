@@ -15,8 +15,8 @@ import warp as wp
 
 from sim2real.spatial.types import TYPES
 
-Mat3f = TYPES[wp.float32].Mat3
-Vec3f = TYPES[wp.float32].Vec3
+Mat3f: Any = TYPES[wp.float32].Mat3
+Vec3f: Any = TYPES[wp.float32].Vec3
 
 
 @wp.struct
@@ -27,8 +27,8 @@ class Joint:
     dof: int
     play: int  # 1 if the next qpos and dof are a second joint on this axis
     reference: float  # [rad or m], the joints' summed position at which the link is as placed
-    rotation: Mat3f  # type: ignore[valid-type]  # in the parent link
-    position: Vec3f  # type: ignore[valid-type]  # [m], in the parent link
+    rotation: Mat3f  # in the parent link
+    position: Vec3f  # [m], in the parent link
 
 
 @wp.struct
@@ -36,8 +36,8 @@ class Placement:
     """A frame fixed to a link."""
 
     link: int
-    rotation: Mat3f  # type: ignore[valid-type]
-    position: Vec3f  # type: ignore[valid-type]  # [m]
+    rotation: Mat3f
+    position: Vec3f  # [m]
 
 
 def pack(kind: Any, **values: Any) -> Any:

@@ -68,7 +68,7 @@ class Environment(VecEnv):
         self._reward_terms = [
             partial(REWARDS[name], self, **term.model_extra or {}) for name, term in self._rewards.items()
         ]
-        self._critic_terms = [(*CRITIC_INPUTS[name], scale) for name, scale in config.critic_inputs.items()]
+        self._critic_terms: list[Any] = [(*CRITIC_INPUTS[name], scale) for name, scale in config.critic_inputs.items()]
 
         self.actor_inputs = actor_inputs(layout, robot, config.input_scales, self.task.command_limits)
         blocks = [(term(self).shape[1], symmetry, scale) for term, symmetry, scale in self._critic_terms]
@@ -158,7 +158,7 @@ class Environment(VecEnv):
             self._sums[name] += value
 
     def take_metrics(self) -> dict[str, float]:
-        """Means per step and environment since the last call, whatever the episodes' lengths. Rewards are per second."""
+        """Means per step and environment since the last call, at any episode length. Rewards are per second."""
         means = {name: total / self._steps_summed for name, total in self._sums.items()}
         self._sums.clear()
         self._steps_summed = 0

@@ -127,7 +127,7 @@ class Task(ABC):
 
     @abstractmethod
     def measure(self) -> Mapping[str, torch.Tensor]:
-        """After the physics and before the rewards. Return scalars to log; `progress`, up to 1, drives the curriculum."""
+        """Before the rewards. Return scalars to log; `progress`, up to 1, drives the curriculum."""
 
     @abstractmethod
     def fallen(self) -> torch.Tensor:

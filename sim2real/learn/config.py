@@ -44,7 +44,7 @@ class TrainConfig(Settings):
         samples = self.num_envs * self.algorithm.num_steps_per_env
         if samples < 2 * self.algorithm.num_mini_batches:
             raise ValueError(
-                f"{samples} samples an iteration are too few to split. Raise num_envs or lower algorithm.num_mini_batches"
+                f"{samples} samples are too few to split. Raise num_envs or lower algorithm.num_mini_batches"
             )
         return self
 

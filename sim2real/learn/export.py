@@ -18,7 +18,7 @@ TOLERANCE = 1e-4
 
 
 def export_policy(checkpoint: Mapping[str, Any]) -> bytes:
-    """The ONNX file's content. Input limits, scaling and the action clip are inside, and it is checked against torch."""
+    """The ONNX file's content. Input limits, scaling and the action clip are inside. It is checked on torch."""
     learner = checkpoint["learner"]
     encoder = {key.removeprefix("actor."): value.cpu() for key, value in learner["encoders"].items()}
     actor = {key.removeprefix("mlp."): value.cpu() for key, value in learner["actor_state_dict"].items()}

@@ -54,10 +54,13 @@ class AlgorithmConfig(Settings):
 class ThreadedPPO(PPO):
     """Takes the environment's observations; its models and storage hold them encoded."""
 
+    learning_rate: float
+
     def __init__(self, env: Environment, config: AlgorithmConfig, threads: int) -> None:
         inputs = {"actor": env.actor_inputs, "critic": env.actor_inputs.followed_by(env.privileged_inputs)}
-        self.encoders = torch.nn.ModuleDict({k: Encoder(v, config.symmetric) for k, v in inputs.items()}).to(env.device)
-        shapes = TensorDict({k: torch.zeros(env.num_envs, e.size) for k, e in self.encoders.items()}, [env.num_envs])
+        encoders = {name: Encoder(spec, config.symmetric) for name, spec in inputs.items()}
+        self.encoders = torch.nn.ModuleDict(encoders).to(env.device)
+        shapes = TensorDict({k: torch.zeros(env.num_envs, e.size) for k, e in encoders.items()}, [env.num_envs])
 
         def model(name: str, size: int, hidden: tuple[int, ...], mirror: Mirror | None, **extra: Any) -> MLPModel:
             network = {"class_name": MirrorMlp, "hidden": hidden, "mirror": mirror if config.symmetric else None}

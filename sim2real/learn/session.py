@@ -122,7 +122,7 @@ class Session:
             unit_scale=True,
             smoothing=0.05,
             mininterval=0.2 if sys.stderr.isatty() else 10.0,
-            bar_format="{percentage:3.0f}%|{bar}| {n_fmt} steps, {rate_fmt}, {elapsed}, at most {remaining} left{postfix}",
+            bar_format="{l_bar}{bar}| {n_fmt} steps, {rate_fmt}, {elapsed}, up to {remaining} left{postfix}",
             postfix=standing.verdict,
         )
         with bar:

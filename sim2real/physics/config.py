@@ -1,5 +1,6 @@
 """The choice of engine."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import mujoco
@@ -7,10 +8,12 @@ import pydantic
 
 from sim2real.physics.aba import AbaEngine, unsupported_features
 from sim2real.physics.aba.engine import check_supported
+from sim2real.physics.engine import Arrays, Engine
 from sim2real.physics.mujoco_batch import MujocoEngine
 from sim2real.settings import Count, Settings
+from sim2real.spatial.batch import Batch
 
-ENGINES = {"aba": AbaEngine, "mujoco": MujocoEngine}
+ENGINES: dict[str, Callable[[Batch, mujoco.MjModel, Arrays], Engine]] = {"aba": AbaEngine, "mujoco": MujocoEngine}
 
 
 class PhysicsConfig(Settings):

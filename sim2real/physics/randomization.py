@@ -117,7 +117,7 @@ class Randomization(Settings):
 
     def bounds(self, name: str, difficulty: float = 1.0) -> tuple[float, float]:
         """The range of a parameter that has a range or a nominal value."""
-        low, high = getattr(self, f"{name}_range") or (PARAMETERS[name].nominal,) * 2
+        low, high = getattr(self, f"{name}_range") or (PARAMETERS[name].nominal or 0.0,) * 2
         margin = (1 - self.share(name, difficulty)) * (high - low) / 2
         return low + margin, high - margin
 

@@ -20,7 +20,7 @@ class SimulatedRobots:
             )
         if abs(interface.control_dt - CONTROL_DT) > 1e-9:
             raise InputError(
-                f"The policy runs at {1 / interface.control_dt:g} Hz; the simulation needs one for {1 / CONTROL_DT:g} Hz."
+                f"The policy runs at {1 / interface.control_dt:g} Hz; the simulation needs {1 / CONTROL_DT:g} Hz."
             )
         self.sim = sim
         self.slots = np.array([joints.index(name) for name in interface.joints])

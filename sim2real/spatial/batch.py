@@ -105,7 +105,9 @@ class Batch:
         threads: CPU threads, each with its own slice of environments. Results do not depend on it.
     """
 
-    def __init__(self, num_envs: int, device: str = "cpu", width: int | None = None, threads: int | None = None):
+    def __init__(
+        self, num_envs: int, device: str = "cpu", width: int | None = None, threads: int | None = None
+    ) -> None:
         self.num_envs = num_envs
         self.device = wp.get_device(device)
         self.width = width or (native_width() if self.device.is_cpu else 1)

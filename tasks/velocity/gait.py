@@ -8,13 +8,13 @@ from sim2real.physics.simulation import CONTROL_DT
 SHORTEST_SWING = 2  # A foot that is off the ground for fewer ticks has bounced, not stepped.
 
 
-def mean(values: np.ndarray) -> float:
+def mean(values: np.ndarray | np.generic) -> float:
     """NaN for no values, which fails any check."""
     return float(values.mean()) if values.size else float("nan")
 
 
 def swings(trace: Trace) -> tuple[float, float]:
-    """The median peak height of the worst foot's swings [m], and the strides per second. A foot that never lifts has 0."""
+    """The median peak height of the worst foot's swings [m], 0 if it never lifts; and the strides per second."""
     ticks, trials, feet = trace.foot_contact.shape
     medians, count = [], 0
     for foot in range(feet):

@@ -35,7 +35,7 @@ MAX_DRIFT = 0.05  # [rad/s]
 MIN_STANCE = 0.99  # share of the time with every foot down, when standing
 MIN_SWING = 0.008  # [m]
 
-# What a gamepad can send: the twist and the head's angle [rad] on every joint. Both change sign every 2 s if `reversing`.
+# What a gamepad can send: a twist, and an angle [rad] for every head joint. Both change sign every 2 s if `reversing`.
 EXTREMES = {
     "full left": ((0.0, 0.3, 0.0), 0.0, False),
     "full right turn": ((0.0, 0.0, -1.5), 0.0, False),

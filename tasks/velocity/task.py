@@ -90,4 +90,5 @@ class VelocityTask(Task):
         env, commands = self.env, self.config.commands
         twist, head = commands.draw(len(ids), env.rng)
         self.twist[ids], self.head[ids] = env.tensor(twist), env.tensor(head)
-        self._time_left[ids] = env.tensor(env.rng.uniform(*commands.interval_range, len(ids)))
+        shortest, longest = commands.interval_range
+        self._time_left[ids] = env.tensor(env.rng.uniform(shortest, longest, len(ids)))

@@ -45,7 +45,7 @@ class Shape:
     link: int
     body: int
     geom: int
-    centre: Vec3f  # type: ignore[valid-type]  # [m], in the link
+    centre: Vec3f  # [m], in the link
     bound: float  # [m], the radius that holds the whole shape
     radius: float  # [m]
     first: int

@@ -127,7 +127,7 @@ def _advance_point(rows: Any, count: int, first: bool, unsettled: Any) -> None:
 def solve(
     model: Model, links: Any, smooth: Any, rows: Any, on_joints: int, count: int, dofs: Any, pivots: Any
 ) -> tuple[Any, int]:
-    """Leave the accelerations in `dofs` and `pivots` and the forces in `rows`. Return 1 where it failed, and the sweeps."""
+    """Leave accelerations in `dofs` and `pivots`, and forces in `rows`. Return 1 where it failed, and the sweeps."""
     unsettled = splat(links[0].position.x, 1.0)
     sweeps = int(0)
     while sweeps < MAX_SWEEPS and any_lane(unsettled):

@@ -1,4 +1,4 @@
-"""`sim2real eval`: a policy's scorecard."""
+"""Judge a policy in the CPU runtime. Exits 0 if it passes and 1 if it fails."""
 
 import argparse
 import json

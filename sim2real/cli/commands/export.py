@@ -1,4 +1,4 @@
-"""`sim2real export`: a checkpoint as an ONNX file."""
+"""Write a run's policy as one ONNX file."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`sim2real train`: one run, or a Hydra sweep."""
+"""Train a policy, export it and judge it; -m sweeps."""
 
 import argparse
 from pathlib import Path
