@@ -107,6 +107,10 @@ class ServoFit(Settings):
     def _without_absent_terms(self, serialize: Any) -> dict[str, Any]:
         return {key: value for key, value in serialize(self).items() if value is not None}
 
+    @property
+    def usual_kp(self) -> float:
+        return FIRMWARE[self.actuator].kp
+
     def friction(self) -> Friction:
         terms = {key: value for key, value in self if key in Friction.model_fields and value is not None}
         for side in ("motor", "external") if self.load_friction_base is not None else ():

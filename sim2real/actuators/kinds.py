@@ -26,6 +26,7 @@ class JointActuator:
     clamps: tuple[Part, ...]
     friction: Friction
     armature: float  # [kg m^2]
+    firmware_kp: float | None = None  # the servo's gain setting, if it has one
 
 
 class ActuatorConfig(Settings):
@@ -90,7 +91,10 @@ class FrictionDRBamActuator(ActuatorConfig):
             for joint in matches:
                 settings[joint] |= {key: value for key, value in servo if value is not None}
         fits = [(values.pop("params"), values) for values in settings.values()]
-        return [JointActuator(fit.drive(**firmware), (), fit.friction(), fit.armature) for fit, firmware in fits]
+        return [
+            JointActuator(fit.drive(**firmware), (), fit.friction(), fit.armature, firmware["kp"] or fit.usual_kp)
+            for fit, firmware in fits
+        ]
 
 
 @ACTUATORS.register

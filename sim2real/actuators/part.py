@@ -15,11 +15,12 @@ class Signals:
     """The actuators' working values, (num_joints,) unless noted. Units are a hinge's; a slide has m and N."""
 
     def __init__(self, batch: Batch, num_joints: int, dt: float) -> None:
-        def per_joint(name: str) -> Field:
-            return batch.field(f"actuators/{name}", np.zeros(num_joints))
+        def per_joint(name: str, initial: float = 0.0) -> Field:
+            return batch.field(f"actuators/{name}", np.full(num_joints, initial))
 
         self.dt = dt  # [s]
         self.command = per_joint("command")  # the position that the controller asks for [rad]
+        self.enabled = per_joint("enabled", 1.0)  # 0 turns a joint's torque off, back-EMF included, until a reset
         self.target = per_joint("target")  # the command, once it has reached the servo [rad]
         self.position = per_joint("position")  # as the encoder has it: servo + play + bias [rad]
         self.motor_speed = per_joint("motor_speed")  # of the servo hinge alone [rad/s]

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+import numpy.typing as npt
 import warp as wp
 
 from sim2real.actuators.delay import count_step, delay_commands
@@ -16,7 +17,13 @@ from sim2real.actuators.friction import apply_friction
 from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.part import Group, Part, Signals
 from sim2real.actuators.supply import sag_voltage
+from sim2real.errors import InputError, unknown
 from sim2real.spatial.batch import Batch, Field, Launch, Stage, kernel
+from sim2real.spatial.scalar import any_lane, select, sub  # noqa: F401
+
+# The parameters that may change within an episode: read at every step, or folded into the parts' tables.
+_READ_LIVE = ("vin", "vin_drop_gain", "wire_resistance", "friction_scale", "encoder_bias")
+_SCALES = ("kt_scale", "resistance_scale", "kp_scale", "damping_scale")
 
 
 class JointArrays(Protocol):
@@ -31,8 +38,20 @@ class JointArrays(Protocol):
 
 
 @kernel
-def _apply_efforts(dofs: wp.array[int], effort: wp.array2d[Any], joint_effort: wp.array2d[Any]) -> None:
+def _apply_efforts(
+    dofs: wp.array[int],
+    enabled: wp.array2d[Any],
+    effort: wp.array2d[Any],
+    duty: wp.array2d[Any],
+    current: wp.array2d[Any],
+    joint_effort: wp.array2d[Any],
+) -> None:
     j, e = wp.tid()
+    on = enabled[j, e]
+    if any_lane(on - 1.0):
+        effort[j, e] = select(on, effort[j, e], 0.0)
+        duty[j, e] = select(on, duty[j, e], 0.0)
+        current[j, e] = select(on, current[j, e], 0.0)
     joint_effort[dofs[j], e] = effort[j, e]
 
 
@@ -61,9 +80,19 @@ class _Parts:
         self.group.table.write(ids, table)
         self.group.memory.write(ids, 0.0)
 
+    def rescale(self, ids: np.ndarray, parameter: str, factors: np.ndarray) -> None:
+        """Set what `parameter` scales to its nominal value times `factors`, (len(ids), num_joints)."""
+        table = self.group.table.read(ids)
+        for field in (field for field, name in self.kind.scaled_by.items() if name == parameter):
+            table[:, self._rows[field]] = self._nominal[self._rows[field]] * factors[:, self._slots]
+        self.group.table.write(ids, table)
+
 
 class Actuators:
     """Write `signals.command`, then run `stages` before each step of the engine.
+
+    Attributes:
+        firmware_kp: Each joint's configured firmware gain, or None.
 
     Args:
         wiring: For each joint: its qpos and dof indices, and those of its play or -1.
@@ -88,6 +117,9 @@ class Actuators:
         count = len(joints)
         self.signals = s = Signals(batch, count, dt)
         self.wiring = batch.shared([_wire(*row) for row in wiring.tolist()], Wiring)
+        self.firmware_kp = tuple(joint.firmware_kp for joint in joints)
+        self._parameters = parameters
+        self._gain_factor = batch.field("actuators/gain_factor", np.ones(count))
         self._external = arrays.external
         self._seed = batch.field("actuators/seed", 0, np.uint32)
         self._friction = _Parts(batch, "friction", range(count), [joint.friction for joint in joints])
@@ -109,7 +141,7 @@ class Actuators:
                 delay_commands, [dt, jitter_lags, parameters["delay"], s.command, s.age, self._seed, ring, s.target]
             ),
             *(stage for parts in self._chain for stage in parts.kind.stages(parts.group, s)),
-            Launch(_apply_efforts, [dofs, s.effort, arrays.effort], count),
+            Launch(_apply_efforts, [dofs, s.enabled, s.effort, s.duty, s.current, arrays.effort], count),
             Launch(count_step, [float(lags[1] + 1), s.age]),
         ]
 
@@ -118,10 +150,41 @@ class Actuators:
         s = self.signals
         for field in (s.age, s.effort, s.duty, s.current, self._external):
             field.write(ids, 0.0)
+        for field in (s.enabled, self._gain_factor):
+            field.write(ids, 1.0)
         s.voltage.write(ids, drawn["vin"][:, 0])
         self._seed.write(ids, rng.integers(1 << 31, size=len(ids)))
         for parts in (self._friction, *self._chain):
             parts.reset(ids, drawn)
+
+    def scale_gain(self, ids: np.ndarray, factors: npt.ArrayLike) -> None:
+        """Run at `factors` times the configured position gain until the next call or reset, as a firmware write does.
+
+        `factors` broadcasts to (len(ids), num_joints). It acts on top of the episode's `kp_scale`.
+        """
+        self._gain_factor.write(ids, _checked("A gain factor", factors))
+        self._rescale(ids, "kp_scale")
+
+    def set_parameter(self, ids: np.ndarray, name: str, values: npt.ArrayLike) -> None:
+        """Change a physical parameter until the next reset. `values` broadcasts to (len(ids), its size)."""
+        if name not in (*_READ_LIVE, *_SCALES):
+            raise unknown("parameter that can change within an episode", name, (*_READ_LIVE, *_SCALES))
+        self._parameters[name].write(ids, values if name == "encoder_bias" else _checked(name, values))
+        if name in _SCALES:
+            self._rescale(ids, name)
+
+    def _rescale(self, ids: np.ndarray, name: str) -> None:
+        gain = self._gain_factor.read(ids)
+        factors = self._parameters[name].read(ids) * (gain if name == "kp_scale" else np.ones_like(gain))
+        for parts in (self._friction, *self._chain):
+            parts.rescale(ids, name, factors)
+
+
+def _checked(what: str, values: npt.ArrayLike) -> np.ndarray:
+    array = np.asarray(values, float)
+    if not (np.isfinite(array) & (array >= 0)).all():
+        raise InputError(f"{what} must be finite and not negative, not {array.min():g}.")
+    return array
 
 
 def _wire(qpos: int, dof: int, play_qpos: int, play_dof: int) -> Any:
