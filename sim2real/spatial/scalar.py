@@ -22,7 +22,9 @@ LANES = {width: wp.types.vector(width, wp.float32) for width in (4, 8, 16)}
 FLOATS = (wp.float32, wp.float64)
 SCALARS = (*FLOATS, *LANES.values())
 
+# The pragma lets a product and a sum from different operations fuse into one instruction.
 _VECTOR_TYPES = """
+#pragma clang fp contract(fast)
 typedef float V __attribute__((ext_vector_type({width})));
 typedef int I __attribute__((ext_vector_type({width})));
 """

@@ -39,6 +39,7 @@ LIMIT = -2
 @cache
 def row_type(Real: Any) -> Any:
     Spatial: Any = TYPES[Real].Spatial
+    Padding: Any = wp.types.vector(max(wp.types.type_size(Real) - 2, 1), wp.int32)  # keeps every row's lanes aligned
 
     @wp.struct
     class Row:
@@ -57,6 +58,7 @@ def row_type(Real: Any) -> Any:
         point_force: Real
         index: int  # link or dof
         body: int  # MuJoCo's id, or FRICTION or LIMIT
+        padding: Padding
 
     return Row
 

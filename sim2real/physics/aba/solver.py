@@ -34,7 +34,39 @@ from sim2real.spatial.scalar import (  # noqa: F401
 PIVOTING_SWEEPS = 8
 MAX_SWEEPS = 60
 LINE_SEARCH_STEPS = 8
-ROUNDING = 2.0e-6  # A row is in its zone if its force is this near its law's, relative to the terms that made it.
+
+# A row is in its zone if its force is this near its law's, relative to the terms that made it. A row right on the edge
+# of a zone can be outside both by rounding alone, so the margin doubles with each sweep of the line search.
+ROUNDING = 2.0e-6
+MOST_ROUNDING = 1.0e-3
+
+
+@wp.func
+def _with_row(inertia: Any, rows: Any, r: int) -> Any:
+    return inertia + sym6_outer(rows[r].jacobian * rows[r].stiffness, rows[r].jacobian)
+
+
+@wp.func
+def _pull(rows: Any, r: int) -> Any:
+    """The row's force if nothing accelerates."""
+    return rows[r].held + rows[r].stiffness * rows[r].aref
+
+
+@wp.func
+def _add_link_rows(rows: Any, first: int, count: int, pivots: Any) -> None:
+    """Two at a time where they share a link, which halves the traffic to its inertia."""
+    r = int(first)
+    while r < count:
+        link = rows[r].index
+        force = pivots[link].force + rows[r].jacobian * _pull(rows, r)
+        if r + 1 < count and rows[r + 1].index == link:
+            pivots[link].force = force + rows[r + 1].jacobian * _pull(rows, r + 1)
+            pivots[link].inertia = _with_row(_with_row(pivots[link].inertia, rows, r), rows, r + 1)
+            r += 2
+        else:
+            pivots[link].force = force
+            pivots[link].inertia = _with_row(pivots[link].inertia, rows, r)
+            r += 1
 
 
 @wp.func
@@ -50,18 +82,14 @@ def _sweep(
     for r in range(on_joints):
         dof = rows[r].index
         dofs[dof].inertia = dofs[dof].inertia + rows[r].stiffness
-        dofs[dof].force = dofs[dof].force + rows[r].held + rows[r].stiffness * rows[r].aref
-    for r in range(on_joints, count):
-        link = rows[r].index
-        j = rows[r].jacobian
-        pivots[link].inertia = pivots[link].inertia + sym6_outer(j * rows[r].stiffness, j)
-        pivots[link].force = pivots[link].force + j * (rows[r].held + rows[r].stiffness * rows[r].aref)
+        dofs[dof].force = dofs[dof].force + _pull(rows, r)
+    _add_link_rows(rows, on_joints, count, pivots)
     sweep_inward(model.joints, links, dofs, pivots)
     sweep_outward(model.joints, model.floating, links, pivots, dofs)
 
 
 @wp.func
-def _pivot(rows: Any, r: int, acceleration: Any) -> Any:
+def _pivot(rows: Any, r: int, acceleration: Any, rounding: float) -> Any:
     """Record the row's result. If it left its zone, return 1 and move it to the next zone on its way.
 
     Friction that reverses therefore passes through sticking, where it usually belongs.
@@ -73,9 +101,10 @@ def _pivot(rows: Any, r: int, acceleration: Any) -> Any:
     rows[r].error = error
     rows[r].force = force
     lawful = clamp(weight * error, rows[r].low, rows[r].high)
-    left = less(weight * (absolute(rows[r].aref) + 1.0) * ROUNDING, absolute(lawful - force))
-    rows[r].held = select(left, select(stiffness, lawful, 0.0), rows[r].held)
-    rows[r].stiffness = select(left, weight - stiffness, stiffness)
+    left = less(weight * (absolute(rows[r].aref) + 1.0) * rounding, absolute(lawful - force))
+    # Sums, since a select of the old value compiles to a masked store, which is slow.
+    rows[r].held = select(left, select(stiffness, lawful, 0.0), 0.0) + select(left, 0.0, rows[r].held)
+    rows[r].stiffness = stiffness + select(left, weight - stiffness - stiffness, 0.0)
     return left
 
 
@@ -130,15 +159,17 @@ def solve(
     """Leave accelerations in `dofs` and `pivots`, and forces in `rows`. Return 1 where it failed, and the sweeps."""
     unsettled = splat(links[0].position.x, 1.0)
     sweeps = int(0)
+    rounding = float(ROUNDING)
     while sweeps < MAX_SWEEPS and any_lane(unsettled):
         _sweep(model, links, smooth, rows, on_joints, count, dofs, pivots)
         sweeps += 1
         unsettled = splat(unsettled, 0.0)
         for r in range(on_joints):
-            unsettled = maximum(unsettled, _pivot(rows, r, dofs[rows[r].index].acceleration))
+            unsettled = maximum(unsettled, _pivot(rows, r, dofs[rows[r].index].acceleration, rounding))
         for r in range(on_joints, count):
             acceleration = dot6(rows[r].jacobian, pivots[rows[r].index].acceleration)
-            unsettled = maximum(unsettled, _pivot(rows, r, acceleration))
+            unsettled = maximum(unsettled, _pivot(rows, r, acceleration, rounding))
         if sweeps >= PIVOTING_SWEEPS and any_lane(unsettled):
             _advance_point(rows, count, sweeps == PIVOTING_SWEEPS, unsettled)
+            rounding = wp.min(2.0 * rounding, MOST_ROUNDING)
     return unsettled, sweeps

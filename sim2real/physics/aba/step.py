@@ -1,6 +1,7 @@
 """The kernel of one physics step."""
 
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import warp as wp
@@ -13,6 +14,13 @@ from sim2real.physics.aba.solver import solve
 from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3
 from sim2real.spatial.batch import kernel
 from sim2real.spatial.scalar import add, cos, div, maximum, mul, sin, splat, sqrt, sub  # noqa: F401
+
+ALIGNMENT = 64  # [bytes]
+
+
+@wp.func
+def aligned(address: wp.uint64) -> wp.uint64:
+    return (address + wp.uint64(ALIGNMENT - 1)) / wp.uint64(ALIGNMENT) * wp.uint64(ALIGNMENT)
 
 
 @wp.func
@@ -101,6 +109,10 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
     """The kernel for one scalar and one size of scratch."""
     scratch = scratch_types(Real)
     Link, Pivot, Dof, Row = scratch.Link, scratch.Pivot, scratch.Dof, row_type(Real)
+    # Scratch is carved from one block: arrays of structs would be zeroed first, and would straddle cache lines.
+    parts = ((Link, num_links), (Pivot, num_links), (Dof, num_dofs), (Dof, num_dofs), (Row, max_rows))
+    at_pivots, at_smooth, at_dofs, at_rows, end = accumulate(wp.types.type_size_in_bytes(t) * n for t, n in parts)
+    words = (end + ALIGNMENT) // 4
 
     def aba_step(
         model: Model,
@@ -124,11 +136,13 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         sweeps: wp.array[Any],
     ) -> None:
         e = wp.tid()
-        links = wp.empty(num_links, dtype=Link)
-        pivots = wp.empty(num_links, dtype=Pivot)
-        smooth = wp.empty(num_dofs, dtype=Dof)
-        dofs = wp.empty(num_dofs, dtype=Dof)
-        rows = wp.empty(max_rows, dtype=Row)
+        memory = wp.empty(words, dtype=float)
+        start = aligned(memory.ptr)
+        links = wp.array(ptr=start, shape=(num_links,), dtype=Link)
+        pivots = wp.array(ptr=start + wp.uint64(at_pivots), shape=(num_links,), dtype=Pivot)
+        smooth = wp.array(ptr=start + wp.uint64(at_smooth), shape=(num_dofs,), dtype=Dof)
+        dofs = wp.array(ptr=start + wp.uint64(at_dofs), shape=(num_dofs,), dtype=Dof)
+        rows = wp.array(ptr=start + wp.uint64(at_rows), shape=(max_rows,), dtype=Row)
         origin_w = zero3(unsolved[e])
         if model.floating != 0:
             origin_w = load3(qpos, 0, e)
