@@ -18,12 +18,15 @@ def conditions_for(policy: Policy, overrides: Sequence[str], config_dir: Path | 
     """Stored values stay plain data: only the overrides pass through Hydra."""
     parsed = parse_overrides(overrides)
     chosen = {override.key_or_group: str(override.input_line) for override in parsed if override.key_or_group in GROUPS}
-    composed = compose_training([*chosen.values(), *search_path(config_dir)]) if chosen else {}
+    ours = "robot" in policy.training  # Another trainer's policy gets the robot and servos that training defaults to.
+    composed = compose_training([*chosen.values(), *search_path(config_dir)]) if chosen or not ours else {}
     actuator = composed["actuator"] if "actuator" in chosen else None
-    values = standard_conditions(policy.training, actuator)
+    values = standard_conditions(policy.training if ours else composed, actuator)
 
     run = RunFolder(Path(policy.name).parent)
-    if run.config.is_file():  # A run folder knows where its robot's file is; a policy has only the file's name.
+    if (
+        ours and run.config.is_file()
+    ):  # A run folder knows where its robot's file is; a policy has only the file's name.
         values["robot"] = run.read_config().get("robot")
     values |= {group: composed[group] for group in chosen.keys() - {"actuator"}}
     if "randomization" in chosen:

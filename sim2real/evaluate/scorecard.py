@@ -57,7 +57,12 @@ class _Servos(Settings):
 
 def standard_conditions(training: Mapping[str, Any], actuator: Any = None) -> dict[str, Any]:
     """The scorecard's `EvalConfig`, as plain data, for a policy with this training record, or on other servos."""
-    servos = _Servos.parse({"actuator": actuator or training.get("real_actuator") or training.get("actuator")}).actuator
+    actuator = actuator or training.get("real_actuator") or training.get("actuator")
+    if actuator is None:
+        raise InputError(
+            "The policy does not say what robot and servos it was trained on. Give it a Bench of your own."
+        )
+    servos = _Servos.parse({"actuator": actuator}).actuator
     return {
         "robot": training.get("robot"),
         "actuator": servos.plain(),
@@ -107,6 +112,8 @@ def _finite(value: Any) -> Any:
 
 def _warnings(policy: Policy, config: EvalConfig) -> list[str]:
     """Where the conditions are not what the policy was trained for."""
+    if "actuator" not in policy.training:
+        return ["The file does not say what servos it was trained on. If they differ, set actuator=NAME."]
     warnings = []
     trained = Randomization.parse(policy.training.get("randomization", {}), policy.name)
     (low, high), (lowest, highest) = config.randomization.bounds("vin"), trained.bounds("vin")

@@ -54,6 +54,11 @@ class ControlChain:
         for j, joint in enumerate(interface.joints):
             self._home[:, j] = interface.home[j]
             self._inertia[:, j] = 1 - (DAEMON_HEAD_LOWPASS if joint in interface.head_joints else DAEMON_LEGS_LOWPASS)
+        self._scale: Any = interface.action_scale
+        if isinstance(interface.action_scale, tuple):
+            self._scale = allocate("action_scale", count)
+            for j, scale in enumerate(interface.action_scale):
+                self._scale[:, j] = scale
 
     def reset(self, ids: Any, daemon: Any) -> None:
         """Forget the past of the robots `ids`, and put each on the chain that `daemon`, (len(ids), 1), says."""
@@ -81,7 +86,7 @@ class ControlChain:
         """The servo targets [rad] for the policy's output."""
         self.last_action[:] = action
         daemon_scale = DAEMON_ACTION_SCALE * DAEMON_VOLTAGE / self._battery.clip(*DAEMON_VOLTAGE_LIMITS)
-        scale = (1 + self.daemon * (daemon_scale - 1)) * self.interface.action_scale
+        scale = (1 + self.daemon * (daemon_scale - 1)) * self._scale
         wanted = self._home + self.last_action * scale
         self._target[:] = wanted + (self._target - wanted) * (self._inertia * (self.daemon * self._running))
         self._running[:] = 1.0

@@ -22,8 +22,14 @@ class PolicyInterface:
     home: tuple[float, ...]  # [rad]
     head_joints: tuple[str, ...]  # in the order of the head command
     layout: Layout
-    action_scale: float  # [rad]
+    action_scale: float | tuple[float, ...]  # for all joints, or for each [rad]
     control_dt: float  # [s]
+
+    @property
+    def action_scales(self) -> tuple[float, ...]:
+        """`action_scale` for each joint."""
+        scale = self.action_scale
+        return scale if isinstance(scale, tuple) else (scale,) * len(self.joints)
 
 
 def write_metadata(interface: PolicyInterface, training: Mapping[str, Any]) -> dict[str, str]:
@@ -39,9 +45,7 @@ def write_metadata(interface: PolicyInterface, training: Mapping[str, Any]) -> d
 
 
 def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInterface, dict[str, Any]]:
-    """The interface, and what the policy was trained on."""
-    if METADATA_KEY not in metadata:
-        raise InputError(f"{source} does not say how it is to be run. Export it with `sim2real export`.")
+    """The interface of a policy that has `METADATA_KEY`, and what it was trained on."""
     ours = parse_json(metadata[METADATA_KEY], f"The metadata of {source}")
     check_version(ours.get("format_version"), METADATA_VERSION, source)
     try:
@@ -54,17 +58,23 @@ def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInter
             action_scale=float(values["action_scale"]),
             control_dt=float(values["control_dt"]),
         )
-        _check(interface)
+        check_interface(interface)
         return interface, dict(ours["training"])
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"The metadata of {source} is damaged ({error!r}). Export it again.") from None
 
 
-def _check(interface: PolicyInterface) -> None:
-    standard = Layout.standard(len(interface.joints), len(interface.head_joints))
-    if len(interface.home) != len(interface.joints) or not set(interface.head_joints) <= set(interface.joints):
+def check_interface(interface: PolicyInterface) -> None:
+    """Raise `ValueError` if the parts of an interface that was read from a file do not fit together."""
+    joints, layout = interface.joints, interface.layout
+    if not joints or len(set(joints)) < len(joints) or not all(name and name.isprintable() for name in joints):
+        raise ValueError("a joint's name is missing, repeated or not text")
+    if len(interface.home) != len(joints) or not set(interface.head_joints) <= set(joints):
         raise ValueError("the joints, the head joints and the home pose do not match")
-    if not set(interface.layout.blocks) <= set(standard.blocks):
-        raise ValueError("an observation block is unknown or has the wrong size")
-    if not all(map(math.isfinite, (*interface.home, interface.action_scale))) or not 0 < interface.control_dt <= 1:
+    if len(interface.action_scales) != len(joints):
+        raise ValueError("there must be one action scale, or one for each joint")
+    standard = Layout.standard(len(joints), len(interface.head_joints))
+    if not set(layout.blocks) <= set(standard.blocks) or len(layout.slices) < len(layout.blocks):
+        raise ValueError("an observation block is unknown, repeated or has the wrong size")
+    if not all(map(math.isfinite, (*interface.home, *interface.action_scales))) or not 0 < interface.control_dt <= 1:
         raise ValueError("a number is out of range")

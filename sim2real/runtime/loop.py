@@ -14,6 +14,8 @@ DAEMON_COMMAND_SMOOTHING = 0.2  # the share of the way that a command moves in e
 class ControlLoop:
     """Runs `policy` on a batch of robots. `daemon` says for each whether it is on the daemon's chain or the raw one.
 
+    A recurrent policy's memory is kept here, one for each robot. `reset` clears it, and so does a tick that is held.
+
     Attributes:
         observation: The policy's last input.
         held: Where its last output was not finite, so that the targets stayed as they were.
@@ -29,6 +31,7 @@ class ControlLoop:
 
     def reset(self) -> None:
         self.chain.reset(slice(None), self._daemon)
+        self._memory = self.policy.new_memory(len(self._daemon))
         self._commands: dict[str, np.ndarray] = {}
         self._targets = np.tile(np.array(self.policy.interface.home, np.float32), (len(self._daemon), 1))
         self.held = np.zeros(len(self._daemon), bool)
@@ -39,12 +42,15 @@ class ControlLoop:
         for name in {*commands, *self._commands}:
             current = self._commands.get(name, 0.0)
             self._commands[name] = current + (np.asarray(commands.get(name, 0.0)) - current) * rate
-        action = self.policy(self.chain.observe(readings, self._commands, self.observation))
+        action = self.policy(self.chain.observe(readings, self._commands, self.observation), self._memory)
 
         self.held = ~(np.isfinite(action).all(axis=1) & np.isfinite(self.observation).all(axis=1))
+        if self.policy.recurrent:
+            self.held |= ~np.isfinite(self._memory).all(axis=(1, 2, 3))
         targets = self.chain.targets(np.nan_to_num(action))
         self.held |= ~np.isfinite(targets).all(axis=1)
         self._targets = np.where(self.held[:, None], self._targets, targets)
         if self.held.any():  # Or the filters would carry the fault into every later tick.
             self.chain.reset(self.held, self._daemon[self.held])
+            self._memory[self.held] = 0.0
         return self._targets

@@ -1,5 +1,7 @@
 """Simulated robots behind the two calls that a real one has: read the sensors, and write the targets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sim2real.errors import InputError
@@ -8,16 +10,24 @@ from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
 
 
+def check_joints(interface: PolicyInterface, joints: Sequence[str]) -> None:
+    """Refuse a robot whose servo joints are not the policy's, in whatever order."""
+    sides = {"the policy": (interface.joints, joints), "the robot": (joints, interface.joints)}
+    odd = {side: [name for name in own if name not in other] for side, (own, other) in sides.items()}
+    if any(odd.values()):
+        found = "; ".join(f"only {side} has {', '.join(names)}" for side, names in odd.items() if names)
+        raise InputError(
+            f"The policy's joints do not match the robot's: {found}. "
+            "Give the robot that it was trained for with robot.path=FILE.xml."
+        )
+
+
 class SimulatedRobots:
     """Joints are matched to the policy's by name."""
 
     def __init__(self, sim: Simulation, interface: PolicyInterface) -> None:
         joints = sim.robot.joints
-        if odd := sorted(set(joints) ^ set(interface.joints)):
-            raise InputError(
-                f"The policy and the robot do not have the same joints: only one has {', '.join(odd)}. "
-                "Give the robot that it was trained for with robot.path=FILE.xml."
-            )
+        check_joints(interface, joints)
         if abs(interface.control_dt - CONTROL_DT) > 1e-9:
             raise InputError(
                 f"The policy runs at {1 / interface.control_dt:g} Hz; the simulation needs {1 / CONTROL_DT:g} Hz."
