@@ -30,7 +30,7 @@ def conditions_for(policy: Policy, overrides: Sequence[str], config_dir: Path | 
         values["robot"] = run.read_config().get("robot")
     values |= {group: composed[group] for group in chosen.keys() - {"actuator"}}
     if "randomization" in chosen:
-        inert = ACTUATORS[values["actuator"]["kind"]].inert
+        inert = ACTUATORS[values["actuator"]["kind"]].parse(values["actuator"], "actuator").inert
         values["randomization"] |= {"daemon_share": 0.0} | {f"{name}_range": None for name in inert}
     for override in parsed:
         if override.is_sweep_override() or override.is_delete():

@@ -1,6 +1,9 @@
-"""A checkpoint's actor as one self-contained ONNX file: `obs` [batch, inputs] to `actions` [batch, joints]."""
+"""A checkpoint's actor as one self-contained ONNX file: `obs` [batch, inputs] to `actions` [batch, joints].
 
-from collections.abc import Mapping
+An LSTM also takes `h_in` and `c_in` and gives `h_out` and `c_out`, each [1, batch, width].
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,65 +12,147 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from sim2real import __version__
+from sim2real.errors import InputError
 from sim2real.learn.network import plain_layers, run_layers
 from sim2real.runtime.policy import Policy
 
 OPSET = 18
 IR_VERSION = 9  # The default is newer than the robot's ONNX Runtime reads.
 TOLERANCE = 1e-4
+PROBE = (4, 16)  # ticks and robots on which the file is compared with torch
+LSTM_PREFIX = "rnn.rnn."
+ONNX_GATES = [0, 3, 1, 2]  # torch's gates go input, forget, cell, output; ONNX's go input, output, forget, cell
+
+Tensors = Mapping[str, torch.Tensor]
 
 
-def export_policy(checkpoint: Mapping[str, Any]) -> bytes:
+def export_policy(checkpoint: Mapping[str, Any], source: object = "The checkpoint") -> bytes:
     """The ONNX file's content. Input limits, scaling and the action clip are inside. It is checked on torch."""
-    learner = checkpoint["learner"]
-    encoder = {key.removeprefix("actor."): value.cpu() for key, value in learner["encoders"].items()}
-    actor = {key.removeprefix("mlp."): value.cpu() for key, value in learner["actor_state_dict"].items()}
-    weights = [value for key, value in actor.items() if key.startswith("weights.")]
-    clip = checkpoint["action_clip"]
+    try:
+        model, obs, expected = _convert(checkpoint, source)
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, RuntimeError, onnx.checker.ValidationError) as error:
+        problem = f"has no {error}" if isinstance(error, KeyError) else "holds an actor whose parts do not fit"
+        raise InputError(
+            f"{source} {problem}, so it cannot be exported. Use a file from a run's checkpoints/."
+        ) from None
 
-    tensors = (encoder["matrix"], encoder["offset"], actor["bias"], actor["output_basis"])
-    matrix, offset, bias, basis = (tensor.numpy() for tensor in tensors)
-    layers = plain_layers(matrix, offset, [weight.numpy() for weight in weights], bias, basis)
-    model = _graph(encoder["low"].numpy(), encoder["high"].numpy(), layers, clip)
-    helper.set_model_props(model, dict(checkpoint["metadata"]))
-    onnx.checker.check_model(model)
     content: bytes = model.SerializeToString()
-
-    obs = torch.randn(64, len(matrix), generator=torch.Generator().manual_seed(0)) * 0.3
-    encoded = torch.addmm(encoder["offset"], obs.clamp(encoder["low"], encoder["high"]), encoder["matrix"])
-    expected = run_layers(encoded, weights, actor["bias"], actor["output_basis"]).numpy()
-    actions = Policy(content, "The exported policy")(obs.numpy())
+    policy = Policy(content, str(source))
+    memory = policy.new_memory(obs.shape[1])
+    actions = np.stack([policy(tick, memory) for tick in obs])
+    clip = checkpoint["action_clip"]
     gap = np.abs(actions - expected.clip(-clip, clip)).max() / max(1.0, np.abs(expected).max())
     if not gap <= TOLERANCE:
         raise RuntimeError(f"The exported policy differs from the trained network by {gap:.3g}.")
     return content
 
 
-def _graph(
-    low: np.ndarray, high: np.ndarray, layers: list[tuple[np.ndarray, np.ndarray]], clip: float
-) -> onnx.ModelProto:
-    nodes: list[onnx.NodeProto] = []
-    constants: list[TensorProto] = []
+def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelProto, np.ndarray, np.ndarray]:
+    """The model; and some observations, (ticks, robots, inputs), with what torch makes of them before the clip."""
+    learner, clip = checkpoint["learner"], float(checkpoint["action_clip"])
+    encoder = {key: learner["encoders"][f"actor.{key}"].cpu() for key in ("low", "high", "matrix", "offset")}
+    actor = {key: value.cpu() for key, value in learner["actor_state_dict"].items()}
+    if not (clip > 0 and all(values.isfinite().all() for values in (*encoder.values(), *actor.values()))):
+        raise InputError(f"{source} holds numbers that are not finite: its training diverged. Use an earlier one.")
 
-    def then(operation: str, name: str, **inputs: Any) -> None:
-        constants.extend(numpy_helper.from_array(np.asarray(v, np.float32), f"{name}.{k}") for k, v in inputs.items())
-        source = nodes[-1].output[0] if nodes else "obs"
-        nodes.append(helper.make_node(operation, [source, *(f"{name}.{key}" for key in inputs)], [name]))
+    obs = torch.randn(*PROBE, len(encoder["low"]), generator=torch.Generator().manual_seed(0)) * 0.3
+    encoded = obs.clamp(encoder["low"], encoder["high"]) @ encoder["matrix"] + encoder["offset"]
+    graph = _Graph(len(encoder["low"]))
+    graph.then("Max", "above", low=encoder["low"])
+    graph.then("Min", "limited", high=encoder["high"])
+    add_actor = _add_lstm if any(key.startswith(LSTM_PREFIX) for key in actor) else _add_mlp
+    with torch.no_grad():
+        expected = add_actor(graph, encoder, actor, encoded).numpy()
+    graph.then("Clip", "actions", low=-clip, high=clip)
 
-    then("Max", "above", low=low)
-    then("Min", "limited", high=high)
+    model = graph.model(expected.shape[-1])
+    helper.set_model_props(model, dict(checkpoint["metadata"]))
+    onnx.checker.check_model(model)
+    return model, obs.numpy(), expected
+
+
+def _add_mlp(graph: "_Graph", encoder: Tensors, actor: Tensors, encoded: torch.Tensor) -> torch.Tensor:
+    """Add a `MirrorMlp` as plain layers. Return its output for `encoded`."""
+    weights = [value for key, value in actor.items() if key.startswith("mlp.weights.")]
+    head = actor["mlp.bias"], actor["mlp.output_basis"]
+    matrix, offset, bias, basis = (tensor.numpy() for tensor in (encoder["matrix"], encoder["offset"], *head))
+    graph.layers(plain_layers(matrix, offset, [weight.numpy() for weight in weights], bias, basis))
+    return run_layers(encoded.flatten(0, 1), weights, *head).unflatten(0, PROBE)
+
+
+def _add_lstm(graph: "_Graph", encoder: Tensors, actor: Tensors, encoded: torch.Tensor) -> torch.Tensor:
+    """Add an `LstmActor`. Return its output for the sequence `encoded`."""
+    cell = {key.removeprefix(LSTM_PREFIX): value for key, value in actor.items() if key.startswith(LSTM_PREFIX)}
+    gates = {key: value.unflatten(0, (4, -1))[ONNX_GATES].flatten(0, 1)[None] for key, value in cell.items()}
+    names = [key.removesuffix(".weight") for key in actor if key.startswith("mlp.") and key.endswith(".weight")]
+    layers = [(actor[f"{name}.weight"].T, actor[f"{name}.bias"]) for name in names]
+    width = cell["weight_hh_l0"].shape[1]
+
+    graph.then("Gemm", "encoded", weight=encoder["matrix"], bias=encoder["offset"])
+    graph.lstm(gates["weight_ih_l0"], gates["weight_hh_l0"], torch.hstack([gates["bias_ih_l0"], gates["bias_hh_l0"]]))
+    graph.layers(layers)
+
+    with torch.random.fork_rng(devices=[]):  # A new module draws weights, and training's draws must not shift.
+        lstm = torch.nn.LSTM(encoded.shape[-1], width)
+    lstm.load_state_dict(cell)
+    x = torch.cat([encoded, lstm(encoded)[0]], dim=-1)
     for k, (weight, bias) in enumerate(layers):
-        then("Gemm", f"layer{k}", weight=weight, bias=bias)
-        if k < len(layers) - 1:
-            then("Relu", f"relu{k}")
-    then("Clip", "actions", low=-clip, high=clip)
+        x = (x.relu() if k else x) @ weight + bias
+    return x
 
-    obs = helper.make_tensor_value_info("obs", TensorProto.FLOAT, ["batch", len(low)])
-    actions = helper.make_tensor_value_info("actions", TensorProto.FLOAT, ["batch", len(layers[-1][1])])
-    return helper.make_model(
-        helper.make_graph(nodes, "policy", [obs], [actions], constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-        producer_name="microduck-sim2real",
-        producer_version=__version__,
-    )
+
+class _Graph:
+    """A chain of ONNX nodes from `obs`, each of which reads the one before."""
+
+    def __init__(self, num_inputs: int) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._inputs = [_floats("obs", "batch", num_inputs)]
+        self._states: list[onnx.ValueInfoProto] = []
+        self._last = "obs"
+
+    def _constant(self, name: str, values: Any, dtype: type = np.float32) -> str:
+        self._constants.append(numpy_helper.from_array(np.asarray(values).astype(dtype), name))
+        return name
+
+    def then(self, operation: str, name: str, **constants: Any) -> None:
+        inputs = [self._constant(f"{name}.{key}", values) for key, values in constants.items()]
+        self._nodes.append(helper.make_node(operation, [self._last, *inputs], [name]))
+        self._last = name
+
+    def layers(self, layers: Sequence[tuple[Any, Any]]) -> None:
+        """`x @ weight + bias`, with ReLU between."""
+        for k, (weight, bias) in enumerate(layers):
+            self.then("Gemm", f"layer{k}", weight=weight, bias=bias)
+            if k < len(layers) - 1:
+                self.then("Relu", f"relu{k}")
+
+    def lstm(self, from_input: torch.Tensor, from_state: torch.Tensor, bias: torch.Tensor) -> None:
+        """One tick of an LSTM, whose output is appended to its input."""
+        width, time_axis = from_state.shape[-1], self._constant("time_axis", [0], np.int64)
+        weights = [self._constant(f"lstm.{k}", v) for k, v in zip("WRB", (from_input, from_state, bias), strict=True)]
+        self._nodes += [
+            helper.make_node("Unsqueeze", [self._last, time_axis], ["tick"]),
+            helper.make_node("LSTM", ["tick", *weights, "", "h_in", "c_in"], ["", "h_out", "c_out"], hidden_size=width),
+            helper.make_node("Squeeze", ["h_out", time_axis], ["recalled"]),
+            helper.make_node("Concat", [self._last, "recalled"], ["latent"], axis=1),
+        ]
+        self._inputs += [_floats(name, 1, "batch", width) for name in ("h_in", "c_in")]
+        self._states += [_floats(name, 1, "batch", width) for name in ("h_out", "c_out")]
+        self._last = "latent"
+
+    def model(self, num_actions: int) -> onnx.ModelProto:
+        outputs = [_floats(self._last, "batch", num_actions), *self._states]
+        return helper.make_model(
+            helper.make_graph(self._nodes, "policy", self._inputs, outputs, self._constants),
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            ir_version=IR_VERSION,
+            producer_name="microduck-sim2real",
+            producer_version=__version__,
+        )
+
+
+def _floats(name: str, *shape: int | str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)

@@ -10,6 +10,7 @@ from sim2real import __version__
 from sim2real.env import Environment
 from sim2real.interface.metadata import write_metadata
 from sim2real.learn.config import TrainConfig
+from sim2real.learn.lstm import LstmConfig, RecurrentPPO
 from sim2real.learn.ppo import ThreadedPPO
 from sim2real.physics import Simulation
 from sim2real.robot import Robot
@@ -23,7 +24,12 @@ class Trainer:
         torch.manual_seed(c.seed)
         sim = Simulation(robot, c.actuator, c.randomization, c.num_envs, c.physics, c.device, c.seed, difficulty=0.0)
         self.env = Environment(sim, c.task, c.seed)
-        self.ppo = ThreadedPPO(self.env, c.algorithm, c.physics.threads or available_cores())
+        threads = c.physics.threads or available_cores()
+        self.ppo: RecurrentPPO | ThreadedPPO
+        if isinstance(c.algorithm, LstmConfig):
+            self.ppo = RecurrentPPO(self.env, c.algorithm)
+        else:
+            self.ppo = ThreadedPPO(self.env, c.algorithm, threads)
         self.steps = 0  # of all environments together
 
     def iterate(self) -> dict[str, float]:
@@ -67,7 +73,7 @@ class Trainer:
         """What the policy was trained on. A policy is shared, so no local path goes into it."""
         config = self.config.plain()
         config["robot"]["path"] = self.config.robot.portable_path()
-        kept = ("robot", "actuator", "real_actuator", "randomization", "seed", "num_envs")
+        kept = ("robot", "actuator", "real_actuator", "randomization", "algorithm", "seed", "num_envs")
         return {
             "task": self.config.task.name,
             **{key: config[key] for key in kept},

@@ -1,0 +1,7 @@
+# PPO with an actor that remembers. Its policy needs model_api 2 on the robot.
+defaults:
+  - ppo
+  - _self_
+
+lstm_hidden: 64 # the memory's width
+symmetric: false
