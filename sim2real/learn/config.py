@@ -3,17 +3,18 @@
 from typing import Annotated, Self
 
 import pydantic
-import torch
 
 from sim2real.actuators.kinds import AnyActuator
 from sim2real.env.task import AnyTask
 from sim2real.errors import InputError
+from sim2real.interface import Layout
 from sim2real.learn.logs import LoggerConfig
 from sim2real.learn.ppo import AlgorithmConfig
 from sim2real.physics import PhysicsConfig, Randomization
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
 from sim2real.settings import Count, Settings, Share
+from sim2real.spatial.devices import check_device
 
 
 class Selection(Settings):
@@ -50,11 +51,11 @@ class TrainConfig(Settings):
 
     def checked_robot(self) -> Robot:
         """Load the robot and refuse whatever cannot run, before anything is compiled or written."""
-        _check_device(self.device)
+        check_device(self.device)
         robot = Robot(self.robot, self.actuator.backlash)
         check_setup(robot, self.actuator, self.randomization)
         (self.real_actuator or self.actuator).declare(robot.joints)
-        self.physics.choose(robot.model)
+        self.physics.check_fits(robot.model, self.num_envs, self.device, self._learner_bytes(robot))
         self.task.check_fits(robot)
         if self.algorithm.symmetric and (robot.mirror is None or robot.foot_mirror is None):
             raise InputError(
@@ -62,12 +63,10 @@ class TrainConfig(Settings):
             )
         return robot
 
-
-def _check_device(device: str) -> None:
-    kind, _, index = device.partition(":")
-    if device != "cpu" and (kind != "cuda" or not (index or "0").isdigit()):
-        raise InputError(f"Unknown device '{device}'. Use cpu, cuda or cuda:N.")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise InputError(
-            f"device={device} needs an NVIDIA GPU and a CUDA build of torch, and none was found. Use device=cpu."
-        )
+    def _learner_bytes(self, robot: Robot) -> int:
+        """For each environment: its rollout, the shuffled copy, and its share of a mini-batch's activations."""
+        a, joints = self.algorithm, len(robot.joints)
+        inputs = Layout.standard(joints, len(robot.head_slots)).size
+        stored = 2 * (2 * inputs + 3 * joints + 48)
+        active = 3 * sum(a.actor_hidden + a.critic_hidden) / a.num_mini_batches
+        return round(4 * (a.num_steps_per_env * (stored + active) + 2 * sum(a.actor_hidden + a.critic_hidden)))

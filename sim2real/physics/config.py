@@ -1,34 +1,61 @@
 """The choice of engine."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import mujoco
 import pydantic
 
+from sim2real.errors import InputError
 from sim2real.physics.aba import AbaEngine, unsupported_features
 from sim2real.physics.aba.engine import check_supported
 from sim2real.physics.engine import Arrays, Engine
+from sim2real.physics.memory import bytes_per_environment, check_memory
 from sim2real.physics.mujoco_batch import MujocoEngine
+from sim2real.physics.mujoco_warp import MAX_CONTACTS, MujocoWarpEngine
 from sim2real.settings import Count, Settings
 from sim2real.spatial.batch import Batch
 
-ENGINES: dict[str, Callable[[Batch, mujoco.MjModel, Arrays], Engine]] = {"aba": AbaEngine, "mujoco": MujocoEngine}
+ENGINES: dict[str, Callable[..., Engine]] = {"aba": AbaEngine, "mujoco": MujocoEngine, "mujoco_warp": MujocoWarpEngine}
+Name = Literal["auto", "aba", "mujoco", "mujoco_warp"]
 
 
 class PhysicsConfig(Settings):
-    engine: Annotated[Literal["auto", "aba", "mujoco"], pydantic.BeforeValidator(lambda name: str(name).lower())] = (
-        "auto"
-    )
+    engine: Annotated[Name, pydantic.BeforeValidator(lambda name: str(name).lower())] = "auto"
     lanes: Literal[1, 4, 8, 16] | None = None  # environments per SIMD register; by default what the processor has
     threads: Count | None = None  # by default every core that the process may use
+    max_contacts: Annotated[Count, pydantic.Field(le=4096)] | None = None  # mujoco_warp's room in each environment
 
-    def choose(self, model: mujoco.MjModel) -> tuple[str, str]:
-        """The engine for `model`, and why."""
+    @pydantic.model_validator(mode="after")
+    def _room_acts(self) -> Self:
+        if self.max_contacts and self.engine != "mujoco_warp":
+            raise ValueError("max_contacts acts on MuJoCo Warp alone. Use physics=mujoco_warp, or leave it out")
+        return self
+
+    def choose(self, model: mujoco.MjModel, device: str = "cpu") -> tuple[str, str]:
+        """The engine for `model` on `device`, and why."""
         if self.engine == "aba":
             check_supported(model)
+        if device != "cpu" and self.engine == "mujoco":
+            raise InputError("physics=mujoco runs on a CPU only. Use device=cpu, or physics=mujoco_warp.")
+        if device != "cpu" and (self.lanes or 1) > 1:
+            raise InputError(f"physics.lanes={self.lanes} is for a CPU's registers. Leave it out on {device}.")
         if self.engine != "auto":
             return self.engine, "as configured"
+        if device != "cpu":
+            return "mujoco_warp", "the default on a GPU"
         if features := unsupported_features(model):
             return "mujoco", f"aba cannot simulate {'; '.join(features)}"
         return "aba", "the fastest on a CPU"
+
+    def check_fits(self, model: mujoco.MjModel, num_envs: int, device: str = "cpu", extra_bytes: int = 0) -> str:
+        """Refuse more environments than fit in memory, each with `extra_bytes` of the caller's. Return the engine."""
+        engine, _ = self.choose(model, device)
+        each = bytes_per_environment(engine, model, self.max_contacts or MAX_CONTACTS) + extra_bytes
+        check_memory(engine, num_envs, each, device)
+        return engine
+
+    def build(self, name: str, batch: Batch, model: mujoco.MjModel, arrays: Arrays) -> Engine:
+        """The engine `name`, as `choose` gave it."""
+        options = {"max_contacts": self.max_contacts} if self.max_contacts else {}
+        return ENGINES[name](batch, model, arrays, **options)

@@ -1,108 +1,80 @@
 """The `mujoco` engine: plain MuJoCo, one simulation per environment. It is the reference, and has self-collision."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import mujoco
 import mujoco.batch
 import numpy as np
+import warp as wp
 
 from sim2real.physics.engine import Arrays
-from sim2real.spatial.batch import Batch, Stage
+from sim2real.physics.mujoco_exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
+from sim2real.physics.mujoco_exchange import with_sensors as with_sensors
+from sim2real.spatial.batch import Batch, Launch, Stage, kernel
 
-Object, Sensor, Warn = mujoco.mjtObj, mujoco.mjtSensor, mujoco.mjtWarning
-DIVERGED = [Warn.mjWARN_BADQPOS.value, Warn.mjWARN_BADQVEL.value, Warn.mjWARN_BADQACC.value]
-OVERFLOWED = [Warn.mjWARN_CONTACTFULL.value, Warn.mjWARN_CNSTRFULL.value]
-FOUND, FORCE = 1, 2  # Bits of a contact sensor's data.
-NET_FORCE = 3  # The contact sensor's reduction that sums in the world's frame.
+Warn = mujoco.mjtWarning
+BAD_QPOS, BAD_QVEL, BAD_QACC = Warn.mjWARN_BADQPOS.value, Warn.mjWARN_BADQVEL.value, Warn.mjWARN_BADQACC.value
+CONTACTS_FULL, ROWS_FULL = Warn.mjWARN_CONTACTFULL.value, Warn.mjWARN_CNSTRFULL.value
 
 
-def with_sensors(spec: mujoco.MjSpec) -> mujoco.MjModel:
-    """Compile `spec` with what the outputs need: site velocities, each body's ground force, and self-contacts."""
-    spec = spec.copy()
-    for sensor in spec.sensors:
-        spec.delete(sensor)
-    for k, element in enumerate([*spec.sites, *spec.bodies]):
-        element.name = element.name or f"unnamed_{k}"
-    for site in spec.sites:
-        spec.add_sensor(type=Sensor.mjSENS_FRAMELINVEL, objtype=Object.mjOBJ_SITE, objname=site.name)
-    for body in spec.bodies[1:]:
-        pair = {"objtype": Object.mjOBJ_BODY, "objname": "world", "reftype": Object.mjOBJ_BODY, "refname": body.name}
-        spec.add_sensor(type=Sensor.mjSENS_CONTACT, intprm=(FORCE, NET_FORCE, 1), **pair)
-    root = spec.bodies[1].name
-    pair = {"objtype": Object.mjOBJ_XBODY, "objname": root, "reftype": Object.mjOBJ_XBODY, "refname": root}
-    spec.add_sensor(type=Sensor.mjSENS_CONTACT, intprm=(FOUND, 0, 1), **pair)
-    return spec.compile()
+@kernel
+def _note_failures(
+    worlds: wp.array[int],
+    max_iterations: int,
+    iterations: wp.array2d[int],
+    warnings: wp.array2d[int],
+    qvel: wp.array2d[float],
+    unsolved: wp.array[float],
+) -> None:
+    """MuJoCo restarts a simulation that diverged; the protocol has the environment do that, and count it."""
+    e = wp.tid()
+    w = worlds[e]
+    if w < 0:
+        return
+    if warnings[w, BAD_QPOS] + warnings[w, BAD_QVEL] + warnings[w, BAD_QACC] > 0:
+        for i in range(qvel.shape[0]):
+            qvel[i, e] = wp.nan
+    if iterations[w, 0] >= max_iterations or warnings[w, CONTACTS_FULL] + warnings[w, ROWS_FULL] > 0:
+        unsolved[e] = unsolved[e] + 1.0
+    for kind in range(warnings.shape[1]):
+        warnings[w, kind] = 0
+
+
+def _aliased(values: np.ndarray) -> wp.array:
+    """The same memory as a Warp array, (num_envs, size)."""
+    flat = values.reshape(len(values), -1, copy=False)
+    dtype = wp.dtype_from_numpy(flat.dtype)
+    return wp.array(ptr=flat.ctypes.data, dtype=dtype, shape=flat.shape, strides=flat.strides, device="cpu")
 
 
 class MujocoEngine:
-    """Copies the arrays into `mujoco.batch`, steps it, and copies them back. `model` comes from `with_sensors`."""
+    """Kernels copy the arrays into `mujoco.batch`'s own memory and back. `model` comes from `with_sensors`."""
 
     def __init__(self, batch: Batch, model: mujoco.MjModel, arrays: Arrays) -> None:
-        self._arrays = arrays
-        self._model = model
-        self.simulations = sims = mujoco.batch.Batch(model, batch.num_envs, batch.threads)
-        self._parameters = [
-            (sims.expand(name), getattr(arrays, name))
-            for name in ("body_mass", "body_ipos", "body_inertia", "dof_armature", "jnt_range")
-        ]
-        self._parameters.append((sims.expand("geom_friction")[..., 0], arrays.geom_friction))
-        self._inputs = [
-            (sims.bind("qpos"), arrays.qpos),
-            (sims.bind("qvel"), arrays.qvel),
-            (sims.bind("qfrc_applied"), arrays.effort),
-            (sims.expand("dof_frictionloss"), arrays.friction),
-            (sims.expand("dof_damping"), arrays.damping),
-        ]
-        for name in ("qacc", "qfrc_bias", "qfrc_constraint", "site_xpos", "sensordata", "solver_niter"):
-            sims.bind(name)
-        self._warm_start = batch.field("mujoco/qacc", np.zeros(model.nv), np.float64)
-        self._inputs.append((sims.bind("qacc_warmstart"), self._warm_start))
+        self._fresh = arrays.fresh
+        self._simulations = sims = mujoco.batch.Batch(model, batch.num_envs, batch.threads)
+        values = {name: sims.expand(name) for name in (*PARAMETERS, *STEP_PARAMETERS, "dof_invweight0")}
+        values |= {name: sims.bind(name) for name in INPUTS + OUTPUTS}
+        values["geom_friction"] = values["geom_friction"][..., 0]
+        self._flags, self._usual_flags = sims.expand("opt.disableflags"), model.opt.disableflags
         sims.set_const()
 
+        self._exchange = Exchange(batch, model, arrays, {name: _aliased(array) for name, array in values.items()})
+        warnings = sims.warning.reshape(batch.num_envs, Warn.mjNWARNING.value, -1)[..., -1]
+        solver = [model.opt.iterations, _aliased(sims.bind("solver_niter")), _aliased(warnings)]
+        self._failures = Launch(_note_failures, [batch.ids, *solver, arrays.qvel, arrays.unsolved])
+
     def step(self, report: bool) -> Sequence[Stage]:
-        return [self._step, *([self._report] if report else [])]
+        copy = self._exchange
+        return [*copy.before, partial(self._step, report), *copy.after, self._failures, *(copy.report * report)]
 
     def refresh(self) -> Sequence[Stage]:
-        return [self._refresh]
+        return [*self._exchange.refresh, self._set_const]
 
-    def _refresh(self) -> None:
-        ids = np.flatnonzero(self._arrays.fresh.numpy())
-        for values, field in self._parameters:
-            values[ids] = field.numpy()[ids].reshape(len(ids), *values.shape[1:])
-        self.simulations.set_const(ids)
-        self._warm_start.write(ids, 0.0)
+    def _step(self, sensors: bool) -> None:
+        self._flags[:] = self._usual_flags | (0 if sensors else mujoco.mjtDisableBit.mjDSBL_SENSOR.value)
+        self._simulations.step()
 
-    def _step(self) -> None:
-        sims, a = self.simulations, self._arrays
-        for values, field in self._inputs:
-            values[:] = field.numpy()
-        sims.warning[:] = 0
-        sims.step()
-        everyone = slice(None)
-        a.external.write(everyone, sims.qfrc_constraint - sims.qfrc_bias - self._friction_force())
-        a.qpos.write(everyone, sims.qpos)
-        a.qvel.write(everyone, sims.qvel)
-        self._warm_start.write(everyone, sims.qacc)
-        # MuJoCo restarts a simulation that diverged; the protocol has the environment do that, and count it.
-        counts = sims.warning.reshape(len(sims.qpos), Warn.mjNWARNING.value, -1)[..., -1]
-        a.qvel.write(np.flatnonzero(counts[:, DIVERGED].any(axis=1)), np.nan)
-        stalled = sims.solver_niter[:, 0] >= self._model.opt.iterations
-        a.unsolved.write(everyone, a.unsolved.numpy() + (stalled | counts[:, OVERFLOWED].any(axis=1)))
-
-    def _friction_force(self) -> np.ndarray:
-        """Each joint's dry friction in the step just taken. The batch exposes no rows, but their law gives it."""
-        sims, model = self.simulations, self._model
-        d_min, d_max = np.clip(model.dof_solimp[:, :2].T, mujoco.mjMINIMP, mujoco.mjMAXIMP)
-        time_constant = np.maximum(model.dof_solref[:, 0], 2 * model.opt.timestep)
-        damping = np.where(model.dof_solref[:, 0] > 0, 2 / time_constant, -model.dof_solref[:, 1]) / d_max
-        weight = d_min / (1 - d_min) / sims.expanded("dof_invweight0")
-        budget = self._arrays.friction.numpy()
-        return np.clip(weight * (-damping * self._arrays.qvel.numpy() - sims.qacc), -budget, budget)
-
-    def _report(self) -> None:
-        sims, a, everyone = self.simulations, self._arrays, slice(None)
-        velocities, forces = np.split(sims.sensordata[:, :-1], [3 * self._model.nsite], axis=1)
-        a.site_pos_w.write(everyone, sims.site_xpos.reshape(len(forces), -1))
-        a.site_vel_w.write(everyone, velocities)
-        a.touch.write(everyone, np.pad(np.abs(forces[:, 2::3]), ((0, 0), (1, 0))))
-        a.self_contacts.write(everyone, sims.sensordata[:, -1])
+    def _set_const(self) -> None:
+        self._simulations.set_const(np.flatnonzero(self._fresh.numpy()))

@@ -2,13 +2,17 @@
 
 Storage has the environment as its fastest axis, so that neighbouring environments fill a lane, and coalesce on a
 GPU. Kernels index it `[..., e]`. Outside kernels it is seen as (num_envs, ...), with no lanes and no padding.
+
+On CUDA, programs run on torch's default stream, in order with the tensor operations on their fields. Only
+`Field.numpy` and `Field.read` wait for the GPU.
 """
 
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
+from importlib import import_module
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -17,14 +21,22 @@ import numpy.typing as npt
 import warp as wp
 
 from sim2real.errors import InputError
+from sim2real.spatial.devices import start_warp
 from sim2real.spatial.scalar import LANES
 
 CACHE_LINE = 16  # [environments]; threads never share one
+BLOCK = 64  # [CUDA threads]; small, so that a few thousand environments spread over the multiprocessors
 
 
 def kernel(function: Callable[..., None]) -> wp.Kernel:
     """Declare a kernel that compiles on its own. With arrays of `Any` it runs on lanes, otherwise per environment."""
     return wp.kernel(function, module="unique", enable_backward=False)
+
+
+@cache
+def on_floats(generic: wp.Kernel) -> wp.Kernel:
+    """A copy of a kernel for plain floats alone. Warp compiles all overloads together, and lanes fail on CUDA."""
+    return wp.kernel(generic.func, name=f"{generic.key}_on_floats", module="unique", enable_backward=False)
 
 
 def available_cores() -> int:
@@ -46,7 +58,7 @@ class Field:
         # Rows a large power of two apart would all compete for the same few cache sets.
         stride = batch.padded + (CACHE_LINE if batch.padded % (2 * CACHE_LINE) == 0 else 0)
         self.storage = wp.array(np.repeat(initial[..., None], stride, axis=-1), device=batch.device)
-        self._num_envs = batch.num_envs
+        self._num_envs, self._dtype = batch.num_envs, initial.dtype
         self._host = self._public(self.storage.numpy()) if self.storage.device.is_cpu else None
 
     def _public(self, stored: np.ndarray) -> np.ndarray:
@@ -57,20 +69,46 @@ class Field:
         return self._public(self.storage.numpy()) if self._host is None else self._host
 
     def torch(self) -> Any:
-        """A live torch view, (num_envs, *shape)."""
-        return wp.to_torch(self.storage)[..., : self._num_envs].movedim(-1, 0)
+        """A live torch view, (num_envs, *shape). Unsigned integers appear as signed."""
+        whole = self.storage.view(wp.int32) if self.storage.dtype is wp.uint32 else self.storage
+        return wp.to_torch(whole)[..., : self._num_envs].movedim(-1, 0)
 
     def read(self, ids: np.ndarray) -> np.ndarray:
         """A copy of the values of the environments `ids`."""
-        return self.torch()[ids].cpu().numpy() if self._host is None else self._host[ids]
+        if self._host is not None:
+            return self._host[ids]
+        return self._tensor[self._index(ids)].cpu().numpy().view(self._dtype)
 
     def write(self, ids: np.ndarray | slice, values: npt.ArrayLike) -> None:
         """Set the environments `ids` to `values`, which broadcast to (len(ids), *shape)."""
         if self._host is not None:
             self._host[ids] = values
+        elif self.storage.size:
+            self._tensor[self._index(ids)] = self._upload(values)
+
+    def add(self, ids: np.ndarray, values: npt.ArrayLike) -> None:
+        """Add `values` in the distinct environments `ids`."""
+        if self._host is not None:
+            self._host[ids] += values
         else:
-            view = self.torch()
-            view[ids] = view.new_tensor(np.asarray(values))
+            self._tensor[self._index(ids)] += self._upload(values)
+
+    @cached_property
+    def _tensor(self) -> Any:
+        return self.torch()
+
+    def _index(self, ids: np.ndarray | slice) -> Any:
+        return ids if isinstance(ids, slice) else self._sent(np.arange(self._num_envs)[ids])
+
+    def _upload(self, values: npt.ArrayLike) -> Any:
+        cast = np.array(np.asarray(values), self._dtype, order="C")
+        return self._sent(cast.view(np.int32) if self._dtype == np.uint32 else cast)
+
+    def _sent(self, values: np.ndarray) -> Any:
+        """Through pinned memory, since torch waits for the stream after any other copy to a GPU."""
+        torch = import_module("torch")  # Not at the top: on a CPU, a simulation needs no torch.
+        host = torch.from_numpy(values)
+        return host.pin_memory().to(self._tensor.device, non_blocking=True) if self._tensor.is_cuda else host
 
     def columns(self, start: int, stop: int, width: int) -> wp.array:
         """Environments start to stop as a kernel sees them, `width` to an element."""
@@ -94,7 +132,15 @@ class Launch:
     rows: int | None = None
 
 
-Stage = Launch | Callable[[], None]  # A callable runs on the calling thread, once every earlier stage has ended.
+@dataclass(frozen=True)
+class Whole:
+    """Warp calls over all environments at once, such as another library's. They are recorded once, and replayed."""
+
+    issue: Callable[[], None]
+
+
+# A callable runs on the calling thread, once every earlier stage has ended. On CUDA it splits the graph in two.
+Stage = Launch | Whole | Callable[[], None]
 
 
 class Batch:
@@ -108,6 +154,7 @@ class Batch:
     def __init__(
         self, num_envs: int, device: str = "cpu", width: int | None = None, threads: int | None = None
     ) -> None:
+        start_warp()
         self.num_envs = num_envs
         self.device = wp.get_device(device)
         self.width = width or (native_width() if self.device.is_cpu else 1)
@@ -120,6 +167,8 @@ class Batch:
         self._slices = list(pairwise(lines * k // self.threads * CACHE_LINE for k in range(self.threads + 1)))
         self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), thread_name_prefix="physics")
         self.fields: dict[str, Field] = {}
+        self.ids = Field(self, np.array(-1, np.int32))  # Each environment's own index; -1 in the padding.
+        self.ids.write(slice(None), np.arange(num_envs))
 
     def field(self, name: str, initial: npt.ArrayLike = 0.0, dtype: npt.DTypeLike = np.float32) -> Field:
         """Allocate a field that starts at `initial` in every environment. Checkpoints store it under `name`."""
@@ -133,12 +182,19 @@ class Batch:
         return wp.array(values, dtype=dtype, device=self.device)
 
     def program(self, stages: Sequence[Stage]) -> Callable[[], None]:
-        """Compile `stages` into one call. Threads meet only at callables and at the end."""
+        """Compile `stages` into one call. Threads meet only around stages that are not launches, and at the end."""
+
+        def kind(stage: Stage) -> type | None:
+            if isinstance(stage, Whole):
+                return Whole if self.threads > 1 else Launch
+            return Launch if isinstance(stage, Launch) else None
+
         steps: list[Callable[[], None]] = []
-        for launched, run in groupby(stages, key=lambda stage: isinstance(stage, Launch)):
+        for recorded, run in groupby(stages, key=kind):
             group: list[Any] = list(run)
-            if launched:
-                steps.append(partial(self._replay, [self._capture(group, *span) for span in self._slices]))
+            if recorded:
+                spans = self._slices if recorded is Launch else [(0, self.padded)]
+                steps.append(partial(self._replay, [self._capture(group, *span) for span in spans]))
             else:
                 steps.extend(group)
 
@@ -148,22 +204,30 @@ class Batch:
 
         return run_all
 
-    def _capture(self, launches: Sequence[Launch], start: int, stop: int) -> tuple[wp.Graph, list[wp.Launch]]:
-        """Record launches over one slice. A graph replays without the GIL; the commands keep its arrays alive."""
-        commands = []
-        for launch in launches:
-            width = self.width if launch.kernel.is_generic else 1
-            inputs = [a.columns(start, stop, width) if isinstance(a, Field) else a for a in launch.arguments]
-            count = (stop - start) // width
-            dim = count if launch.rows is None else (launch.rows, count)
-            commands.append((partial(wp.launch, launch.kernel, dim, inputs, device=self.device), launch))
-            commands[-1][0](record_cmd=True)  # Compiles, which is not allowed during a capture.
-        with wp.ScopedCapture(self.device, force_module_load=False) as capture:
-            for command, _ in commands:
+    def _capture(self, stages: Sequence[Launch | Whole], start: int, stop: int) -> tuple[wp.Graph, Any]:
+        """Record stages over one slice. A graph replays without the GIL; the commands keep its arrays alive."""
+        commands = [stage.issue if isinstance(stage, Whole) else self._bind(stage, start, stop) for stage in stages]
+        with wp.ScopedDevice(self.device), wp.ScopedCapture(self.device, force_module_load=False) as capture:
+            for command in commands:
                 command()
-        return capture.graph, commands
+        return capture.graph, (commands, stages)
+
+    def _bind(self, launch: Launch, start: int, stop: int) -> Callable[[], None]:
+        generic = launch.kernel.is_generic
+        width = self.width if generic else 1
+        function = on_floats(launch.kernel) if generic and width == 1 else launch.kernel
+        inputs = [a.columns(start, stop, width) if isinstance(a, Field) else a for a in launch.arguments]
+        count = (stop - start) // width
+        dim = count if launch.rows is None else (launch.rows, count)
+        command = partial(wp.launch, function, dim, inputs, device=self.device, block_dim=BLOCK)
+        command(record_cmd=True)  # Compiles, which is not allowed during a capture.
+        return command
 
     def _replay(self, graphs: Sequence[tuple[wp.Graph, Any]]) -> None:
+        if self.device.is_cuda:
+            with wp.ScopedDevice(self.device):
+                wp.capture_launch(graphs[0][0], stream=self.device.null_stream)
+            return
         others = [self._pool.submit(wp.capture_launch, graph) for graph, _ in graphs[1:]]
         wp.capture_launch(graphs[0][0])
         for other in others:

@@ -1,0 +1,28 @@
+"""How much memory a simulation will take, from the model's sizes alone."""
+
+import mujoco
+
+from sim2real.errors import InputError
+from sim2real.physics.mujoco_warp import max_rows
+from sim2real.spatial.devices import free_memory
+
+GIGABYTE = 1e9
+
+
+def bytes_per_environment(engine: str, model: mujoco.MjModel, max_contacts: int) -> int:
+    """An estimate at the peak, which is the reset of all environments at once. Tests hold it against measurements."""
+    ours = 160 * model.nv + 160 * model.nbody + 16 * model.ngeom + 24 * model.nsite
+    if engine == "mujoco":
+        return ours + 200 * model.nv + 300 * model.nbody + 150 * model.ngeom
+    if engine == "mujoco_warp":
+        return ours + 8 * model.nv * (max_rows(model, max_contacts) + 8 * model.nv) + 400 * max_contacts
+    return ours
+
+
+def check_memory(engine: str, num_envs: int, bytes_each: int, device: str) -> None:
+    free = free_memory(device)
+    if free is not None and num_envs * bytes_each > free:
+        raise InputError(
+            f"num_envs={num_envs} on {engine} needs about {num_envs * bytes_each / GIGABYTE:,.1f} GB of memory, and "
+            f"{device} has {free / GIGABYTE:,.1f} GB free. Use num_envs={max(free // bytes_each, 1)} or fewer."
+        )

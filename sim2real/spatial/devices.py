@@ -1,0 +1,79 @@
+"""The devices that Warp runs on, and how much memory they have free."""
+
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import warp as wp
+
+from sim2real.errors import InputError
+
+NO_DRIVER = b"Could not find or load the NVIDIA CUDA driver"
+STDERR = 2
+
+
+@cache
+def start_warp() -> None:
+    """Initialise Warp without the warning that its native library prints on every machine that has no NVIDIA GPU."""
+    with tempfile.TemporaryFile() as held:
+        sys.stderr.flush()
+        usual = os.dup(STDERR)
+        os.dup2(held.fileno(), STDERR)
+        try:
+            wp.init()
+        finally:
+            os.dup2(usual, STDERR)
+            os.close(usual)
+            held.seek(0)
+            os.write(STDERR, b"".join(line for line in held if NO_DRIVER not in line))
+
+
+def check_device(device: str) -> None:
+    """Refuse a device that Warp and torch cannot both use."""
+    if device == "cpu":
+        return
+    kind, colon, index = device.partition(":")
+    if kind != "cuda" or (colon and not index.isdecimal()):
+        raise InputError(f"Unknown device '{device}'. Use cpu, cuda or cuda:N.")
+    start_warp()
+    found = wp.get_cuda_device_count()
+    if int(index or 0) >= found:
+        raise InputError(f"device={device} needs an NVIDIA GPU and its driver; {found} were found. Use device=cpu.")
+    if int(index or 0) >= import_module("torch").cuda.device_count():
+        raise InputError(f"device={device} needs a CUDA build of torch. Install one, or use device=cpu.")
+
+
+def free_memory(device: str) -> int | None:
+    """The bytes that this process can still take on `device`; None where the system does not say."""
+    if device != "cpu":
+        start_warp()
+        return int(wp.get_device(device).free_memory)
+    return min([*_system_memory(), *_cgroup_memory()], default=None)
+
+
+def _system_memory() -> list[int]:
+    with suppress(OSError, KeyError):
+        return [_table(Path("/proc/meminfo"))["MemAvailable:"] * 1024]
+    with suppress(AttributeError, ValueError):
+        return [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    return []
+
+
+def _cgroup_memory(root: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")) -> list[int]:
+    """What a container or a cluster's job has left under each of its limits. Cached files give way, so do not count."""
+    group = Path()
+    with suppress(OSError, StopIteration):
+        group = Path(next(line[4:] for line in own.read_text().splitlines() if line.startswith("0::/")))
+    left = []
+    for folder in (root / part for part in (group, *group.parents)):
+        with suppress(OSError, ValueError, KeyError):  # No limit is written as "max".
+            left.append(int((folder / "memory.max").read_text()) - _table(folder / "memory.stat")["anon"])
+    return left
+
+
+def _table(file: Path) -> dict[str, int]:
+    return {name: int(value) for name, value, *_ in map(str.split, file.read_text().splitlines())}
