@@ -9,7 +9,7 @@ from sim2real.env.task import AnyTask
 from sim2real.errors import InputError
 from sim2real.interface import Layout
 from sim2real.learn.logs import LoggerConfig
-from sim2real.learn.ppo import AlgorithmConfig
+from sim2real.learn.lstm import AnyAlgorithm
 from sim2real.physics import PhysicsConfig, Randomization
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
@@ -32,7 +32,7 @@ class TrainConfig(Settings):
     real_actuator: AnyActuator | None  # What policies are judged on, if training uses something simpler.
     randomization: Randomization
     physics: PhysicsConfig
-    algorithm: AlgorithmConfig
+    algorithm: AnyAlgorithm
     selection: Selection
     logger: LoggerConfig
     device: Annotated[str, pydantic.BeforeValidator(lambda name: str(name).lower())]
