@@ -5,33 +5,80 @@ a degree.
 """
 
 import math
+from collections.abc import Mapping, Sequence
 
 import mujoco
+import numpy as np
+
+from sim2real.robot.mjcf import HINGE
 
 NOMINAL_PLAY = math.radians(1.0)  # [rad], either side of centre
+_JOINT_FIELDS = (
+    *("name", "type", "pos", "axis", "ref", "limited", "range", "margin", "stiffness", "springref", "springdamper"),
+    *("armature", "damping", "frictionloss", "solref_limit", "solimp_limit", "solref_friction", "solimp_friction"),
+)
 
 
 def play_name(joint: str) -> str:
     return f"passive_{joint}_backlash"
 
 
-def add_backlash(spec: mujoco.MjSpec, joint: str) -> None:
-    """Give the hinge `joint` its play."""
-    servo = spec.joint(joint)
-    play = math.degrees(NOMINAL_PLAY) if spec.compiler.degree else NOMINAL_PLAY
-    servo.parent.add_joint(
-        name=play_name(joint),
-        type=mujoco.mjtJoint.mjJNT_HINGE,
-        pos=servo.pos,
-        axis=servo.axis,
-        limited=mujoco.mjtLimited.mjLIMITED_TRUE,
-        range=(-play, play),
-        armature=0.001,
-        damping=(0.01, 0.0, 0.0),
-        stiffness=(0.0, 0.0, 0.0),
-        frictionloss=0.0,
-        margin=0.0,
-        ref=0.0,
-        solref_limit=(0.01, 1.0),
-        solimp_limit=(0.95, 0.999, 0.0001, 0.5, 2.0),
-    )
+def written_plays(model: mujoco.MjModel) -> dict[str, str]:
+    """The hinges that the file itself has for play, each with the joint that it loosens.
+
+    Such a hinge has "backlash" in its name or is `passive_*`, and shares a body and an axis with that joint. One on a
+    body of its own is known by its name alone: JOINT_backlash, with or without `passive_`.
+    """
+    hinges = {model.joint(j).name: j for j in np.flatnonzero(model.jnt_type == HINGE)}
+    loose = [name for name in hinges if "backlash" in name.lower() or name.startswith("passive_")]
+    plays = {}
+    for play in loose:
+        for name in hinges.keys() - loose:
+            a, b = hinges[play], hinges[name]
+            offset = np.cross(model.jnt_pos[a] - model.jnt_pos[b], model.jnt_axis[b])
+            coaxial = np.abs([*np.cross(model.jnt_axis[a], model.jnt_axis[b]), *offset]).max() < 1e-5
+            named = play.removeprefix("passive_") == f"{name}_backlash"
+            if named or (coaxial and model.jnt_bodyid[a] == model.jnt_bodyid[b]):
+                plays[play] = name
+    return plays
+
+
+def fit_backlash(spec: mujoco.MjSpec, written: mujoco.MjModel, plays: Mapping[str, str], joints: Sequence[str]) -> None:
+    """Give play to the hinges among `joints`, and to no others. `plays` are the file's own, whose figures are kept."""
+    own = {joint: _fields(spec.joint(play)) for play, joint in plays.items()}
+    for play in plays:
+        spec.delete(spec.joint(play))
+    limit = math.degrees(NOMINAL_PLAY) if spec.compiler.degree else NOMINAL_PLAY
+    usual = {
+        "armature": 0.001,
+        "damping": (0.01, 0.0, 0.0),
+        "stiffness": (0.0, 0.0, 0.0),
+        "frictionloss": 0.0,
+        "margin": 0.0,
+        "solref_limit": (0.01, 1.0),
+        "solimp_limit": (0.95, 0.999, 0.0001, 0.5, 2.0),
+    }
+    for name in joints:
+        if written.joint(name).type[0] == HINGE:
+            servo = spec.joint(name)
+            place = {"name": play_name(name), "type": servo.type, "pos": servo.pos, "axis": servo.axis, "ref": 0.0}
+            limits = {"limited": mujoco.mjtLimited.mjLIMITED_TRUE, "range": (-limit, limit)}
+            _insert_after(spec, servo, own.get(name, usual) | place | limits)
+
+
+def _fields(joint: mujoco.MjsJoint) -> dict:
+    values = {name: getattr(joint, name) for name in _JOINT_FIELDS}
+    return {name: value.copy() if isinstance(value, np.ndarray) else value for name, value in values.items()}
+
+
+def _insert_after(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, fields: dict) -> None:
+    """A body's joints act in order, and a spec can only append: the later ones are taken off and put back."""
+    body = joint.parent
+    later = body.joints[[other.name for other in body.joints].index(joint.name) + 1 :]
+    added = [(fields, joint.frame), *((_fields(other), other.frame) for other in later)]
+    for other in later:
+        spec.delete(other)
+    for values, frame in added:
+        new = body.add_joint(**values)
+        if frame:
+            new.set_frame(frame)

@@ -1,36 +1,63 @@
-"""The left-right mirror map of a robot, found from its geometry."""
+"""The left-right mirror map of a robot, found from its geometry or given by name."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 import mujoco
 import numpy as np
 
+from sim2real.errors import InputError, unknown
 from sim2real.interface.layout import Mirror
+from sim2real.robot.geometry import FLIP_Y, ancestors, posed
+from sim2real.robot.mjcf import HINGE
 
-FLIP_Y = np.array([1.0, -1.0, 1.0])
 TOLERANCE = 1e-3  # [m], and for unit vectors
+FOOT_TOLERANCE = 3e-3  # [m]
+
+# How a name says left, and what then says right: left_knee, l_knee, FL_hip, LH_HAA, LKnee.
+_SIDES = (
+    ("left", "right"),
+    ("Left", "Right"),
+    ("LEFT", "RIGHT"),
+    (r"(?<![a-zA-Z])([fhrbm]?)l(?![a-z])", r"\1r"),
+    (r"(?<![a-zA-Z])([FHRBM]?)L(?![a-zA-Z])", r"\1R"),
+    (r"(?<![a-zA-Z])l(?=[fhrbm](?![a-z]))", "r"),
+    (r"(?<![a-zA-Z])L(?=[FHRBM](?![a-zA-Z])|[A-Z][a-z])", "R"),
+)
 
 
-def posed(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
-    data = mujoco.MjData(model)
-    data.qpos[:] = qpos
-    mujoco.mj_kinematics(model, data)
-    return data
+def side_pairs(names: Collection[str]) -> list[tuple[str, str]]:
+    """The (left, right) pairs among `names`, by their spelling."""
+    pairs = []
+    for name in names:
+        images = (re.sub(left, right, name, count=1) for left, right in _SIDES)
+        pairs += [(name, image) for image in images if image != name and image in names][:1]
+    return pairs
 
 
-def find_site_mirror(model: mujoco.MjModel, sites: np.ndarray, home_qpos: np.ndarray) -> Mirror | None:
+def in_trunk(data: mujoco.MjData, root: int, points: np.ndarray) -> np.ndarray:
+    return np.asarray((points - data.xpos[root]) @ data.xmat[root].reshape(3, 3))
+
+
+def find_site_mirror(
+    model: mujoco.MjModel, sites: np.ndarray, home_qpos: np.ndarray, tolerance: float = FOOT_TOLERANCE
+) -> Mirror | None:
     """Which of `sites` lies at each one's reflection in the home pose; None if one has no image."""
+    if not len(sites):
+        return Mirror((), ())
     data = posed(model, home_qpos)
-    bases = model.body_rootid[model.site_bodyid[sites]]
-    points = np.einsum("si,sij->sj", data.site_xpos[sites] - data.xpos[bases], data.xmat[bases].reshape(-1, 3, 3))
+    points = in_trunk(data, model.body_rootid[model.site_bodyid[sites[0]]], data.site_xpos[sites])
+    points[:, 1] -= points[:, 1].mean()
     distances = np.linalg.norm(points[:, None] * FLIP_Y - points, axis=2)
-    if not (distances < TOLERANCE).any(axis=1).all():
+    if distances.min(axis=1).max() >= tolerance:
         return None
-    return Mirror(tuple(int(row.argmin()) for row in distances), (1.0,) * len(sites))
+    return _if_mutual(distances.argmin(axis=1).tolist(), [1.0] * len(sites))
 
 
-def find_mirror(model: mujoco.MjModel, joints: Sequence[str], home_qpos: np.ndarray) -> Mirror | None:
-    """How `joints` map under a reflection in the base's x-z plane at the home pose; None if they do not.
+def find_mirror(
+    model: mujoco.MjModel, joints: Sequence[str], home_qpos: np.ndarray, middle: float = 0.0
+) -> Mirror | None:
+    """How `joints` map under a reflection in the trunk's plane y = `middle` at the home pose; None if they do not.
 
     A joint's image is the joint of the same kind and depth whose axis lies on the reflected axis. Where two do (the
     left and right knee share one line), it is the one whose link is nearer to the reflected link.
@@ -38,26 +65,41 @@ def find_mirror(model: mujoco.MjModel, joints: Sequence[str], home_qpos: np.ndar
     data = posed(model, home_qpos)
     ids = np.array([model.joint(name).id for name in joints])
     bodies = model.jnt_bodyid[ids]
-    base = model.body_rootid[bodies[0]]
-    rotation = data.xmat[base].reshape(3, 3)
-    anchors, centres = ((points - data.xpos[base]) @ rotation for points in (data.xanchor[ids], data.xipos[bodies]))
-    axes = data.xaxis[ids] @ rotation
-    hinge = model.jnt_type[ids] == mujoco.mjtJoint.mjJNT_HINGE.value
-    depth = np.zeros(model.nbody, int)
-    for body in range(1, model.nbody):
-        depth[body] = depth[model.body_parentid[body]] + 1
+    root = model.body_rootid[bodies[0]]
+    anchors, centres = (in_trunk(data, root, p) - (0, middle, 0) for p in (data.xanchor[ids], data.xipos[bodies]))
+    axes = data.xaxis[ids] @ data.xmat[root].reshape(3, 3)
+    hinge = model.jnt_type[ids] == HINGE
+    depth = np.array([np.isin(bodies, ancestors(model, body)).sum() for body in bodies])
 
     source, sign = [], []
     for j in range(len(ids)):
         axis = axes[j] * FLIP_Y * (-1.0 if hinge[j] else 1.0)  # A rotation's axis is a pseudovector.
         off_line = np.linalg.norm(np.cross(anchors - anchors[j] * FLIP_Y, axis), axis=1)
-        matches = (np.abs(axes @ axis) > 1 - TOLERANCE) & (off_line < TOLERANCE)
-        matches &= (hinge == hinge[j]) & (depth[bodies] == depth[bodies[j]])
+        matches = (np.abs(axes @ axis) > 1 - TOLERANCE) & ((off_line < TOLERANCE) | ~hinge)
+        matches &= (hinge == hinge[j]) & (depth == depth[j])
         if not matches.any():
             return None
         image = int(np.argmin(np.where(matches, np.linalg.norm(centres - centres[j] * FLIP_Y, axis=1), np.inf)))
         source.append(image)
         sign.append(float(np.sign(axes[image] @ axis)))
-    if any(source[image] != j for j, image in enumerate(source)):
-        return None
-    return Mirror(tuple(source), tuple(sign))
+    return _if_mutual(source, sign)
+
+
+def _if_mutual(source: Sequence[int], sign: Sequence[float]) -> Mirror | None:
+    mutual = all(source[image] == j for j, image in enumerate(source))
+    return Mirror(tuple(source), tuple(sign)) if mutual else None
+
+
+def given_mirror(joints: Sequence[str], images: Mapping[str, str]) -> Mirror:
+    """The map that `robot.mirror` spells out. A pair need only be given one way round."""
+    found: dict[str, tuple[str, float]] = {}
+    for name, text in images.items():
+        image, sign = text.removeprefix("-"), -1.0 if text.startswith("-") else 1.0
+        for a, b in ((name, image), (image, name)):
+            if a not in joints:
+                raise unknown("joint in robot.mirror", a, joints)
+            if found.setdefault(a, (b, sign)) != (b, sign):
+                raise InputError(f"robot.mirror gives '{a}' two images. Give each pair once.")
+    if missing := [name for name in joints if name not in found]:
+        raise InputError(f"robot.mirror leaves out {', '.join(missing)}. A joint on the middle is its own image.")
+    return Mirror(tuple(joints.index(found[name][0]) for name in joints), tuple(found[name][1] for name in joints))

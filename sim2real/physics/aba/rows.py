@@ -74,7 +74,7 @@ def enter_zone(rows: Any, r: int, error: Any, where: Any) -> None:
 
 
 @wp.func
-def _put(rows: Any, r: int, index: int, body: int, weight: Any, aref: Any, low: Any, high: Any) -> None:
+def put_row(rows: Any, r: int, index: int, body: int, weight: Any, aref: Any, low: Any, high: Any) -> None:
     rows[r].index = index
     rows[r].body = body
     rows[r].weight = weight
@@ -112,7 +112,7 @@ def joint_rows(
         rubbing = less(splat(budget, 0.0), budget)
         if any_lane(rubbing):
             weight = select(rubbing, inertia * (joint.friction.d_min / (1.0 - joint.friction.d_min)), 0.0)
-            _put(rows, count, joint.dof, FRICTION, weight, speed * -joint.friction.damping, 0.0 - budget, budget)
+            put_row(rows, count, joint.dof, FRICTION, weight, speed * -joint.friction.damping, 0.0 - budget, budget)
             count += 1
 
         if joint.limited != 0:
@@ -127,7 +127,7 @@ def joint_rows(
                 aref = select(lower, push, 0.0 - push) - speed * joint.limit.damping
                 low = select(lower, 0.0, -UNBOUNDED)
                 high = select(lower, UNBOUNDED, 0.0)
-                _put(rows, count, joint.dof, LIMIT, select(beyond, inertia * d / (1.0 - d), 0.0), aref, low, high)
+                put_row(rows, count, joint.dof, LIMIT, select(beyond, inertia * d / (1.0 - d), 0.0), aref, low, high)
                 count += 1
     return count
 
@@ -167,7 +167,7 @@ def _contact(
     aref = push - dot6(along, velocity) * shape.softness.damping
     if shape.frictionless != 0:
         rows[count].jacobian = along
-        _put(rows, count, shape.link, shape.body, weight, aref, 0.0, UNBOUNDED)
+        put_row(rows, count, shape.link, shape.body, weight, aref, 0.0, UNBOUNDED)
         return count + 1
 
     weight = weight * impratio / ((1.0 + mu * mu) * 2.0 * mu * mu)
@@ -178,8 +178,8 @@ def _contact(
         r = count + 2 * pair
         rows[r].jacobian = along + across
         rows[r + 1].jacobian = along - across
-        _put(rows, r, shape.link, shape.body, weight, aref - slide, 0.0, UNBOUNDED)
-        _put(rows, r + 1, shape.link, shape.body, weight, aref + slide, 0.0, UNBOUNDED)
+        put_row(rows, r, shape.link, shape.body, weight, aref - slide, 0.0, UNBOUNDED)
+        put_row(rows, r + 1, shape.link, shape.body, weight, aref + slide, 0.0, UNBOUNDED)
         tangent = cross(normal, tangent)
     return count + 4
 

@@ -1,0 +1,72 @@
+"""What surrounds the robot and must be the same for every engine: one floor at z = 0, and one set of numerics."""
+
+import mujoco
+import numpy as np
+
+PHYSICS_DT = 0.005  # [s]
+FLOOR = "floor"
+PLANE = mujoco.mjtGeom.mjGEOM_PLANE
+
+# Switches that change the physics stay as the file has them. The others only tune MuJoCo, and go back to default.
+_PHYSICAL = (
+    "CONSTRAINT",
+    "EQUALITY",
+    "FRICTIONLOSS",
+    "LIMIT",
+    "CONTACT",
+    "SPRING",
+    "DAMPER",
+    "GRAVITY",
+    "FILTERPARENT",
+)
+_SOLVER = ("integrator", "cone", "solver", "iterations", "ls_iterations", "tolerance", "noslip_iterations", "jacobian")
+_CONTACT = ("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp", "margin", "gap")
+
+
+def set_numerics(spec: mujoco.MjSpec) -> None:
+    """MuJoCo's defaults (Euler, Newton run to convergence, friction pyramids), but with explicit damping."""
+    option, default = spec.option, mujoco.MjOption()
+    if option.cone != default.cone:
+        option.impratio = default.impratio  # A ratio chosen for cones would harden a pyramid's normal too.
+    for name in _SOLVER:
+        setattr(option, name, getattr(default, name))
+    option.timestep = PHYSICS_DT
+    option.disableflags &= sum(getattr(mujoco.mjtDisableBit, f"mjDSBL_{name}").value for name in _PHYSICAL)
+    option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP.value
+    option.enableflags &= mujoco.mjtEnableBit.mjENBL_OVERRIDE.value
+
+
+def lay_floor(spec: mujoco.MjSpec, written: mujoco.MjModel) -> None:
+    """Replace the file's floors with one level plane at z = 0, which looks and grips like the first of them."""
+    fixed = [geom for geom in spec.geoms if written.body_weldid[written.geom_bodyid[geom.id]] == 0]
+    old = [geom for geom in fixed if _is_floor(geom, written)]
+    paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
+    solid = [geom for geom in old if geom.contype or geom.conaffinity or geom.name in paired]
+    blank = mujoco.MjSpec()  # A new geom in `spec` would take the file's default class, which is meant for the robot.
+    pattern = solid[0] if solid else blank.worldbody.add_geom()
+    settings = {name: np.copy(getattr(pattern, name)).tolist() for name in _CONTACT}
+    if old:
+        settings |= {"material": old[0].material, "rgba": old[0].rgba.tolist()}
+
+    renamed = {geom.name: FLOOR for geom in old}
+    if (namesake := spec.geom(FLOOR)) and FLOOR not in renamed:
+        namesake.name = renamed[FLOOR] = f"{FLOOR}_of_the_file"
+    for pair in spec.pairs:
+        pair.geomname1, pair.geomname2 = (renamed.get(name, name) for name in (pair.geomname1, pair.geomname2))
+    holders = {geom.parent.name for geom in old} - {"world"}
+    for geom in old:
+        geom.name = ""
+    floor = spec.worldbody.add_geom(name=FLOOR, type=PLANE, size=(0, 0, 0.1), group=0, **settings)
+    floor.pos, floor.quat, floor.meshname = (0, 0, 0), (1, 0, 0, 0), ""
+    for geom in old:
+        spec.delete(geom)
+    for body in map(spec.body, holders):
+        if not (body.geoms or body.bodies or body.sites or body.cameras or body.lights):
+            spec.delete(body)
+
+
+def _is_floor(geom: mujoco.MjsGeom, written: mujoco.MjModel) -> bool:
+    if geom.type == PLANE:
+        w, _, _, z = written.geom_quat[geom.id]
+        return bool(w * w + z * z > 0.9999)  # A wall or a slope is scenery.
+    return bool(geom.type == mujoco.mjtGeom.mjGEOM_BOX and geom.name.lower() in (FLOOR, "ground"))
