@@ -16,7 +16,7 @@ from sim2real.spatial.batch import Batch, Stage
 class Arrays:
     """All that an engine reads and writes. It starts as `model` has it."""
 
-    def __init__(self, batch: Batch, model: mujoco.MjModel) -> None:
+    def __init__(self, batch: Batch, model: mujoco.MjModel, held: bool = False) -> None:
         field = batch.field
         # State: the engine advances it; anyone may write it between steps.
         self.qpos = field("qpos", model.qpos0)
@@ -26,6 +26,10 @@ class Arrays:
         self.effort = field("effort", np.zeros(model.nv))  # [N m or N]
         self.friction = field("friction", model.dof_frictionloss)  # the most that dry friction can resist [N m or N]
         self.damping = field("damping", model.dof_damping)  # [N m s/rad or N s/m]
+
+        # From the harness, if `held`: the weight of a two-sided row on each dof of the free base [kg or kg m^2].
+        # The row's force is effort - hold qacc, so it acts as an armature that no derived constant knows of.
+        self.hold = field("hold", np.zeros(6 if held else 0))
 
         # The model. After writing to it, or to the state of a new episode, set `fresh` and run `Engine.refresh`.
         self.body_mass = field("body_mass", model.body_mass)  # [kg]

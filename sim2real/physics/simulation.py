@@ -3,24 +3,26 @@
 The trainer and the CPU runtime both run this, so they cannot disagree on torques or readings.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from sim2real.actuators import ActuatorConfig
 from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.pipeline import Actuators
 from sim2real.errors import InputError
-from sim2real.physics.config import ENGINES, PhysicsConfig
+from sim2real.physics.config import PhysicsConfig
 from sim2real.physics.engine import Arrays
-from sim2real.physics.mujoco_batch import with_sensors
+from sim2real.physics.mujoco_exchange import with_sensors
 from sim2real.physics.randomization import PARAMETERS, Randomization
 from sim2real.physics.sensors import Sensors, random_rotations
 from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
 from sim2real.robot.model import PHYSICS_DT
 from sim2real.spatial.batch import Batch
+from sim2real.spatial.devices import check_device
 
 DECIMATION = 4  # physics steps to a control tick
 CONTROL_DT = DECIMATION * PHYSICS_DT  # [s]
@@ -65,7 +67,8 @@ class Simulation:
         physics = physics or PhysicsConfig()
         joints = check_setup(robot, actuator, conditions)
         self.robot, self.conditions, self.num_envs, self.difficulty = robot, conditions, num_envs, difficulty
-        self.engine_name, _ = physics.choose(robot.model)
+        check_device(device)
+        self.engine_name = physics.check_fits(robot.model, num_envs, device)
         self.rng = np.random.default_rng(seed)
         self.model = model = with_sensors(robot.spec)
         model.dof_armature[robot.dof_index] = [joint.armature for joint in joints]
@@ -80,12 +83,13 @@ class Simulation:
         self.actuators = Actuators(
             batch, joints, wiring, self.arrays, self.parameters, PHYSICS_DT, conditions.vin_min, *delay
         )
-        self.engine = ENGINES[self.engine_name](batch, model, self.arrays)
+        self.engine = physics.build(self.engine_name, batch, model, self.arrays)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
 
         steps = [[*self.actuators.stages, *self.engine.step(k == DECIMATION - 1)] for k in range(DECIMATION)]
         self._step = batch.program([*(stage for step in steps for stage in step), *self.sensors.stages(False)])
-        self._refresh = batch.program([*self.engine.refresh(), *self.sensors.stages(True)])
+        self._begin = batch.program([*self.engine.refresh(), *self.sensors.stages(True)])
+        self._refresh_engine = batch.program(self.engine.refresh())
 
         plays = robot.joint_ids([play_name(name) for name in robot.joints])
         self._has_play, self._plays = plays >= 0, plays[plays >= 0]
@@ -108,9 +112,20 @@ class Simulation:
 
     def push(self, ids: np.ndarray, velocity_w: np.ndarray) -> None:
         """Add to the trunk's velocity along the world's x and y [m/s]."""
-        qvel = self.arrays.qvel.read(ids)
-        qvel[:, :2] += velocity_w
-        self.arrays.qvel.write(ids, qvel)
+        change = np.zeros((len(ids), self.model.nv), np.float32)
+        change[:, :2] = velocity_w
+        self.arrays.qvel.add(ids, change)
+
+    def set_backlash(self, ids: np.ndarray, play: npt.ArrayLike) -> None:
+        """Change the gears' play within an episode: [rad] either side, broadcast to (len(ids), num_joints)."""
+        values = np.broadcast_to(play, (len(ids), len(self.robot.joints)))
+        if not len(self._plays):
+            raise InputError("These servos have no backlash to set. Use actuator=bam_backlash.")
+        if not (np.isfinite(values) & (values >= 0)).all():
+            raise InputError("Backlash must be a finite angle of zero or more, in radians.")
+        self.parameters["backlash"].write(ids, values)
+        self._write_limits(ids, values)
+        self._run_fresh(ids, self._refresh_engine)
 
     def reset(
         self, ids: np.ndarray, qpos: np.ndarray | None = None, fixed: Mapping[str, np.ndarray] | None = None
@@ -135,9 +150,12 @@ class Simulation:
         a.qpos.write(ids, self._start_poses(drawn["start_tilt"]) if qpos is None else qpos)
         for field in (a.qvel, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
             field.write(ids, 0.0)
-        a.fresh.write(ids, 1.0)
-        self._refresh()
-        a.fresh.storage.zero_()
+        self._run_fresh(ids, self._begin)
+
+    def _run_fresh(self, ids: np.ndarray | slice, program: Callable[[], None]) -> None:
+        self.arrays.fresh.write(ids, 1.0)
+        program()
+        self.arrays.fresh.storage.zero_()
 
     def _start_poses(self, tilt: np.ndarray) -> np.ndarray:
         qpos = np.repeat(self.robot.home_qpos[None], len(tilt), axis=0)
@@ -171,14 +189,17 @@ class Simulation:
         armature[:, robot.dof_index] *= drawn["armature_scale"]
         a.dof_armature.write(ids, armature)
 
-        limits = copies(model.jnt_range)
-        limits[:, self._plays] = drawn["backlash"][:, self._has_play, None] * (-1, 1)
-        a.jnt_range.write(ids, limits.reshape(count, -1))
+        self._write_limits(ids, drawn["backlash"])
 
         friction = copies(model.geom_friction[:, 0])
         if "foot_friction" in drawn:
             friction[:, self._soles] = drawn["foot_friction"]
         a.geom_friction.write(ids, friction)
+
+    def _write_limits(self, ids: np.ndarray, play: np.ndarray) -> None:
+        limits = np.repeat(self.model.jnt_range[None], len(ids), axis=0)
+        limits[:, self._plays] = play[:, self._has_play, None] * (-1, 1)
+        self.arrays.jnt_range.write(ids, limits.reshape(len(ids), -1))
 
     def state_dict(self) -> dict[str, Any]:
         """Everything that later steps depend on, as arrays and plain values."""
@@ -195,9 +216,8 @@ class Simulation:
                 field.write(slice(None), state["fields"][name])
 
         restore_fields()
-        self.arrays.fresh.storage.fill_(1.0)
-        self._refresh()  # An engine may keep constants outside the fields; refreshing also clears some inside them.
-        self.arrays.fresh.storage.zero_()
+        # An engine may keep constants outside the fields; refreshing also clears some inside them.
+        self._run_fresh(slice(None), self._refresh_engine)
         restore_fields()
         self._next_push[:] = state["next_push"]
         self.rng.bit_generator.state = state["rng"]
