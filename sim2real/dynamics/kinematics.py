@@ -65,13 +65,12 @@ def place_base(links: Any, zero: Any) -> None:
 
 
 @wp.func
-def place_link(links: Any, i: int, joint: Joint, q: Any) -> None:
+def place_on(links: Any, i: int, joint: Joint, q: Any, parent: Any, parent_position: Any) -> None:
     """R = R_parent R_joint Rz(q) for a hinge; a slide moves along z instead."""
-    parent = links[joint.parent].rotation
     x = mat_times(parent, joint.rotation.x)
     y = mat_times(parent, joint.rotation.y)
     z = mat_times(parent, joint.rotation.z)
-    position = links[joint.parent].position + mat_times(parent, joint.position)
+    position = parent_position + mat_times(parent, joint.position)
     if joint.slide != 0:
         links[i].rotation = mat3(x, y, z)
         links[i].position = position + z * q
@@ -85,10 +84,13 @@ def place_link(links: Any, i: int, joint: Joint, q: Any) -> None:
 
 
 @wp.func
-def move_links(
-    joints: wp.array[Joint], floating: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any
-) -> None:
-    """v = v_parent + S qd;  drift = drift_parent + v x S qd, starting from -gravity."""
+def place_link(links: Any, i: int, joint: Joint, q: Any) -> None:
+    place_on(links, i, joint, q, links[joint.parent].rotation, links[joint.parent].position)
+
+
+@wp.func
+def move_base(floating: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any) -> None:
+    """Gravity enters as an upward drift of the base."""
     zero = splat(qvel[0, e], 0.0)
     place_base(links, zero)
     velocity = zero6(zero)
@@ -98,13 +100,25 @@ def move_links(
     links[0].velocity = velocity
     links[0].drift = spatial(zero3(zero), cross(velocity.linear, velocity.angular) - constant(zero, gravity))
 
+
+@wp.func
+def move_link(links: Any, i: int, speed: Any, parent_velocity: Any, parent_drift: Any) -> None:
+    """v = v_parent + S qd;  drift = drift_parent + v x S qd."""
+    relative = links[i].axis * speed
+    links[i].velocity = parent_velocity + relative
+    links[i].drift = parent_drift + cross_motion(parent_velocity, relative)
+
+
+@wp.func
+def move_links(
+    joints: wp.array[Joint], floating: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any
+) -> None:
+    move_base(floating, gravity, qpos, qvel, e, links)
     for i in range(1, joints.shape[0]):
         joint = joints[i]
         place_link(links, i, joint, joint_sum(qpos, joint.qpos, joint.play, e) - joint.reference)
-        relative = links[i].axis * joint_sum(qvel, joint.dof, joint.play, e)
-        carried = links[joint.parent].velocity
-        links[i].velocity = carried + relative
-        links[i].drift = links[joint.parent].drift + cross_motion(carried, relative)
+        speed = joint_sum(qvel, joint.dof, joint.play, e)
+        move_link(links, i, speed, links[joint.parent].velocity, links[joint.parent].drift)
 
 
 @wp.func
@@ -118,15 +132,19 @@ LINK_INERTIA_ROWS = 10  # mass [kg], centre of mass [m], diagonal and off-diagon
 
 
 @wp.func
+def weigh_link(link_inertia: Any, i: int, e: int, rotation: Any, position: Any, links: Any) -> None:
+    """I of the link, placed at `rotation` and `position`;  bias = I drift + v x* I v."""
+    row = i * LINK_INERTIA_ROWS
+    mass = link_inertia[row, e]
+    com = position + mat_times(rotation, load3(link_inertia, row + 1, e))
+    about_com = sym3_congruent(rotation, sym3(load3(link_inertia, row + 4, e), load3(link_inertia, row + 7, e)))
+    links[i].inertia = rigid_inertia(mass, com, about_com)
+    velocity = links[i].velocity
+    gyroscopic = cross_force(velocity, _momentum(mass, com, about_com, velocity))
+    links[i].bias = _momentum(mass, com, about_com, links[i].drift) + gyroscopic
+
+
+@wp.func
 def weigh_links(count: int, link_inertia: Any, e: int, links: Any) -> None:
-    """I in the world's axes;  bias = I drift + v x* I v."""
     for i in range(count):
-        row = i * LINK_INERTIA_ROWS
-        rotation = links[i].rotation
-        mass = link_inertia[row, e]
-        com = links[i].position + mat_times(rotation, load3(link_inertia, row + 1, e))
-        about_com = sym3_congruent(rotation, sym3(load3(link_inertia, row + 4, e), load3(link_inertia, row + 7, e)))
-        links[i].inertia = rigid_inertia(mass, com, about_com)
-        velocity = links[i].velocity
-        gyroscopic = cross_force(velocity, _momentum(mass, com, about_com, velocity))
-        links[i].bias = _momentum(mass, com, about_com, links[i].drift) + gyroscopic
+        weigh_link(link_inertia, i, e, links[i].rotation, links[i].position, links)

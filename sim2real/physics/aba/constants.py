@@ -6,58 +6,14 @@ from typing import Any
 import warp as wp
 
 from sim2real.dynamics.articulated import invert_inertias, sweep_inward
-from sim2real.dynamics.kinematics import LINK_INERTIA_ROWS, load3, place_base, place_link, store3
+from sim2real.dynamics.inertia import body_com, merge_bodies
+from sim2real.dynamics.kinematics import place_base, place_link
 from sim2real.dynamics.scratch import scratch_types
 from sim2real.physics.aba.model import Model
-from sim2real.spatial.algebra import (
-    constant,
-    dot6,
-    force_at,
-    mat_times,
-    rigid_inertia,
-    shifted_inertia,
-    sym3_congruent,
-    sym6_times,
-    zero3,
-    zero6,
-)
+from sim2real.spatial.algebra import dot6, force_at, mat_times, rigid_inertia, sym3_congruent, sym6_times, zero6
 from sim2real.spatial.batch import kernel
 from sim2real.spatial.scalar import add, any_lane, div, maximum, mul, splat, sub  # noqa: F401
-from sim2real.spatial.types import mat3, sym3, vec3
-
-
-@wp.func
-def _rotation(like: Any, m: Any) -> Any:
-    return mat3(constant(like, m.x), constant(like, m.y), constant(like, m.z))
-
-
-@wp.func
-def _body_com(model: Model, body: int, body_ipos: Any, e: int) -> Any:
-    """In the body's link."""
-    offset = load3(body_ipos, 3 * body, e)
-    frame = model.bodies[body]
-    return constant(offset.x, frame.position) + mat_times(_rotation(offset.x, frame.rotation), offset)
-
-
-@wp.func
-def _merge_bodies(
-    model: Model, link: int, body_mass: Any, body_ipos: Any, body_inertia: Any, e: int
-) -> tuple[Any, Any, Any]:
-    """The mass, centre of mass, and inertia about it, of all the bodies on a link."""
-    mass = splat(body_mass[0, e], 0.0)
-    moment = zero3(mass)
-    about_origin = sym3(moment, moment)
-    for body in range(model.bodies.shape[0]):
-        if model.bodies[body].link == link:
-            m = body_mass[body, e]
-            com = _body_com(model, body, body_ipos, e)
-            axes = _rotation(m, model.principal_axes[body].rotation)
-            own = sym3_congruent(axes, sym3(load3(body_inertia, 3 * body, e), zero3(m)))
-            mass = mass + m
-            moment = moment + com * m
-            about_origin = about_origin + own + shifted_inertia(m, com)
-    centre = moment * (1.0 / maximum(mass, 1.0e-20))
-    return mass, centre, about_origin - shifted_inertia(mass, centre)
+from sim2real.spatial.types import vec3
 
 
 @wp.func
@@ -76,7 +32,7 @@ def _point_mass(inverse_inertia: Any, point: Any) -> Any:
 def constants_kernel(Real: Any, num_links: int, num_dofs: int) -> wp.Kernel:
     """The kernel for one scalar and one size of scratch."""
     scratch = scratch_types(Real)
-    Link, Pivot, Dof = scratch.Link, scratch.Pivot, scratch.Dof
+    words, carve = scratch.words(num_links, num_dofs), scratch.carve
 
     def aba_constants(
         model: Model,
@@ -93,21 +49,17 @@ def constants_kernel(Real: Any, num_links: int, num_dofs: int) -> wp.Kernel:
         e = wp.tid()
         if not any_lane(fresh[e]):
             return
-        links = wp.empty(num_links, dtype=Link)
-        pivots = wp.empty(num_links, dtype=Pivot)
-        dofs = wp.empty(num_dofs, dtype=Dof)
+        memory = wp.empty(words, dtype=float)
+        links, pivots, dofs, _end = carve(memory.ptr, num_links, num_dofs)
         zero = splat(fresh[e], 0.0)
 
         place_base(links, zero)
         for i in range(model.joints.shape[0]):
             if i > 0:
                 place_link(links, i, model.joints[i], zero)
-            mass, com, about_com = _merge_bodies(model, i, body_mass, body_ipos, body_inertia, e)
-            row = i * LINK_INERTIA_ROWS
-            link_inertia[row, e] = mass
-            store3(link_inertia, row + 1, e, com)
-            store3(link_inertia, row + 4, e, about_com.diagonal)
-            store3(link_inertia, row + 7, e, about_com.off)
+            mass, com, about_com = merge_bodies(
+                model.bodies, model.principal_axes, i, body_mass, body_ipos, body_inertia, e, link_inertia
+            )
             rotation = links[i].rotation
             placed = links[i].position + mat_times(rotation, com)
             pivots[i].inertia = rigid_inertia(mass, placed, sym3_congruent(rotation, about_com))
@@ -124,7 +76,8 @@ def constants_kernel(Real: Any, num_links: int, num_dofs: int) -> wp.Kernel:
         for body in range(model.bodies.shape[0]):
             link = model.bodies[body].link
             if link >= 0:
-                point = links[link].position + mat_times(links[link].rotation, _body_com(model, body, body_ipos, e))
+                offset = body_com(model.bodies, body, body_ipos, e)
+                point = links[link].position + mat_times(links[link].rotation, offset)
                 body_weight[body, e] = _point_mass(pivots[link].inertia, point)
 
     return kernel(aba_constants)
