@@ -8,13 +8,15 @@ from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.registry import ACTUATORS
+from sim2real.robot import RobotConfig
 from sim2real.runs import RunFolder
 from sim2real.runtime import Policy
+from sim2real.runtime.recording import Recording
 
 GROUPS = ("robot", "actuator", "randomization", "physics")
 
 
-def conditions_for(policy: Policy, overrides: Sequence[str], config_dir: Path | None = None) -> EvalConfig:
+def conditions_for(policy: Policy | Recording, overrides: Sequence[str], config_dir: Path | None = None) -> EvalConfig:
     """Stored values stay plain data: only the overrides pass through Hydra."""
     parsed = parse_overrides(overrides)
     chosen = {override.key_or_group: str(override.input_line) for override in parsed if override.key_or_group in GROUPS}
@@ -24,10 +26,10 @@ def conditions_for(policy: Policy, overrides: Sequence[str], config_dir: Path | 
     values = standard_conditions(policy.training if ours else composed, actuator)
 
     run = RunFolder(Path(policy.name).parent)
-    if (
-        ours and run.config.is_file()
-    ):  # A run folder knows where its robot's file is; a policy has only the file's name.
+    # A run folder knows where its robot's file is; a policy has only the file's name.
+    if ours and run.config.is_file():
         values["robot"] = run.read_config().get("robot")
+    values["robot"] = RobotConfig.parse(values["robot"], "robot").plain()
     values |= {group: composed[group] for group in chosen.keys() - {"actuator"}}
     if "randomization" in chosen:
         inert = ACTUATORS[values["actuator"]["kind"]].parse(values["actuator"], "actuator").inert

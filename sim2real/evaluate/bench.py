@@ -1,7 +1,9 @@
 """Runs a policy through trials and records what happened. A trial is never reset, whatever happens in it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.physics.simulation import CONTROL_DT, check_setup
 from sim2real.robot import Robot, RobotConfig
 from sim2real.runtime import ControlLoop, Policy
-from sim2real.runtime.simulated import SimulatedRobots
+from sim2real.runtime.recording import Recorder
+from sim2real.runtime.simulated import SimulatedRobots, check_joints
 from sim2real.settings import Settings
 
 CHAINS = ("raw", "daemon")
@@ -47,6 +50,7 @@ class Trace:
     foot_pos_w: np.ndarray  # [m], (ticks, trials, feet, 3)
     foot_vel_w: np.ndarray  # [m/s]
     foot_contact: np.ndarray  # bool
+    body_contact: np.ndarray  # bool: a link that is not a foot is on the ground
     self_contacts: np.ndarray
     duty: np.ndarray
     current: np.ndarray  # [A]
@@ -58,22 +62,38 @@ class Trace:
 
 
 class Bench:
-    """The simulated robots of one `EvalConfig`. The same trials give the same draws, whichever policy runs."""
+    """The simulated robots of one `EvalConfig`. The same trials give the same draws, whichever policy runs.
 
-    def __init__(self, config: EvalConfig) -> None:
+    With `record`, each trial's log is written into that folder, numbered in the order of the trials.
+    """
+
+    def __init__(self, config: EvalConfig, record: Path | None = None) -> None:
         self.config = config
         self.robot = config.checked_robot()
         self.unsolved_steps = 0
         self._simulations: dict[int, Simulation] = {}
+        self._record, self._trials = record, 0
+        model = self.robot.model
+        on_feet = np.isin(model.body_weldid, model.body_weldid[self.robot.foot_bodies])
+        self._other_bodies = np.flatnonzero((model.body_rootid == self.robot.base_body) & ~on_feet)
 
     def run(self, policy: Policy, schedule: Schedule, daemon: np.ndarray, seconds: float) -> Trace:
         """One trial for each entry of `daemon`, which says whether it is on the daemon's chain."""
+        check_joints(policy.interface, self.robot.joints)
         sim = self._fresh_simulation(len(daemon))
         robots, loop = SimulatedRobots(sim, policy.interface), ControlLoop(policy, daemon)
         samples = []
-        for tick in range(round(seconds / CONTROL_DT)):
-            robots.write(loop.tick(robots.read(), schedule(tick * CONTROL_DT)))
-            samples.append({name: values.copy() for name, values in self._sample(sim, loop).items()})
+        numbers = range(self._trials, self._trials + len(daemon))
+        paths = [self._record / f"trial_{number:03}.jsonl" for number in numbers] if self._record else []
+        self._trials = numbers.stop
+        with Recorder(paths, policy, daemon, "eval") if paths else nullcontext() as log:
+            for tick in range(round(seconds / CONTROL_DT)):
+                readings, commands = robots.read(), schedule(tick * CONTROL_DT)
+                targets = loop.tick(readings, commands)
+                if log:  # Before the step: the readings are views of the simulation.
+                    log.add(tick, tick * CONTROL_DT, readings, commands, targets)
+                robots.write(targets)
+                samples.append({name: values.copy() for name, values in self._sample(sim, loop).items()})
         self.unsolved_steps += int(np.nansum(sim.arrays.unsolved.numpy()))
         return Trace(**{name: np.stack([sample[name] for sample in samples]) for name in samples[0]})
 
@@ -99,6 +119,7 @@ class Bench:
             "foot_pos_w": arrays.site_pos_w.numpy().reshape(shape)[:, self.robot.foot_sites],
             "foot_vel_w": arrays.site_vel_w.numpy().reshape(shape)[:, self.robot.foot_sites],
             "foot_contact": arrays.touch.numpy()[:, self.robot.foot_bodies] > 0,
+            "body_contact": (arrays.touch.numpy()[:, self._other_bodies] > 0).any(axis=1),
             "self_contacts": arrays.self_contacts.numpy(),
             "duty": signals.duty.numpy(),
             "current": signals.current.numpy(),

@@ -87,7 +87,7 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     checks = [check.plain() for check in result.pop("checks")]
     conditions = bench.config.plain()
     conditions["robot"]["path"] = bench.config.robot.portable_path()
-    return _finite(
+    return finite(
         {
             "format_version": SCORECARD_VERSION,
             "task": task,
@@ -101,13 +101,18 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     )
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     """JSON has no NaN: a figure that could not be measured is null."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_finite(item) for item in value]
+        return [finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def trained_on(policy: Policy) -> Randomization:
+    """The ranges that the policy's file says it was trained on; nominal values if it does not say."""
+    return Randomization.parse(policy.training.get("randomization", {}), policy.name)
 
 
 def _warnings(policy: Policy, config: EvalConfig) -> list[str]:
@@ -115,7 +120,7 @@ def _warnings(policy: Policy, config: EvalConfig) -> list[str]:
     if "actuator" not in policy.training:
         return ["The file does not say what servos it was trained on. If they differ, set actuator=NAME."]
     warnings = []
-    trained = Randomization.parse(policy.training.get("randomization", {}), policy.name)
+    trained = trained_on(policy)
     (low, high), (lowest, highest) = config.randomization.bounds("vin"), trained.bounds("vin")
     if low < lowest or high > highest:
         warnings.append(

@@ -40,13 +40,15 @@ class Policy:
     ends `LSTM_INPUTS` and `LSTM_OUTPUTS`. A file that was exported for a batch of 1 takes any batch here.
 
     Attributes:
+        content: The file's bytes.
+        input_name: What the file calls its observation.
         interface: How observations are laid out and actions become targets.
         training: What the file says it was trained on, as plain data. Another trainer's has only `task`.
         recurrent: Whether it has a memory; see `new_memory`.
     """
 
     def __init__(self, content: bytes, name: str) -> None:
-        self.name = name
+        self.content, self.name = content, name
         self._session = _open(content, name)
         inputs, outputs = _shapes(self._session.get_inputs(), name), _shapes(self._session.get_outputs(), name)
         self.recurrent = set(inputs) == set(LSTM_INPUTS) and set(outputs) == set(LSTM_OUTPUTS)
@@ -57,7 +59,8 @@ class Policy:
             )
         self._inputs = list(LSTM_INPUTS if self.recurrent else inputs)
         self._outputs = list(LSTM_OUTPUTS if self.recurrent else outputs)
-        obs_shape = inputs[self._inputs[0]]
+        self.input_name = self._inputs[0]
+        obs_shape = inputs[self.input_name]
         if len(obs_shape) != 2 or obs_shape[0] not in (1, None) or obs_shape[1] is None:
             raise InputError(f"The input of {name} has the shape {obs_shape}. Export it as [1, inputs].")
         self._memory_shape = _memory_shape(inputs, name) if self.recurrent else (0, 0)

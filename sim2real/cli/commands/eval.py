@@ -9,6 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", metavar="POLICY", help="an ONNX file, a run folder, or a task's name")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as randomization.vin_range=[6.5,6.5]")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
+    parser.add_argument("--record", type=Path, metavar="DIR", help="write each trial's log there, for `compare`")
     parser.add_argument("--json", action="store_true", help="print only JSON")
 
 
@@ -19,6 +20,6 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.runtime import Policy
 
     policy = Policy.load(args.policy)
-    card = evaluate(policy, Bench(conditions_for(policy, args.overrides, args.config_dir)))
+    card = evaluate(policy, Bench(conditions_for(policy, args.overrides, args.config_dir), args.record))
     print(json.dumps(card, indent=2) if args.json else format_scorecard(card))
     return 0 if card["passed"] else 1
