@@ -154,5 +154,7 @@ def _measure(plugins: Sequence[Path], values: Any, device: str, num_envs: int, s
     c = EvalConfig.parse(values)
     robot = c.checked_robot()
     return measure(
-        lambda count: Simulation(robot, c.actuator, c.randomization, count, c.physics, device, c.seed), num_envs, seconds
+        lambda count: Simulation(robot, c.actuator, c.randomization, count, c.physics, device, c.seed),
+        num_envs,
+        seconds,
     )

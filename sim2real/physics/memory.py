@@ -13,9 +13,9 @@ def bytes_per_environment(engine: str, model: mujoco.MjModel, max_contacts: int)
     """An estimate at the peak, which is the reset of all environments at once. Tests hold it against measurements."""
     ours = 160 * model.nv + 160 * model.nbody + 16 * model.ngeom + 24 * model.nsite
     if engine == "mujoco":
-        return ours + 200 * model.nv + 300 * model.nbody + 150 * model.ngeom
+        return ours + 100 * model.nv + 200 * model.nbody + 24 * model.ngeom
     if engine == "mujoco_warp":
-        return ours + 8 * model.nv * (max_rows(model, max_contacts) + 8 * model.nv) + 400 * max_contacts
+        return ours + max_rows(model, max_contacts) * (8 * model.nv + 160) + 44 * model.nv**2 + 400 * max_contacts
     return ours
 
 

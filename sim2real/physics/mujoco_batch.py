@@ -10,7 +10,6 @@ import warp as wp
 
 from sim2real.physics.engine import Arrays
 from sim2real.physics.mujoco_exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
-from sim2real.physics.mujoco_exchange import with_sensors as with_sensors
 from sim2real.spatial.batch import Batch, Launch, Stage, kernel
 
 Warn = mujoco.mjtWarning
@@ -66,8 +65,8 @@ class MujocoEngine:
         self._failures = Launch(_note_failures, [batch.ids, *solver, arrays.qvel, arrays.unsolved])
 
     def step(self, report: bool) -> Sequence[Stage]:
-        copy = self._exchange
-        return [*copy.before, partial(self._step, report), *copy.after, self._failures, *(copy.report * report)]
+        copies = self._exchange
+        return [*copies.before, partial(self._step, report), *copies.after, self._failures, *(copies.report * report)]
 
     def refresh(self) -> Sequence[Stage]:
         return [*self._exchange.refresh, self._set_const]

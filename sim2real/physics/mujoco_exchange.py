@@ -63,6 +63,16 @@ def _kernels(Real: Any) -> tuple[wp.Kernel, ...]:
             for i in range(theirs.shape[1]):
                 theirs[w, i] = Real(ours[i, e])
 
+    def send_held(
+        worlds: wp.array[int], armature: wp.array2d[float], hold: wp.array2d[float], theirs: wp.array2d[Real]
+    ) -> None:
+        """A row whose force is -hold qacc is extra armature."""
+        e = wp.tid()
+        w = worlds[e]
+        if w >= 0:
+            for i in range(hold.shape[0]):
+                theirs[w, i] = Real(armature[i, e]) + Real(hold[i, e])
+
     def receive(worlds: wp.array[int], theirs: wp.array2d[Real], ours: wp.array2d[float]) -> None:
         e = wp.tid()
         w = worlds[e]
@@ -106,7 +116,8 @@ def _kernels(Real: Any) -> tuple[wp.Kernel, ...]:
                 touch[body, e] = wp.abs(float(sensordata[w, first + 3 * body - 1]))
             self_contacts[e] = float(sensordata[w, first + 3 * (touch.shape[0] - 1)])
 
-    return kernel(send), kernel(send_fresh), kernel(receive), kernel(receive_external), kernel(receive_contacts)
+    sending = kernel(send), kernel(send_fresh), kernel(send_held)
+    return *sending, kernel(receive), kernel(receive_external), kernel(receive_contacts)
 
 
 @kernel
@@ -138,7 +149,7 @@ class Exchange:
     """
 
     def __init__(self, batch: Batch, model: mujoco.MjModel, arrays: Arrays, theirs: Mapping[str, wp.array]) -> None:
-        send, send_fresh, receive, receive_external, receive_contacts = _kernels(theirs["qpos"].dtype)
+        send, send_fresh, send_held, receive, receive_external, receive_contacts = _kernels(theirs["qpos"].dtype)
         a, worlds = arrays, batch.ids
         warm_start = batch.field("mujoco/qacc", np.zeros(model.nv))
 
@@ -152,6 +163,10 @@ class Exchange:
             INPUTS + STEP_PARAMETERS, (a.qpos, a.qvel, a.effort, warm_start, a.friction, a.damping), strict=True
         )
         self.before = [Launch(send, [worlds, field, theirs[name]]) for name, field in inputs]
+
+        if a.hold.shape[0]:  # The constants are derived without it.
+            self.refresh.append(Launch(send, [worlds, a.dof_armature, theirs["dof_armature"]]))
+            self.before.append(Launch(send_held, [worlds, a.dof_armature, a.hold, theirs["dof_armature"]]))
 
         softness = batch.shared(_friction_softness(model), wp.vec2)
         solution = [theirs[name] for name in ("dof_invweight0", "qacc", "qfrc_constraint", "qfrc_bias")]

@@ -1,0 +1,185 @@
+"""One config gives the same physics on every engine."""
+
+import mujoco
+import numpy as np
+import pytest
+from engine_cases import ENGINES, EVERYONE, flail, setup, simulation
+
+from sim2real.errors import InputError
+from sim2real.physics import PhysicsConfig, Simulation
+from sim2real.physics.mujoco_exchange import with_sensors
+from sim2real.robot import Robot
+
+MUJOCOS = ENGINES[1:]
+
+
+def test_the_engines_agree_after_one_step_from_the_same_states_and_draws():
+    sims = {engine: simulation(engine, 20, threads=2) for engine in ENGINES}
+    steps = [sim.batch.program([*sim.actuators.stages, *sim.engine.step(True)]) for sim in sims.values()]
+    reference, rng = sims["mujoco"], np.random.default_rng(0)
+    servos, compared, down = reference.robot.dof_index, 0, 0
+    assert reference.model.nv == 34
+    for k in range(160):
+        if k % 20 == 0:
+            flail(reference, rng)
+        for sim in (sims["aba"], sims["mujoco_warp"]):
+            for name in sim.batch.fields.keys() & reference.batch.fields.keys():
+                sim.batch.fields[name].write(EVERYONE, reference.batch.fields[name].numpy())
+        for step in steps:
+            step()
+        alone = reference.arrays.self_contacts.numpy() == 0  # aba has no contacts within the robot.
+        compared += alone.sum()
+        down += (reference.arrays.touch.numpy()[:, reference.robot.base_body] > 0).sum()
+        for sim in (sims["aba"], sims["mujoco_warp"]):
+            for name, tolerance in {"qpos": 1e-5, "qvel": 1e-3, "site_pos_w": 1e-5, "site_vel_w": 1e-5}.items():
+                ours, theirs = (getattr(s.arrays, name).numpy()[alone] for s in (sim, reference))
+                np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=f"{sim.engine_name} {name}")
+            ours, theirs = (s.arrays.external.numpy()[alone][:, servos] for s in (sim, reference))
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-3, err_msg=sim.engine_name)
+            ours, theirs = (s.arrays.touch.numpy()[alone] for s in (sim, reference))
+            np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-2, err_msg=sim.engine_name)
+    assert compared > 2500 and down > 0, "the states must include fallen robots"
+    assert not any(sim.arrays.unsolved.numpy().any() for sim in sims.values())
+
+
+def compiled_with_its_draws(sim, e):
+    """A model that MuJoCo's compiler has derived from scratch."""
+    spec, a = sim.robot.spec.copy(), sim.arrays
+    spec.compile()
+    spec.compiler.degree = False
+    for body in spec.bodies[1:]:
+        body.mass, body.explicitinertial = a.body_mass.numpy()[e, body.id], True
+        body.ipos, body.inertia = (f.numpy()[e].reshape(-1, 3)[body.id] for f in (a.body_ipos, a.body_inertia))
+        body.iquat, body.fullinertia = sim.model.body_iquat[body.id], [np.nan] * 6
+    for joint in spec.joints[1:]:
+        joint.armature = a.dof_armature.numpy()[e, sim.model.jnt_dofadr[joint.id]]
+        joint.range = a.jnt_range.numpy()[e].reshape(-1, 2)[joint.id]
+    for geom in spec.geoms:
+        geom.friction[0] = a.geom_friction.numpy()[e, geom.id]
+    return with_sensors(spec)
+
+
+@pytest.mark.parametrize("engine", MUJOCOS)
+def test_each_environment_matches_mujoco_compiled_with_its_own_draws(engine):
+    sim, rng = simulation(engine, 4), np.random.default_rng(1)
+    sim.reset(np.array([1, 3]))
+    actuate, advance = sim.batch.program(sim.actuators.stages), sim.batch.program(sim.engine.step(True))
+    models, a = [compiled_with_its_draws(sim, e) for e in range(4)], sim.arrays
+    assert len({model.body_invweight0[1, 0] for model in models}) == 4
+    flail(sim, rng)
+    for _ in range(40):
+        actuate()
+        expected = []
+        for e, model in enumerate(models):
+            data = mujoco.MjData(model)
+            model.dof_frictionloss[:], model.dof_damping[:] = a.friction.numpy()[e], a.damping.numpy()[e]
+            data.qpos, data.qvel, data.qfrc_applied = (field.numpy()[e] for field in (a.qpos, a.qvel, a.effort))
+            mujoco.mj_step(model, data)
+            rubbing = data.efc_type == mujoco.mjtConstraint.mjCNSTR_FRICTION_DOF.value
+            external = data.qfrc_constraint - data.qfrc_bias
+            external[data.efc_id[rubbing]] -= data.efc_force[rubbing]
+            expected.append((data.qvel.copy(), external))
+        advance()
+        speeds, torques = np.stack(expected, axis=1)
+        np.testing.assert_allclose(a.qvel.numpy(), speeds, rtol=0, atol=1e-3)
+        np.testing.assert_allclose(a.external.numpy()[:, 6:], torques[:, 6:], rtol=0, atol=1e-3)
+    assert a.touch.numpy().any(axis=1).all()
+
+
+@pytest.mark.parametrize("engine", MUJOCOS)
+def test_a_failed_environment_is_marked_and_resets_without_touching_the_others(engine):
+    sim = simulation(engine, 4)
+    flail(sim, np.random.default_rng(0))
+    for _ in range(3):
+        sim.step()
+    start = sim.state_dict()
+    for _ in range(4):
+        sim.step()
+    undisturbed = sim.arrays.qpos.numpy().copy()
+
+    sim.load_state_dict(start)
+    sim.arrays.qvel.write(np.array([2]), np.nan)
+    sim.step()
+    assert np.isfinite(sim.arrays.qvel.numpy()).all(axis=1).tolist() == [True, True, False, True]
+    sim.reset(np.array([2]))
+    for _ in range(3):
+        sim.step()
+    np.testing.assert_array_equal(sim.arrays.qpos.numpy()[[0, 1, 3]], undisturbed[[0, 1, 3]])
+    assert all(np.isfinite(field.numpy()).all() for field in sim.batch.fields.values())
+
+
+def test_mujoco_warp_counts_the_steps_that_dropped_contacts():
+    counts = {}
+    for room in (1, None):
+        sim = simulation("mujoco_warp", 4, max_contacts=room)
+        sim.actuators.signals.command.write(EVERYONE, sim.robot.home)
+        for _ in range(10):
+            sim.step()
+        counts[room] = sim.arrays.unsolved.numpy()
+    assert (counts[1] > 10).all() and (counts[1] <= 40).all()
+    assert not counts[None].any()
+
+
+def test_both_mujoco_engines_count_contacts_within_the_robot():
+    counts = []
+    for engine in MUJOCOS:
+        sim = simulation(engine, 2)
+        qpos = np.repeat(sim.robot.home_qpos[None], 2, axis=0)
+        qpos[:, 2] = 1.0
+        for joint, angle in {"left_hip_roll": -0.38, "right_hip_roll": 0.38}.items():
+            qpos[1, sim.model.joint(joint).qposadr[0]] = angle
+        sim.reset(np.arange(2), qpos)
+        sim.batch.program(sim.engine.step(True))()
+        counts.append((sim.arrays.self_contacts.numpy() > 0).tolist())
+    assert counts == [[False, True]] * 2
+
+
+def test_auto_suits_the_device():
+    model = setup()[1].model
+    assert PhysicsConfig().choose(model) == ("aba", "the fastest on a CPU")
+    assert PhysicsConfig().choose(model, "cuda:1") == ("mujoco_warp", "the default on a GPU")
+    assert PhysicsConfig(engine="aba").choose(model, "cuda")[0] == "aba"
+
+
+@pytest.mark.parametrize(
+    ("values", "device", "message"),
+    [
+        ({"engine": "mujoco"}, "cuda", "CPU only"),
+        ({"lanes": 8}, "cuda", "physics.lanes"),
+        ({"engine": "aba", "max_contacts": 8}, "cpu", "MuJoCo Warp alone"),
+    ],
+)
+def test_a_setting_that_would_not_act_is_refused(values, device, message):
+    with pytest.raises(InputError, match=message):
+        PhysicsConfig.parse(values).choose(setup()[1].model, device)
+
+
+def variant(folder, feature):
+    config, _ = setup()
+    spec = mujoco.MjSpec.from_file(str(config.robot.file()))
+    if feature == "closed loop":
+        link = {"name1": "left_foot", "name2": "right_foot", "objtype": mujoco.mjtObj.mjOBJ_BODY}
+        spec.add_equality(type=mujoco.mjtEq.mjEQ_CONNECT, **link).data[:3] = 0.0
+    else:
+        tail = spec.body("trunk").add_body(name="tail", pos=(-0.07, 0, 0.03))
+        tail.add_joint(name="passive_tail", type=mujoco.mjtJoint.mjJNT_BALL, armature=1e-4)
+        tail.add_geom(size=(0.005, 0, 0), pos=(-0.02, 0, 0), mass=0.005, contype=0, conaffinity=0)
+        spec.key("home").qpos = [*spec.key("home").qpos, 1, 0, 0, 0]
+    (folder / "robot.xml").write_text(spec.to_xml())
+    return config, Robot(config.robot.model_copy(update={"path": str(folder / "robot.xml")}), backlash=True)
+
+
+@pytest.mark.parametrize("feature", ["closed loop", "ball joint"])
+def test_what_aba_cannot_simulate_sends_auto_to_mujoco_with_the_reason(tmp_path, feature):
+    config, robot = variant(tmp_path, feature)
+    engine, reason = PhysicsConfig().choose(robot.model)
+    assert engine == "mujoco" and feature in reason
+    with pytest.raises(InputError, match=f"{feature}.*physics=mujoco"):
+        Simulation(robot, config.actuator, config.randomization, 2, PhysicsConfig(engine="aba"))
+
+    sim = Simulation(robot, config.actuator, config.randomization, 2)
+    sim.actuators.signals.command.write(EVERYONE, robot.home)
+    for _ in range(10):
+        sim.step()
+    assert sim.engine_name == "mujoco"
+    assert (sim.sensors.true_gravity_b.numpy()[:, 2] < -0.9).all()

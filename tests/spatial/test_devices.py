@@ -1,0 +1,56 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import warp as wp
+
+from sim2real.errors import InputError
+from sim2real.spatial import devices
+from sim2real.spatial.batch import Batch
+
+
+def test_warp_starts_in_silence_and_stderr_works_afterwards():
+    code = "import os; from sim2real.spatial.batch import Batch; Batch(1); os.write(2, b'after')"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert (result.stdout, result.stderr) == (b"", b"after")
+
+
+@pytest.mark.parametrize("device", ["tpu", "cuda:", "cuda:x", "cuda:-1", "cuda:²", "cpu:0", "cuda:99"])
+def test_a_device_that_is_not_there_is_refused(device):
+    with pytest.raises(InputError, match=r"Use (device=)?cpu"):
+        devices.check_device(device)
+
+
+def test_the_tightest_limit_of_a_job_counts(tmp_path):
+    for folder, limit, used in (("", "max", 1), ("job", "1000", 300), ("job/step", "5000", 200)):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "memory.max").write_text(f"{limit}\n")
+        (tmp_path / folder / "memory.stat").write_text(f"anon {used}\nfile 600\n")
+    (tmp_path / "own").write_text("0::/job/step\n")
+    assert sorted(devices._cgroup_memory(tmp_path, tmp_path / "own")) == [700, 4800]
+    assert devices._cgroup_memory(tmp_path / "none", tmp_path / "none") == []
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint32])
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3), (0,)])
+def test_a_field_behaves_the_same_through_the_path_that_a_gpu_takes(shape, dtype):
+    batch = Batch(5)
+    direct, remote = (batch.field(name, np.ones(shape), dtype) for name in ("direct", "remote"))
+    remote._host = None
+    values = np.random.default_rng(0).integers(1 << 32, size=(2, *shape))
+    for field in (direct, remote):
+        field.write(slice(1, None), 7.0)
+        field.write(np.array([4, 1]), values)
+        field.write(np.array([], int), 9.0)
+        field.write(np.arange(5) == 3, np.broadcast_to(2, (1, *shape)))
+        field.add(np.array([0, 2]), np.full((2, *shape), 3, dtype))
+    np.testing.assert_array_equal(remote.numpy(), direct.numpy(), strict=True)
+    np.testing.assert_array_equal(remote.read(np.array([1, 0])), direct.read(np.array([1, 0])), strict=True)
+
+
+def test_torch_views_share_the_fields_memory():
+    field = Batch(5).field("x", np.zeros(3))
+    field.torch()[4, 1] = 2.0
+    assert field.torch().data_ptr() == field.storage.ptr
+    assert field.storage.dtype is wp.float32 and field.numpy()[4].tolist() == [0, 2, 0]
