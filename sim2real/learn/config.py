@@ -67,6 +67,6 @@ class TrainConfig(Settings):
         """For each environment: its rollout, the shuffled copy, and its share of a mini-batch's activations."""
         a, joints = self.algorithm, len(robot.joints)
         inputs = Layout.standard(joints, len(robot.head_slots)).size
-        stored = 2 * (2 * inputs + 3 * joints + 48)
+        stored = 2 * (2 * inputs + 3 * joints + 48) + 6 * getattr(a, "lstm_hidden", 0)
         active = 3 * sum(a.actor_hidden + a.critic_hidden) / a.num_mini_batches
         return round(4 * (a.num_steps_per_env * (stored + active) + 2 * sum(a.actor_hidden + a.critic_hidden)))

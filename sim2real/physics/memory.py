@@ -10,7 +10,7 @@ GIGABYTE = 1e9
 
 
 def bytes_per_environment(engine: str, model: mujoco.MjModel, max_contacts: int) -> int:
-    """An estimate at the peak, which is the reset of all environments at once. Tests hold it against measurements."""
+    """An estimate of the peak, which comes with the first reset. `sim2real bench` measures it."""
     ours = 160 * model.nv + 160 * model.nbody + 16 * model.ngeom + 24 * model.nsite
     if engine == "mujoco":
         return ours + 100 * model.nv + 200 * model.nbody + 24 * model.ngeom
