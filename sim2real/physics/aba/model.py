@@ -7,7 +7,9 @@ import numpy as np
 import warp as wp
 
 from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
-from sim2real.physics.aba.support import Geom, floors, ground_geoms
+from sim2real.physics.aba.convex import simplified_hull
+from sim2real.physics.aba.support import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, SPHERE, floors, ground_geoms
+from sim2real.robot.geometry import hull_vertices
 from sim2real.spatial.batch import Batch
 
 
@@ -40,19 +42,26 @@ class Coordinate:
 
 @wp.struct
 class Shape:
-    """A collision shape: the points `first` to `last` - 1 of `Model.points`, each the centre of a ball of `radius`."""
+    """A collision shape, given by the points `first` to `last` - 1 of `Model.points`.
+
+    On a sphere or a capsule each is the centre of a ball of `radius`. On a box each stands for two opposite corners, of
+    which the lower one touches. A mesh has its hull's vertices, and a cylinder or an ellipsoid its three half-axes.
+    """
 
     link: int
     body: int
     geom: int
+    form: int  # MuJoCo's geom type
     centre: Vec3f  # [m], in the link
-    bound: float  # [m], the radius that holds the whole shape
+    bound: float  # [m], the radius that holds the whole shape and its margin
     radius: float  # [m]
+    margin: float  # [m], the gap at which contact begins
     first: int
     last: int
-    box: int  # Each point stands for two opposite corners, of which the lower one touches.
-    capsule: int  # The friction pyramid follows the axis.
-    frictionless: int
+    contacts: int  # the most that it can have
+    frictions: int  # pairs of edges in a contact's pyramid: 0, 2 for sliding, 3 with spinning, 5 with rolling
+    spin: float  # [m], the coefficient of torsional friction
+    roll: float  # [m]
     own_friction: float  # 1 if the geom's friction counts, 0 if the floor has priority
     floor_friction: float  # likewise for the floor's
     softness: Softness
@@ -102,7 +111,7 @@ def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
         shapes=batch.shared(shapes, Shape),
         points=batch.shared([pack(Vec3f, x=x, y=y, z=z) for x, y, z in points], Vec3f),
     )
-    return packed, 2 * len(coordinates) + 4 * len(points)
+    return packed, 2 * len(coordinates) + sum(shape.contacts * max(2 * shape.frictions, 1) for shape in shapes)
 
 
 def _softness(solref: np.ndarray, solimp: np.ndarray, dt: float) -> Any:
@@ -146,30 +155,39 @@ def _shapes(model: mujoco.MjModel, tree: Tree) -> tuple[list[Any], list[np.ndarr
     points: list[np.ndarray] = []
     for g in ground_geoms(model):
         frame = tree.bodies[model.geom_bodyid[g]].moved(model.geom_pos[g], model.geom_quat[g])
-        size = model.geom_size[g]
-        box, capsule = (model.geom_type[g] == kind.value for kind in (Geom.mjGEOM_BOX, Geom.mjGEOM_CAPSULE))
-        if box:
-            offsets = size * [(-1, -1, -1), (1, -1, -1), (-1, 1, -1), (1, 1, -1)]
-        else:
-            offsets = np.array([(0, 0, size[1]), (0, 0, -size[1])] if capsule else [(0, 0, 0)])
+        kind, floor = int(model.geom_type[g]), floors(model)[0]
+        offsets, margin = _offsets(model, g), model.geom_margin[g] + model.geom_margin[floor]
         shapes.append(
             pack(
                 Shape,
                 link=frame.link,
                 body=model.geom_bodyid[g],
                 geom=g,
+                form=kind,
                 centre=frame.position,
-                bound=model.geom_rbound[g],
-                radius=0.0 if box else size[0],
+                bound=model.geom_rbound[g] + margin,
+                radius=model.geom_size[g, 0] if kind in (SPHERE, CAPSULE) else 0.0,
+                margin=margin,
                 first=len(points),
                 last=len(points) + len(offsets),
-                box=int(box),
-                capsule=int(capsule),
-                **_contact_parameters(model, g, floors(model)[0]),
+                contacts={SPHERE: 1, ELLIPSOID: 1, CAPSULE: 2}.get(kind, 4),
+                **_contact_parameters(model, g, floor),
             )
         )
         points.extend(offsets @ frame.rotation.T)
     return shapes, points
+
+
+def _offsets(model: mujoco.MjModel, geom: int) -> np.ndarray:
+    """A shape's points, in the geom's own axes."""
+    kind, size = model.geom_type[geom], model.geom_size[geom]
+    if kind == MESH:
+        return simplified_hull(hull_vertices(model, model.geom_dataid[geom]))
+    if kind in (CYLINDER, ELLIPSOID):
+        return np.diag(size if kind == ELLIPSOID else size[[0, 0, 1]])
+    if kind == BOX:
+        return np.asarray(size * [(-1, -1, -1), (1, -1, -1), (-1, 1, -1), (1, 1, -1)])
+    return np.array([(0, 0, size[1]), (0, 0, -size[1])] if kind == CAPSULE else [(0, 0, 0)])
 
 
 def _contact_parameters(model: mujoco.MjModel, geom: int, floor: int) -> dict[str, Any]:
@@ -180,7 +198,9 @@ def _contact_parameters(model: mujoco.MjModel, geom: int, floor: int) -> dict[st
     solrefs = model.geom_solref[deciding]
     solref = solrefs.mean(0) if (solrefs[:, 0] > 0).all() else solrefs.min(0)
     return {
-        "frictionless": int(model.geom_condim[deciding].max() == 1),
+        "frictions": int(model.geom_condim[deciding].max()) - 1,
+        "spin": max(model.geom_friction[deciding, 1].max(), mujoco.mjMINMU),
+        "roll": max(model.geom_friction[deciding, 2].max(), mujoco.mjMINMU),
         "own_friction": float(counts[0]),
         "floor_friction": float(counts[1]),
         "softness": _softness(solref, model.geom_solimp[deciding].mean(0), model.opt.timestep),

@@ -13,8 +13,10 @@ from typing import Any
 
 import warp as wp
 
+from sim2real.physics.aba.convex import cylinder_points, ellipsoid_point, mesh_points
 from sim2real.physics.aba.model import Model, Shape, Softness
-from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3
+from sim2real.physics.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
+from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3, transposed_times, zero3
 from sim2real.spatial.scalar import (  # noqa: F401
     add,
     any_lane,
@@ -29,7 +31,7 @@ from sim2real.spatial.scalar import (  # noqa: F401
     sqrt,
     sub,
 )
-from sim2real.spatial.types import TYPES
+from sim2real.spatial.types import TYPES, spatial
 
 UNBOUNDED = 1.0e30
 FRICTION = -1  # Values of `Row.body` for the rows on a joint.
@@ -155,6 +157,16 @@ def _tangent(normal: Any, hint: Any) -> Any:
 
 
 @wp.func
+def _put_edges(shape: Shape, along: Any, across: Any, weight: Any, aref: Any, velocity: Any, rows: Any, r: int) -> None:
+    """Two opposite edges of a friction pyramid."""
+    slide = dot6(across, velocity) * shape.softness.damping
+    rows[r].jacobian = along + across
+    rows[r + 1].jacobian = along - across
+    put_row(rows, r, shape.link, shape.body, weight, aref - slide, 0.0, UNBOUNDED)
+    put_row(rows, r + 1, shape.link, shape.body, weight, aref + slide, 0.0, UNBOUNDED)
+
+
+@wp.func
 def _contact(
     shape: Shape, impratio: float, point: Any, normal: Any, hint: Any, depth: Any, mu: Any, mass: Any,
     velocity: Any, rows: Any, count: int,
@@ -165,23 +177,54 @@ def _contact(
     push = d * depth * shape.softness.stiffness
     along = force_at(point, normal)
     aref = push - dot6(along, velocity) * shape.softness.damping
-    if shape.frictionless != 0:
+    if shape.frictions == 0:
         rows[count].jacobian = along
         put_row(rows, count, shape.link, shape.body, weight, aref, 0.0, UNBOUNDED)
         return count + 1
 
     weight = weight * impratio / ((1.0 + mu * mu) * 2.0 * mu * mu)
-    tangent = _tangent(normal, hint) * mu
-    for pair in range(2):
-        across = force_at(point, tangent)
-        slide = dot6(across, velocity) * shape.softness.damping
-        r = count + 2 * pair
-        rows[r].jacobian = along + across
-        rows[r + 1].jacobian = along - across
-        put_row(rows, r, shape.link, shape.body, weight, aref - slide, 0.0, UNBOUNDED)
-        put_row(rows, r + 1, shape.link, shape.body, weight, aref + slide, 0.0, UNBOUNDED)
+    tangent = _tangent(normal, hint)
+    for pair in range(shape.frictions):
+        across = force_at(point, tangent * mu)
+        if pair == 2:
+            across = spatial(normal * shape.spin, zero3(mu))
+        elif pair > 2:
+            across = spatial(tangent * shape.roll, zero3(mu))
+        _put_edges(shape, along, across, weight, aref, velocity, rows, count + 2 * pair)
         tangent = cross(normal, tangent)
-    return count + 4
+    return count + 2 * shape.frictions
+
+
+@wp.func
+def _support_points(model: Model, shape: Shape, up_l: Any, height: Any) -> tuple[Any, Any, Any, Any]:
+    """Of a shape that has no fixed ones, in the link's axes."""
+    if shape.form == MESH:
+        a, b, c, d = mesh_points(model.points, shape.first, shape.last, up_l, height - shape.margin)
+    elif shape.form == CYLINDER:
+        a, b, c, d = cylinder_points(model.points, shape.first, up_l)
+    else:
+        a = ellipsoid_point(model.points, shape.first, up_l)
+        b = a
+        c = a
+        d = a
+    return a, b, c, d
+
+
+@wp.func
+def _touch(
+    model: Model, shape: Shape, origin_w: Any, centre: Any, offset: Any, mu: Any, mass: Any, velocity: Any,
+    rows: Any, count: int,
+) -> int:  # fmt: skip
+    """Store the rows of the shape's point at `offset` from its centre, if it touches in any lane."""
+    height, normal = _clearance(origin_w + centre + offset)
+    depth = (shape.radius + shape.margin) - height
+    if not any_lane(less(splat(depth, 0.0), depth)):
+        return count
+    point = centre + offset - normal * ((height + shape.radius) * 0.5)  # Midway through the overlap.
+    hint = constant(depth, wp.vec3(0.0, 1.0, 0.0))
+    if shape.form == CAPSULE:
+        hint = offset
+    return _contact(shape, model.impratio, point, normal, hint, depth, mu, mass, velocity, rows, count)
 
 
 @wp.func
@@ -200,18 +243,17 @@ def contact_rows(
 
         own = geom_friction[shape.geom, e] * shape.own_friction
         mu = maximum(maximum(own, geom_friction[model.floor, e] * shape.floor_friction), 1.0e-5)
-        for p in range(shape.first, shape.last):
-            offset = mat_times(rotation, model.points[p])
-            if shape.box != 0:
-                offset = offset * select(less(dot(offset, up), 0.0), 1.0, -1.0)
-            height, normal = _clearance(origin_w + centre + offset)
-            depth = shape.radius - height
-            if any_lane(less(splat(depth, 0.0), depth)):
-                point = centre + offset - normal * (shape.radius - depth * 0.5)  # Midway through the overlap.
-                hint = constant(depth, wp.vec3(0.0, 1.0, 0.0))
-                if shape.capsule != 0:
-                    hint = offset
-                mass = body_weight[shape.body, e]
-                velocity = links[shape.link].velocity
-                count = _contact(shape, model.impratio, point, normal, hint, depth, mu, mass, velocity, rows, count)
+        mass = body_weight[shape.body, e]
+        velocity = links[shape.link].velocity
+        if shape.form == BOX or shape.form == CAPSULE or shape.form == SPHERE:
+            for p in range(shape.first, shape.last):
+                offset = mat_times(rotation, model.points[p])
+                if shape.form == BOX:
+                    offset = offset * select(less(dot(offset, up), 0.0), 1.0, -1.0)
+                count = _touch(model, shape, origin_w, centre, offset, mu, mass, velocity, rows, count)
+        else:
+            a, b, c, d = _support_points(model, shape, transposed_times(rotation, up), height)
+            for k in range(shape.contacts):
+                support = mat_times(rotation, wp.where(k < 2, wp.where(k == 0, a, b), wp.where(k == 2, c, d)))
+                count = _touch(model, shape, origin_w, centre, support, mu, mass, velocity, rows, count)
     return count

@@ -3,26 +3,34 @@
 import mujoco
 import numpy as np
 
+from sim2real.robot.geometry import geom_label, meets
+
 Geom = mujoco.mjtGeom
-SHAPES = (Geom.mjGEOM_SPHERE.value, Geom.mjGEOM_CAPSULE.value, Geom.mjGEOM_BOX.value)
+SHAPES = SPHERE, CAPSULE, BOX, CYLINDER, ELLIPSOID, MESH = tuple(
+    getattr(Geom, f"mjGEOM_{name}").value for name in ("SPHERE", "CAPSULE", "BOX", "CYLINDER", "ELLIPSOID", "MESH")
+)
+MAX_SHAPES = 128  # The rows of all their contacts must fit on a thread's stack.
+
+
+def _is_level_plane(model: mujoco.MjModel, geom: int) -> bool:
+    placed = not (model.geom_bodyid[geom] or model.geom_pos[geom, 2] or model.geom_quat[geom, 1:3].any())
+    return bool(placed and model.geom_type[geom] == Geom.mjGEOM_PLANE.value)
 
 
 def floors(model: mujoco.MjModel) -> list[int]:
-    """The geoms that are fixed to the world and can collide."""
-    fixed = model.body_weldid[model.geom_bodyid] == 0
-    plane = model.geom_type == Geom.mjGEOM_PLANE.value
-    on_world = model.geom_bodyid == 0
-    return np.flatnonzero(fixed & (plane | on_world) & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
+    """The scenery that can collide, the floor first. The base of a robot that is fixed to the world is not scenery."""
+    robots = model.body_rootid[model.jnt_bodyid]
+    scenery = ~np.isin(model.body_rootid[model.geom_bodyid], robots) | (model.geom_type == Geom.mjGEOM_PLANE.value)
+    solid = np.flatnonzero(scenery & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
+    return sorted(solid, key=lambda geom: not _is_level_plane(model, geom))
 
 
 def ground_geoms(model: mujoco.MjModel) -> list[int]:
     """The moving geoms that can touch the floor."""
-    moving = model.body_weldid[model.geom_bodyid] != 0
     for floor in floors(model)[:1]:
-        meets = (model.geom_contype & model.geom_conaffinity[floor]) | (
-            model.geom_conaffinity & model.geom_contype[floor]
-        )
-        return np.flatnonzero(moving & (meets != 0)).tolist()
+        bodies = model.geom_bodyid
+        excluded = np.isin(bodies, model.exclude_signature)  # A body's signature with the world is its own id.
+        return np.flatnonzero((model.body_weldid[bodies] != 0) & meets(model, floor) & ~excluded).tolist()
     return []
 
 
@@ -30,6 +38,7 @@ def unsupported_features(model: mujoco.MjModel) -> list[str]:
     """The parts of `model` that the engine cannot simulate, in words. It leaves out contacts within the robot."""
     option = model.opt
     switches = mujoco.mjtDisableBit.mjDSBL_EULERDAMP.value
+    inner = mujoco.mjtDisableBit.mjDSBL_FILTERPARENT.value  # It concerns only contacts within the robot.
     found = [
         description
         for description, present in {
@@ -45,7 +54,8 @@ def unsupported_features(model: mujoco.MjModel) -> list[str]:
             "the no-slip solver": option.noslip_iterations,
             "elliptic friction cones": option.cone != mujoco.mjtCone.mjCONE_PYRAMIDAL.value,
             "an integrator other than Euler": option.integrator != mujoco.mjtIntegrator.mjINT_EULER.value,
-            "option flags other than eulerdamp='disable'": option.disableflags != switches or option.enableflags,
+            "option flags other than eulerdamp='disable'": option.disableflags & ~inner != switches
+            or option.enableflags,
             "a fricmix or solmix other than the default": option.fricmix or option.solmix,
             "adhesion or moving surfaces": model.flg_adhesion or model.flg_surfacevel,
             "plastic springs": (model.jnt_plasticadr >= 0).any(),
@@ -77,19 +87,12 @@ def _unsupported_joints(model: mujoco.MjModel) -> list[str]:
 
 
 def _unsupported_geoms(model: mujoco.MjModel) -> list[str]:
-    found = []
-    for k, floor in enumerate(floors(model)):
-        level = not model.geom_bodyid[floor] and not model.geom_pos[floor, 2] and model.geom_quat[floor, 0] == 1
-        if k or model.geom_type[floor] != Geom.mjGEOM_PLANE.value or not level:
-            found.append(f"ground other than one level plane at z = 0 (geom '{model.geom(floor).name or floor}')")
-    for g in ground_geoms(model) + floors(model)[:1]:
-        name = model.geom(g).name or g
-        if model.geom_bodyid[g] and model.geom_type[g] not in SHAPES:
-            found.append(
-                f"the {Geom(model.geom_type[g]).name.removeprefix('mjGEOM_').lower()} collision shape '{name}'"
-            )
-        elif model.geom_condim[g] > 3:
-            found.append(f"torsional or rolling friction on geom '{name}'")
-        elif model.geom_margin[g] or model.geom_gap[g]:
-            found.append(f"a contact margin on geom '{name}'")
-    return found
+    found = [
+        f"ground other than one level plane at z = 0 ({geom_label(model, floor)})"
+        for k, floor in enumerate(floors(model))
+        if k or not _is_level_plane(model, floor)
+    ]
+    if (count := len(ground_geoms(model))) > MAX_SHAPES:
+        found.append(f"more than {MAX_SHAPES} shapes that can touch the floor (the robot has {count})")
+    odd = [geom for geom in ground_geoms(model) if model.geom_type[geom] not in SHAPES]
+    return found + [f"the shape of {geom_label(model, geom)}" for geom in odd]
