@@ -29,8 +29,8 @@
                 fullinertia="0.000123975 0.000145931 0.000115351 7.1651e-08 -2.06915e-05 1.32429e-07"/>
       <geom name="trunk_shell" class="hull" type="box" pos="-0.00595 -0.00025 0.02114" size="0.04045 0.032 0.02089"/>
       <geom name="battery" class="servo" type="box" pos="-0.03594 0 -0.00385" size="0.01028 0.0193 0.0354"/>
-      <geom class="visual" type="ellipsoid" pos="-0.006 0 0.019" size="0.047 0.036 0.027" material="feather"/>
-      <geom class="visual" type="ellipsoid" pos="-0.047 0 0.036" euler="0 0.7 0" size="0.02 0.014 0.007" material="feather"/>
+      <geom class="visual" type="ellipsoid" pos="-0.01 0 0.017" size="0.052 0.038 0.029" material="feather"/>
+      <geom class="visual" type="ellipsoid" pos="-0.055 0 0.034" euler="0 0.7 0" size="0.022 0.018 0.008" material="feather"/>
       <site name="imu" pos="-0.021 6.641e-05 -0.0146984"/>
       <body name="left_hip_yaw_link" pos="0.006 0.0175 -0.005">
         <joint name="left_hip_yaw" axis="0 0 -1" range="-0.4363323 0.5235988"/>
@@ -68,12 +68,12 @@
         <joint name="neck_pitch" axis="0 -1 0" range="-1.570796 1.047198"/>
         <inertial pos="0 -0.0141665 0.025" mass="0.0368414"
                   fullinertia="1.72925e-05 1.63707e-05 3.12694e-06 0 0 0"/>
-        <geom name="neck" class="servo" type="capsule" fromto="0 -0.0145 0 0 -0.0145 0.05" size="0.0125"/>
+        <geom name="neck" class="shell" type="capsule" fromto="0 -0.0145 0 0 -0.0145 0.05" size="0.0125"/>
         <body name="head_pitch_link" pos="0 0 0.05">
           <joint name="head_pitch" axis="0 1 0" range="-1.570796 1.570796"/>
           <inertial pos="6.5e-09 -0.0145 0.0116641" mass="0.00572"
                     fullinertia="1.09186e-06 5.12111e-07 9.66855e-07 0 0 0"/>
-          <geom class="visual" type="box" pos="0 -0.0145 0.006" size="0.009 0.014 0.012" material="servo"/>
+          <geom class="visual" type="box" pos="0 -0.0145 0.006" size="0.009 0.014 0.012" material="feather"/>
           <body name="head_yaw_link" pos="0 -0.0145 0.0186931">
             <joint name="head_yaw" axis="0 0 1" range="-2.96706 2.96706"/>
             <inertial pos="-0.000166657 -0.00500964 0.0178065" mass="0.0486"
@@ -84,11 +84,11 @@
                         fullinertia="0.000149882 0.0002541 0.000320811 -4.18477e-06 -6.57153e-06 -6.32293e-07"/>
               <geom name="head" class="hull" type="box" pos="0.02284 -1e-05 0.01867" size="0.06134 0.0458 0.02317"/>
               <geom name="beak" class="hull" type="box" pos="0.04335 0 -0.00271" size="0.03435 0.04571 0.01471"/>
-              <geom class="visual" type="ellipsoid" pos="0.018 0 0.012" size="0.058 0.046 0.031" material="feather"/>
-              <geom class="visual" type="ellipsoid" pos="0.052 0 0.001" size="0.036 0.037 0.007" material="beak"/>
-              <geom class="visual" type="ellipsoid" pos="0.046 0 -0.009" size="0.033 0.035 0.006" material="beak"/>
-              <geom class="visual" type="sphere" pos="0.052 0.026 0.022" size="0.008" material="servo"/>
-              <geom class="visual" type="sphere" pos="0.052 -0.026 0.022" size="0.008" material="servo"/>
+              <geom class="visual" type="ellipsoid" pos="0.008 0 0.011" size="0.047 0.044 0.032" material="feather"/>
+              <geom class="visual" type="ellipsoid" pos="0.049 0 0.002" size="0.036 0.028 0.008" material="beak"/>
+              <geom class="visual" type="ellipsoid" pos="0.044 0 -0.007" size="0.034 0.026 0.006" material="beak"/>
+              <geom class="visual" type="sphere" pos="0.036 0.024 0.023" size="0.007" material="servo"/>
+              <geom class="visual" type="sphere" pos="0.036 -0.024 0.023" size="0.007" material="servo"/>
               <site name="beak_tip" pos="0.0777383 0 -0.00809334"/>
             </body>
           </body>
