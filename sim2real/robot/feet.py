@@ -54,9 +54,12 @@ def find_feet(soles: Soles, given: Sequence[str] | None) -> dict[str, int]:
     }
     low = {link for link in soles.links if link in marked or soles.centre(link)[2] - soles.ground < REACH * height}
     inner = {body for link in low for body in ancestors(model, link)[1:]}
-    return {
-        _site_on_sole(soles, link) or model.body(soles.body(link)).name: link for link in sorted(low - inner - {root})
-    }
+    return {_foot_name(soles, link): link for link in sorted(low - inner - {root})}
+
+
+def _foot_name(soles: Soles, link: int) -> str:
+    model = soles.model
+    return _site_on_sole(soles, link) or model.geom(soles.links[link][0]).name or model.body(soles.body(link)).name
 
 
 def _named_link(soles: Soles, name: str) -> int:

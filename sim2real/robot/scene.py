@@ -45,8 +45,8 @@ def lay_floor(spec: mujoco.MjSpec, written: mujoco.MjModel) -> None:
     blank = mujoco.MjSpec()  # A new geom in `spec` would take the file's default class, which is meant for the robot.
     pattern = solid[0] if solid else blank.worldbody.add_geom()
     settings = {name: np.copy(getattr(pattern, name)).tolist() for name in _CONTACT}
-    if old:
-        settings |= {"material": old[0].material, "rgba": old[0].rgba.tolist()}
+    look = old[0] if old else pattern
+    settings |= {"material": look.material, "rgba": look.rgba.tolist()}
 
     renamed = {geom.name: FLOOR for geom in old}
     if (namesake := spec.geom(FLOOR)) and FLOOR not in renamed:
@@ -57,7 +57,7 @@ def lay_floor(spec: mujoco.MjSpec, written: mujoco.MjModel) -> None:
     for geom in old:
         geom.name = ""
     floor = spec.worldbody.add_geom(name=FLOOR, type=PLANE, size=(0, 0, 0.1), group=0, **settings)
-    floor.pos, floor.quat, floor.meshname = (0, 0, 0), (1, 0, 0, 0), ""
+    floor.pos, floor.quat, floor.meshname, floor.material = (0, 0, 0), (1, 0, 0, 0), "", settings["material"]
     for geom in old:
         spec.delete(geom)
     for body in map(spec.body, holders):

@@ -1,0 +1,135 @@
+"""Checks of a robot's model for the faults that CAD exports and hand edits usually have."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import mujoco
+import numpy as np
+
+from sim2real.robot.geometry import FLAT, floor_geoms, geom_label, low_points, posed
+from sim2real.robot.mjcf import HINGE
+from sim2real.robot.model import Robot
+from sim2real.robot.scene import FLOOR
+
+STEEL = 7850.0  # [kg/m^3]
+LARGEST = 3.0  # [m]
+LIGHTEST = 1e-5  # [kg]
+NARROW = np.radians(7.0)  # A range that was meant in radians and read in degrees is narrower than this.
+NEAR_LIMIT = np.radians(2.0)
+OVERLAP = 1e-4  # [m]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A `problem` makes training wrong or impossible. A `warning` may be intended."""
+
+    level: Literal["ok", "warning", "problem"]
+    message: str
+
+
+def _extent(robot: Robot, data: mujoco.MjData) -> np.ndarray:
+    """The sides of the box around the robot's shapes and joints [m]."""
+    model = robot.model
+    geoms = np.flatnonzero(model.body_rootid[model.geom_bodyid] == robot.base_body).tolist()
+    points = [data.xanchor[robot.joint_ids(robot.joints)], *(low_points(model, data, geom) for geom in geoms)]
+    return np.asarray(np.ptp(np.concatenate(points), axis=0))
+
+
+def check_mass(robot: Robot) -> Iterator[Finding]:
+    model = robot.model
+    extent, total = _extent(robot, posed(model, robot.home_qpos)), model.body_subtreemass[robot.base_body]
+    size = " x ".join(f"{side:.3g}" for side in extent)
+    if extent.max() > LARGEST:
+        yield Finding("problem", f"The robot measures {size} m. Give lengths in metres, and scale meshes to them.")
+    elif total > STEEL * extent.prod():
+        yield Finding("problem", f"{total:.4g} kg in {size} m is denser than steel. Give masses in kilograms.")
+    else:
+        yield Finding("ok", f"{total:.3f} kg in {size} m.")
+    for link in np.unique(model.jnt_bodyid):
+        if (mass := model.body_mass[model.body_weldid == link].sum()) < LIGHTEST:
+            yield Finding(
+                "warning", f"Body '{model.body(link).name}' moves but weighs {mass:.2g} kg. Give it its mass."
+            )
+
+
+def check_inertias(robot: Robot) -> Iterator[Finding]:
+    model, data = robot.model, posed(robot.model, robot.home_qpos)
+    size = np.linalg.norm(_extent(robot, data))
+    for body in np.flatnonzero((model.body_rootid == robot.base_body) & (model.body_mass >= LIGHTEST)):
+        name, spread = model.body(body).name, np.sqrt(model.body_inertia[body].max() / model.body_mass[body])
+        arm = np.linalg.norm(data.xipos[body] - data.xanchor[model.body_jntadr[model.body_weldid[body]]])
+        if spread > size / 2:
+            message = f"Body '{name}' has the inertia of a part {2 * spread:.3g} m wide, which is more than the robot."
+            yield Finding("problem", f"{message} Give its inertia in kg m^2.")
+        elif spread < size / 500:
+            message = f"Body '{name}' has the inertia of a part only {2000 * spread:.2g} mm wide."
+            yield Finding("warning", f"{message} Give its inertia in kg m^2.")
+        if arm > size:
+            message = f"The centre of mass of body '{name}' is {arm:.3g} m from its joint, outside the robot."
+            yield Finding("problem", f"{message} Give it in metres, in the body's frame.")
+
+
+def check_limits(robot: Robot) -> Iterator[Finding]:
+    free = []
+    for name, home in zip(robot.joints, robot.home, strict=True):
+        joint = robot.model.joint(name)
+        (low, high), hinge = joint.range, joint.type[0] == HINGE
+        where = f"{low:.3g} to {high:.3g} {'rad' if hinge else 'm'}"
+        if hinge and abs(home) > np.pi:
+            yield Finding(
+                "problem", f"'{name}' is at {home:.3g} rad at home, and targets end at pi. Give it in radians."
+            )
+        elif not joint.limited[0]:
+            free.append(name)
+        elif hinge and high - low < NARROW:
+            yield Finding(
+                "problem", f"'{name}' moves only from {where}. Add <compiler angle=\"radian\"/>, or widen it."
+            )
+        elif hinge and high - low > 4 * np.pi + NEAR_LIMIT:
+            yield Finding(
+                "problem", f"'{name}' moves from {where}, which look like degrees. Give its range in radians."
+            )
+        elif not low - 1e-6 <= home <= high + 1e-6:
+            message = f"'{name}' is at {home:.3g} at home, outside its limits of {where}."
+            yield Finding("problem", f"{message} Mend the home pose, or the joint's zero in CAD.")
+        elif hinge and min(home - low, high - home) < NEAR_LIMIT:
+            yield Finding(
+                "warning", f"'{name}' is on a limit at home, so it moves only one way. Bend it in robot.home."
+            )
+    if free:
+        yield Finding("warning", f"No limits on {', '.join(free)}. Give each a range, or a policy may turn it too far.")
+
+
+def check_overlap(robot: Robot) -> Iterator[Finding]:
+    model, data = robot.model, posed(robot.model, robot.home_qpos)
+    mujoco.mj_forward(model, data)
+    floor, deepest = model.geom(FLOOR).id, {}
+    for contact in sorted(data.contact, key=lambda contact: -contact.dist):
+        ours = (model.body_rootid[model.geom_bodyid[contact.geom]] == robot.base_body).any()
+        if contact.dist < -OVERLAP and ours and floor not in contact.geom:
+            deepest[tuple(sorted(model.geom_bodyid[contact.geom]))] = contact
+    for bodies, contact in deepest.items():
+        a, b = (geom_label(model, geom) for geom in contact.geom)
+        exclude = '<exclude body1="{}" body2="{}"/>'.format(*(model.body(body).name for body in bodies))
+        message = f"At home {a} and {b} overlap by {-1000 * contact.dist:.1f} mm, which pushes them apart."
+        yield Finding("problem", f"{message} Shrink them, or add {exclude} under <contact>.")
+
+
+def check_stance(robot: Robot) -> Iterator[Finding]:
+    model, data = robot.model, posed(robot.model, robot.home_qpos)
+    geoms = floor_geoms(model, model.geom(FLOOR).id, robot.base_body)
+    if not geoms:
+        yield Finding("problem", "No geom can touch the floor. Give the soles contype and conaffinity 1.")
+    elif len(robot.foot_sites) < 2:
+        message = f"Walking needs two feet, and {len(robot.foot_sites)} reach the floor at home."
+        yield Finding("problem", f"{message} Mend robot.home, or name the feet in robot.feet.")
+    for foot, height in zip(robot.config.feet, data.site_xpos[robot.foot_sites, 2], strict=True):
+        if height > FLAT:
+            yield Finding("warning", f"The foot '{foot}' is {1000 * height:.1f} mm off the floor. Level the home pose.")
+    for geom in geoms:
+        on_foot = model.body_weldid[model.geom_bodyid[geom]] in model.body_weldid[robot.foot_bodies]
+        if not on_foot and low_points(model, data, geom)[:, 2].min() < OVERLAP:
+            yield Finding(
+                "warning", f"At home {geom_label(model, geom)} is on the floor. Raise it, or list it in robot.feet."
+            )
