@@ -3,7 +3,7 @@
 The trainer and the CPU runtime both run this, so they cannot disagree on torques or readings.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,17 @@ from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.pipeline import Actuators
 from sim2real.errors import InputError
 from sim2real.physics.config import PhysicsConfig
+from sim2real.physics.constraints import Kind
 from sim2real.physics.engine import Arrays
+from sim2real.physics.forces import ForceSensor
+from sim2real.physics.harness import Assist, Harness, Stand
 from sim2real.physics.mujoco_exchange import with_sensors
 from sim2real.physics.randomization import PARAMETERS, Randomization
 from sim2real.physics.sensors import Sensors, random_rotations
 from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
 from sim2real.robot.model import PHYSICS_DT
-from sim2real.spatial.batch import Batch
+from sim2real.spatial.batch import Batch, Stage
 from sim2real.spatial.devices import check_device
 
 DECIMATION = 4  # physics steps to a control tick
@@ -51,6 +54,7 @@ class Simulation:
     Attributes:
         parameters: Each environment's current draw of every physical parameter, (size,).
         difficulty: From 0 to 1: how much of the ranges under `conditions.easy` later draws use.
+        harness: What holds the trunk from each reset on, or None.
     """
 
     def __init__(
@@ -63,6 +67,7 @@ class Simulation:
         device: str = "cpu",
         seed: int = 0,
         difficulty: float = 1.0,
+        harness: Stand | Assist | None = None,
     ) -> None:
         physics = physics or PhysicsConfig()
         joints = check_setup(robot, actuator, conditions)
@@ -73,7 +78,9 @@ class Simulation:
         self.model = model = with_sensors(robot.spec)
         model.dof_armature[robot.dof_index] = [joint.armature for joint in joints]
         self.batch = batch = Batch(num_envs, device, physics.lanes, physics.threads)
-        self.arrays = Arrays(batch, model)
+        self.arrays = Arrays(batch, model, held=harness is not None)
+        self.harness = Harness(batch, harness, model, robot.home_qpos, self.arrays) if harness else None
+        self._force_sensors: dict[tuple[str, ...], ForceSensor] = {}
         self.parameters = {
             name: batch.field(f"parameters/{name}", np.full(parameter.size(robot), parameter.nominal or 0.0))
             for name, parameter in PARAMETERS.items()
@@ -86,9 +93,10 @@ class Simulation:
         self.engine = physics.build(self.engine_name, batch, model, self.arrays)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
 
-        steps = [[*self.actuators.stages, *self.engine.step(k == DECIMATION - 1)] for k in range(DECIMATION)]
-        self._step = batch.program([*(stage for step in steps for stage in step), *self.sensors.stages(False)])
-        self._begin = batch.program([*self.engine.refresh(), *self.sensors.stages(True)])
+        steps = [stage for k in range(DECIMATION) for stage in self._physics_step(report=k == DECIMATION - 1)]
+        self._step = batch.program([*steps, *self.sensors.stages(False)])
+        attach = [self.harness.attach] if self.harness else []
+        self._begin = batch.program([*attach, *self.engine.refresh(), *self.sensors.stages(True)])
         self._refresh_engine = batch.program(self.engine.refresh())
 
         plays = robot.joint_ids([play_name(name) for name in robot.joints])
@@ -99,6 +107,19 @@ class Simulation:
         )
         self._next_push = np.zeros(num_envs)  # [s]
         self.reset(np.arange(num_envs))
+
+    def _physics_step(self, report: bool) -> list[Stage]:
+        engine = self.engine.step(report)
+        if self.harness:
+            engine = [self.harness.before, *engine, self.harness.after]
+        return [*self.actuators.stages, *engine]
+
+    def force_sensor(self, kind: Kind, names: Sequence[str]) -> ForceSensor:
+        """The sensor of the constraints of `kind` that `names` match. Asking again gives the same one."""
+        key = (kind, *names)
+        if key not in self._force_sensors:
+            self._force_sensors[key] = ForceSensor(self.batch, self.model, self.arrays, self.engine, kind, names)
+        return self._force_sensors[key]
 
     def step(self) -> None:
         """Advance by `CONTROL_DT`."""
@@ -148,8 +169,11 @@ class Simulation:
 
         a = self.arrays
         a.qpos.write(ids, self._start_poses(drawn["start_tilt"]) if qpos is None else qpos)
-        for field in (a.qvel, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
+        for field in (a.qvel, a.effort, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
             field.write(ids, 0.0)
+        a.friction.write(ids, self.model.dof_frictionloss)
+        if self.harness:
+            self.harness.reset(ids, self.rng, self.difficulty)
         self._run_fresh(ids, self._begin)
 
     def _run_fresh(self, ids: np.ndarray | slice, program: Callable[[], None]) -> None:

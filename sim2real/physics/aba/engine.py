@@ -1,6 +1,7 @@
 """Binds the `aba` kernels to a model and its arrays."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -8,11 +9,14 @@ import numpy as np
 from sim2real.dynamics.kinematics import LINK_INERTIA_ROWS
 from sim2real.errors import InputError
 from sim2real.physics.aba.constants import constants_kernel
+from sim2real.physics.aba.hold import HOLD_ROWS
 from sim2real.physics.aba.model import device_model
+from sim2real.physics.aba.probes import Probe, probes_for
 from sim2real.physics.aba.step import step_kernel
 from sim2real.physics.aba.support import unsupported_features
+from sim2real.physics.constraints import Constraint
 from sim2real.physics.engine import Arrays
-from sim2real.spatial.batch import Batch, Launch, Stage
+from sim2real.spatial.batch import Batch, Field, Launch, Stage
 
 
 def check_supported(model: mujoco.MjModel) -> None:
@@ -29,8 +33,9 @@ class AbaEngine:
 
     def __init__(self, batch: Batch, model: mujoco.MjModel, arrays: Arrays) -> None:
         check_supported(model)
-        self._arrays = arrays
+        self._batch, self._source, self._arrays = batch, model, arrays
         self._model, max_rows = device_model(model, batch)
+        max_rows += HOLD_ROWS
         num_links = len(self._model.joints)
         self._constants = [
             batch.field("aba/link_inertia", np.zeros(num_links * LINK_INERTIA_ROWS)),
@@ -44,10 +49,19 @@ class AbaEngine:
         self._refresh = constants_kernel(batch.scalar, links, dofs)
 
     def step(self, report: bool) -> Sequence[Stage]:
+        unused = Field(self._batch, np.zeros((0, 0), np.float32))
+        return [self._launch(report, [], unused, unused)]
+
+    def probe(self, constraints: Sequence[Constraint], wrench: Field, joint_force: Field) -> Sequence[Stage]:
+        """The stages that measure `constraints` without advancing. The fields are as in `ForceSensor`."""
+        return [self._launch(False, probes_for(self._source, constraints), wrench, joint_force)]
+
+    def _launch(self, report: bool, probes: list[Any], *measured: Field) -> Launch:
         a = self._arrays
         model = [self._model, *self._constants, a.dof_armature, a.jnt_range, a.geom_friction]
+        inputs = [a.effort, a.friction, a.damping, a.hold, report, self._batch.shared(probes, Probe)]
         outputs = [a.qpos, a.qvel, a.external, a.site_pos_w, a.site_vel_w, a.touch, a.unsolved, self.sweeps]
-        return [Launch(self._step, [*model, a.effort, a.friction, a.damping, report, *outputs])]
+        return Launch(self._step, [*model, *inputs, *outputs, *measured])
 
     def refresh(self) -> Sequence[Stage]:
         a = self._arrays

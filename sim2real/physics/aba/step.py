@@ -1,26 +1,21 @@
 """The kernel of one physics step."""
 
 from functools import cache
-from itertools import accumulate
 from typing import Any
 
 import warp as wp
 
+from sim2real.dynamics.base import base_spatial
 from sim2real.dynamics.kinematics import load3, move_links, store3, weigh_links
 from sim2real.dynamics.scratch import scratch_types
+from sim2real.physics.aba.hold import hold_rows
 from sim2real.physics.aba.model import Model
+from sim2real.physics.aba.probes import Probe, report_probes
 from sim2real.physics.aba.rows import LIMIT, contact_rows, joint_rows, row_type
 from sim2real.physics.aba.solver import solve
 from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3
 from sim2real.spatial.batch import kernel
 from sim2real.spatial.scalar import add, cos, div, maximum, mul, sin, splat, sqrt, sub  # noqa: F401
-
-ALIGNMENT = 64  # [bytes]
-
-
-@wp.func
-def aligned(address: wp.uint64) -> wp.uint64:
-    return (address + wp.uint64(ALIGNMENT - 1)) / wp.uint64(ALIGNMENT) * wp.uint64(ALIGNMENT)
 
 
 @wp.func
@@ -108,11 +103,9 @@ def _integrate_joints(model: Model, dofs: Any, e: int, qpos: Any, qvel: Any) -> 
 def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.Kernel:
     """The kernel for one scalar and one size of scratch."""
     scratch = scratch_types(Real)
-    Link, Pivot, Dof, Row = scratch.Link, scratch.Pivot, scratch.Dof, row_type(Real)
-    # Scratch is carved from one block: arrays of structs would be zeroed first, and would straddle cache lines.
-    parts = ((Link, num_links), (Pivot, num_links), (Dof, num_dofs), (Dof, num_dofs), (Row, max_rows))
-    at_pivots, at_smooth, at_dofs, at_rows, end = accumulate(wp.types.type_size_in_bytes(t) * n for t, n in parts)
-    words = (end + ALIGNMENT) // 4
+    Dof, Row, carve = scratch.Dof, row_type(Real), scratch.carve
+    smooth_bytes = wp.types.type_size_in_bytes(Dof) * num_dofs
+    words = scratch.words(num_links, num_dofs, smooth_bytes + wp.types.type_size_in_bytes(Row) * max_rows)
 
     def aba_step(
         model: Model,
@@ -125,7 +118,9 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         effort: wp.array2d[Any],
         friction: wp.array2d[Any],
         damping: wp.array2d[Any],
+        hold: wp.array2d[Any],
         report: bool,
+        probes: wp.array[Probe],
         qpos: wp.array2d[Any],
         qvel: wp.array2d[Any],
         external: wp.array2d[Any],
@@ -134,15 +129,15 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         touch: wp.array2d[Any],
         unsolved: wp.array[Any],
         sweeps: wp.array[Any],
+        probe_wrench: wp.array3d[Any],
+        probe_joint_force: wp.array3d[Any],
     ) -> None:
+        """With `probes`, it only measures their forces, and writes nothing else."""
         e = wp.tid()
         memory = wp.empty(words, dtype=float)
-        start = aligned(memory.ptr)
-        links = wp.array(ptr=start, shape=(num_links,), dtype=Link)
-        pivots = wp.array(ptr=start + wp.uint64(at_pivots), shape=(num_links,), dtype=Pivot)
-        smooth = wp.array(ptr=start + wp.uint64(at_smooth), shape=(num_dofs,), dtype=Dof)
-        dofs = wp.array(ptr=start + wp.uint64(at_dofs), shape=(num_dofs,), dtype=Dof)
-        rows = wp.array(ptr=start + wp.uint64(at_rows), shape=(max_rows,), dtype=Row)
+        links, pivots, dofs, rest = carve(memory.ptr, num_links, num_dofs)
+        smooth = wp.array(ptr=rest, shape=(num_dofs,), dtype=Dof)
+        rows = wp.array(ptr=rest + wp.uint64(smooth_bytes), shape=(max_rows,), dtype=Row)
         origin_w = zero3(unsolved[e])
         if model.floating != 0:
             origin_w = load3(qpos, 0, e)
@@ -150,10 +145,16 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         move_links(model.joints, model.floating, model.gravity, qpos, qvel, e, links)
         weigh_links(model.joints.shape[0], link_inertia, e, links)
         _smooth_forces(model, qpos, qvel, effort, damping, dof_armature, e, smooth)
+        if model.floating != 0:
+            links[0].bias = links[0].bias - base_spatial(links[0].rotation, load3(effort, 0, e), load3(effort, 3, e))
         on_joints = joint_rows(model, qpos, qvel, friction, jnt_range, dof_weight, e, rows)
         count = contact_rows(model, origin_w, links, geom_friction, body_weight, e, rows, on_joints)
+        with_hold = hold_rows(hold, links, e, rows, count)
 
-        failed, taken = solve(model, links, smooth, rows, on_joints, count, dofs, pivots)
+        failed, taken = solve(model, links, smooth, rows, on_joints, with_hold, dofs, pivots)
+        if probes.shape[0] > 0:
+            report_probes(model, probes, links, rows, on_joints, count, e, probe_wrench, probe_joint_force)
+            return
         unsolved[e] = unsolved[e] + failed
         sweeps[e] = splat(failed, float(taken))
 

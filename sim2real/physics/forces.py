@@ -1,0 +1,86 @@
+"""Named constraints as force sensors in every environment of a batch."""
+
+import copy
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import mujoco
+import numpy as np
+
+from sim2real.errors import InputError, unknown
+from sim2real.physics.aba import AbaEngine
+from sim2real.physics.constraints import Constraint, Kind, constraint_names
+from sim2real.physics.engine import Arrays, Engine
+from sim2real.physics.mujoco_exchange import PARAMETERS
+from sim2real.spatial.batch import Batch, Field
+
+
+class ForceSensor:
+    """Some constraints of one kind. `measure` solves for their forces at the current state, under the last efforts.
+
+    On `aba` that costs one more physics step. The MuJoCo engines keep their rows to themselves, so there it replays
+    the environments one by one in plain MuJoCo, on the CPU. It holds no state and does not disturb the simulation.
+
+    Attributes:
+        constraints: Those whose names match `patterns`, in the patterns' order. In a pattern, * matches any text.
+        wrench: On each one's `body`, (len(constraints), 6): a force [N], then its moment about the body's origin
+            [N m], in the world's axes. NaN for a tendon, which has no one body.
+        joint_force: (len(constraints), nv) [N m or N].
+    """
+
+    def __init__(
+        self, batch: Batch, model: mujoco.MjModel, arrays: Arrays, engine: Engine, kind: Kind, patterns: Sequence[str]
+    ) -> None:
+        self._model, self._arrays = copy.copy(model), arrays
+        self.constraints = [Constraint(self._model, kind, name) for name in _matches(model, kind, patterns)]
+        self.wrench = Field(batch, np.zeros((len(self.constraints), 6), np.float32))
+        self.joint_force = Field(batch, np.zeros((len(self.constraints), model.nv), np.float32))
+        if isinstance(engine, AbaEngine):
+            self._measure = batch.program(engine.probe(self.constraints, self.wrench, self.joint_force))
+        else:
+            self._data, self._measure = mujoco.MjData(self._model), self._replay
+
+    def measure(self) -> None:
+        """Bring `wrench` and `joint_force` up to date."""
+        self._measure()
+
+    def _replay(self) -> None:
+        model, data = self._model, self._data
+        names = (*PARAMETERS, "qpos", "qvel", "effort", "friction", "damping", "hold")
+        values = {name: getattr(self._arrays, name).numpy() for name in names}
+        wrench, joint_force = (np.full_like(field.numpy(), np.nan) for field in (self.wrench, self.joint_force))
+        sound = np.all([np.isfinite(array).all(axis=1) for array in values.values()], axis=0)
+        for e in np.flatnonzero(sound):
+            _solve(model, data, {name: array[e] for name, array in values.items()})
+            for k, constraint in enumerate(self.constraints):
+                joint_force[e, k] = constraint.joint_force(data)
+                if constraint.body is not None:
+                    load = constraint.wrench(data).about(data.xpos[constraint.body])
+                    wrench[e, k] = *load.force, *load.moment
+        self.wrench.write(slice(None), wrench)
+        self.joint_force.write(slice(None), joint_force)
+
+
+def _matches(model: mujoco.MjModel, kind: Kind, patterns: Sequence[str]) -> list[str]:
+    known = constraint_names(model, kind)
+    if isinstance(patterns, str) or not patterns:
+        raise InputError(f"Give a list with at least one name of a {kind} constraint, not {patterns!r}.")
+    chosen: list[str] = []
+    for pattern in patterns:
+        matches = [name for name in known if name == pattern or fnmatchcase(name, pattern)]
+        if not matches:
+            raise unknown(kind, pattern, known)
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+def _solve(model: mujoco.MjModel, data: mujoco.MjData, values: dict[str, np.ndarray]) -> None:
+    """Give `model` and `data` one environment's `Arrays`, and solve its constraints."""
+    for name in PARAMETERS:
+        target = model.geom_friction[:, 0] if name == "geom_friction" else getattr(model, name)
+        target[:] = values[name].reshape(target.shape)
+    mujoco.mj_setConst(model, data)
+    model.dof_armature[: len(values["hold"])] += values["hold"]
+    model.dof_frictionloss, model.dof_damping = values["friction"], values["damping"]
+    data.qpos, data.qvel, data.qfrc_applied = values["qpos"], values["qvel"], values["effort"]
+    mujoco.mj_forward(model, data)

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from engine_cases import ENGINES, EVERYONE, flail, setup
+
+from sim2real.errors import InputError
+from sim2real.physics import PhysicsConfig, Simulation
+from sim2real.physics.harness import AnyHarness, Assist, Stand
+from sim2real.settings import Settings
+
+NOMINAL = ("randomization=none",)
+HEAVIER = (*NOMINAL, "randomization.extra_mass_range=[0,0.2]", "randomization.trunk_com_range=[-0.01,0.01]")
+
+
+def harnessed(engine, harness, num_envs=3, overrides=NOMINAL, difficulty=1.0):
+    config, robot = setup(*overrides)
+    physics = PhysicsConfig(engine=engine)
+    sim = Simulation(robot, config.actuator, config.randomization, num_envs, physics, "cpu", 0, difficulty, harness)
+    sim.actuators.signals.command.write(EVERYONE, robot.home)
+    return sim
+
+
+def run(sim, ticks):
+    for _ in range(ticks):
+        sim.step()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_stand_weighs_each_robot_and_holds_it_still(engine):
+    sim = harnessed(engine, Stand(hang_s=None), overrides=HEAVIER)
+    start = sim.arrays.qpos.numpy()[:, :7].copy()
+    run(sim, 25)
+    weight = 9.81 * (sim.robot.model.body_mass.sum() + sim.parameters["extra_mass"].numpy()[:, 0])
+    assert np.ptp(weight) > 0.2
+    load = sim.harness.load.numpy()
+    np.testing.assert_allclose(load[:, 2], weight, rtol=1e-3)
+    np.testing.assert_allclose(sim.harness.weight.numpy(), weight, rtol=1e-5)
+    np.testing.assert_allclose(load[:, :2], 0, atol=0.01)
+    np.testing.assert_allclose(sim.arrays.qpos.numpy()[:, :7], start, atol=5e-4)
+    assert not sim.arrays.touch.numpy().any()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_stand_lets_go_once_the_legs_carry_the_weight(engine):
+    sim = harnessed(engine, Stand(lift=0.005, hang_s=0.1))
+    harness, on_feet = sim.harness, np.zeros(3)
+    for _ in range(60):
+        held = harness.holding.numpy() > 0
+        if not held.any():
+            break
+        sim.step()
+        on_feet[held] = sim.arrays.touch.numpy()[held][:, sim.robot.foot_bodies].sum(axis=1)
+    assert not harness.holding.numpy().any()
+    np.testing.assert_allclose(on_feet, harness.weight.numpy(), rtol=0.1)
+    run(sim, 3)
+    assert not harness.load.numpy().any()
+    assert (sim.arrays.qpos.numpy()[:, 2] > 0.95 * sim.robot.home_qpos[2]).all()
+
+    sim.reset(np.array([1]))
+    np.testing.assert_array_equal(harness.holding.numpy(), (0, 1, 0))
+
+
+def test_the_stand_keeps_a_robot_whose_legs_give_way():
+    sim = harnessed("aba", Stand(hang_s=0.0, lowering_speed=0.1))
+    sim.actuators.signals.enabled.write(np.array([0]), 0.0)
+    run(sim, 200)
+    np.testing.assert_array_equal(sim.harness.holding.numpy(), (1, 0, 0))
+    assert sim.arrays.qpos.numpy()[0, 2] == pytest.approx(0.8 * sim.robot.home_qpos[2], abs=1e-3)
+
+
+@pytest.mark.parametrize("harness", [Stand(lift=0.0), Assist()], ids=["stand", "assist"])
+def test_the_engines_agree_under_a_harness(harness):
+    results = []
+    for engine in ENGINES:
+        sim, rng = harnessed(engine, harness, difficulty=0.0), np.random.default_rng(0)
+        sim.harness.release(np.array([2]))
+        for _ in range(6):
+            flail(sim, rng, 0.1)
+            sim.step()
+        results.append(np.hstack([sim.harness.load.numpy(), sim.arrays.qvel.numpy()]))
+    assert np.abs(results[0][:2, 2]).min() > 0.05
+    assert not results[0][2, :6].any()
+    for result in results[1:]:
+        np.testing.assert_allclose(result, results[0], atol=5e-3)
+
+
+def test_the_assist_keeps_a_flailing_robot_up_and_fades_with_difficulty():
+    sim, rng = harnessed("aba", Assist(strength_range=(1, 1)), 3, difficulty=0.0), np.random.default_rng(0)
+    for e, sim.difficulty in ((1, 0.5), (2, 1.0)):
+        sim.reset(np.array([e]))
+    hold = sim.arrays.hold.numpy()
+    np.testing.assert_allclose(hold, np.outer((1, 0.5, 0), hold[0]))
+    for _ in range(150):
+        flail(sim, rng, 0.5)
+        sim.step()
+    upright = -sim.sensors.true_gravity_b.numpy()[:, 2]
+    assert upright[:2].min() > 0.9
+    assert upright[2] < 0.6
+    assert not sim.harness.load.numpy()[:, [0, 1, 5]].any()
+
+
+def test_a_spent_assist_changes_nothing_beside_one_that_holds():
+    free, assisted = harnessed("aba", None), harnessed("aba", Assist())
+    assisted.difficulty = 0.0
+    assisted.reset(np.array([1]))
+    for sim in (free, assisted):
+        sim.rng = np.random.default_rng(1)
+        sim.difficulty = 1.0
+        sim.reset(np.array([0]), sim.robot.home_qpos[None])
+        run(sim, 20)
+    assert assisted.harness.load.numpy()[1].any()
+    np.testing.assert_array_equal(assisted.arrays.qpos.numpy()[0], free.arrays.qpos.numpy()[0])
+
+
+def test_a_checkpoint_resumes_the_lowering_exactly():
+    first, second = (harnessed("aba", Stand(lift=0.005, hang_s=0.1)) for _ in range(2))
+    run(first, 15)
+    second.load_state_dict(first.state_dict())
+    for sim in (first, second):
+        run(sim, 40)
+    assert not first.harness.holding.numpy().any()
+    np.testing.assert_array_equal(second.harness.held_s.numpy(), first.harness.held_s.numpy())
+    np.testing.assert_array_equal(second.arrays.qpos.numpy(), first.arrays.qpos.numpy())
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"kind": "stnad"}, "Closest: 'stand'"),
+        ({"kind": "stand", "strength_range": [0, 1]}, "Unknown key 'strength_range'"),
+        ({"kind": "stand", "release_share": 1.5}, "release_share: must be less than 1"),
+        ({"kind": "assist", "strength_range": [0, 0]}, "use harness=none"),
+    ],
+)
+def test_bad_settings_are_named(values, message):
+    class Config(Settings):
+        harness: AnyHarness
+
+    with pytest.raises(InputError, match=message):
+        Config.parse({"harness": values})
