@@ -1,32 +1,109 @@
-"""Write a run's policy as one ONNX file."""
+"""Judge a policy and bundle it for the robot. Exits 1, with nothing written, if it fails its scorecard."""
 
 import argparse
+import re
+import sys
+import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sim2real.errors import InputError
 
+if TYPE_CHECKING:
+    from sim2real.evaluate import EvalConfig
+    from sim2real.runtime import Policy
+
+PREVIEW_SECONDS, PREVIEW_SIZE = 6.0, (480, 360)
+ABOUT_THE_ROBOT = ("robot", "actuator", "physics")  # The scorecard's other conditions are not the exporter's to ease.
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "run", metavar="RUN", type=Path, help="a run folder, for its best checkpoint, or a checkpoint file"
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run folder, for its best checkpoint; a checkpoint; an ONNX file; a task's name")
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="the robot to judge it on, such as robot.path=FILE.xml")
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder to write the bundle into")
+    add("--name", help="the policy's name on the robot; by default its task's")
+    add("--force", action="store_true", help="export it even if it fails its scorecard")
+    add(
+        "--for",
+        dest="runtime",
+        choices=("daemon", "drive"),
+        default="daemon",
+        help="what will run it: the Microduck's onboard daemon (the default), or `sim2real drive` on any robot",
     )
-    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="the folder to write policy.onnx into")
+    add("--no-preview", action="store_true", help="leave out the clip")
+    add("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.files import write_atomically
+    from sim2real.bundle import daemon
+    from sim2real.bundle.folder import check_replaceable, write_bundle
+    from sim2real.bundle.manifest import manifest
+    from sim2real.cli.conditions import conditions_for
+    from sim2real.evaluate import Bench, evaluate
+    from sim2real.evaluate.text import format_scorecard
+
+    if args.name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", args.name, re.ASCII):
+        raise InputError(f"{args.name!r} cannot be a policy's name. Use up to 64 letters, digits, '-', '_' and '.'.")
+    for override in args.overrides:
+        if re.split("[.=]", override.lstrip("+"))[0] not in ABOUT_THE_ROBOT:
+            raise InputError(f"'{override}' would change the scorecard. Set only {', '.join(ABOUT_THE_ROBOT)} keys.")
+    check_replaceable(args.out)
+    policy = _policy(args.run)
+    if args.runtime == "daemon" and (objection := daemon.objection(policy)):
+        raise InputError(
+            f"The Microduck's daemon cannot run this policy: {objection}. For a robot of your own, add --for drive."
+        )
+    if not daemon.warms_up(policy):
+        raise InputError("The policy's first output is not finite, so no robot can run it. Use an earlier checkpoint.")
+
+    conditions = conditions_for(policy, args.overrides, args.config_dir)
+    print("Judging the policy...", file=sys.stderr)
+    card = evaluate(policy, Bench(conditions))
+    print(format_scorecard(card))
+    if not card["passed"] and not args.force:
+        print("Not exported: it fails its scorecard. Train it further, or add --force.", file=sys.stderr)
+        return 1
+    preview = None if args.no_preview else _preview(policy, conditions)
+    write_bundle(args.out, policy, manifest(policy, card, args.name, args.runtime == "daemon"), preview)
+    print(f"Bundle: {args.out}. Its README.md has the install line.")
+    return 0
+
+
+def _policy(source: str) -> "Policy":
+    from sim2real.runs import RunFolder
+    from sim2real.runtime import Policy
+
+    path = Path(source).expanduser()
+    folder = RunFolder(path if path.is_dir() else path.resolve().parent.parent)
+    candidates = [folder.checkpoint("best"), folder.checkpoint("last")] if path.is_dir() else [path]
+    checkpoint = next((file for file in candidates if file.is_file() and file.suffix.lower() != ".onnx"), None)
+    if checkpoint is None:
+        if path.is_dir() and not folder.policy.is_file():
+            raise InputError(f"{path} has no checkpoint and no policy.onnx. Give a run folder that has trained.")
+        return Policy.load(source)
+
     from sim2real.learn.checkpoints import load_checkpoint
     from sim2real.learn.export import export_policy
-    from sim2real.runs import RunFolder
 
-    folder = RunFolder(args.run)
-    source = next(
-        (path for path in (args.run, folder.checkpoint("best"), folder.checkpoint("last")) if path.is_file()), None
-    )
-    if source is None:
-        raise InputError(f"There is no checkpoint at {args.run}. Give a run folder or a file from its checkpoints/.")
-    content = export_policy(load_checkpoint(source))
-    args.out.mkdir(parents=True, exist_ok=True)
-    write_atomically(args.out / "policy.onnx", content)
-    print(f"Policy: {args.out / 'policy.onnx'}")
-    return 0
+    # Named as its run's policy, since the config beside that says where the robot's file is.
+    in_run = checkpoint.resolve().parent == folder.checkpoint("best").parent.resolve()
+    return Policy(export_policy(load_checkpoint(checkpoint), checkpoint), str(folder.policy if in_run else checkpoint))
+
+
+def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:
+    """A machine that cannot render can still export."""
+    from sim2real.bundle.daemon import trained_chains
+    from sim2real.play.live import LiveRobot
+    from sim2real.play.video import film
+
+    print("Filming the preview...", file=sys.stderr)
+    live = LiveRobot(policy, conditions, trained_chains(policy)[0] == "daemon")
+    with tempfile.TemporaryDirectory() as folder:
+        clip = Path(folder) / "preview.mp4"
+        try:
+            film(live, clip, PREVIEW_SECONDS, PREVIEW_SIZE)
+        except InputError as error:
+            print(f"Warning: the bundle has no preview. {error}", file=sys.stderr)
+            return None
+        return clip.read_bytes()

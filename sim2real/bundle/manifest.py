@@ -1,0 +1,63 @@
+"""`manifest.json`, in schema 2 of the Microduck's onboard daemon."""
+
+import hashlib
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sim2real import __version__
+from sim2real.bundle import daemon
+from sim2real.evaluate import EvalConfig
+from sim2real.evaluate.scorecard import finite
+from sim2real.files import write_json
+from sim2real.runtime import Policy
+
+MANIFEST = "manifest.json"
+SCHEMA_VERSION = 2
+EXPORTER = "microduck-sim2real"
+
+
+def manifest(
+    policy: Policy, card: Mapping[str, Any], name: str | None = None, for_daemon: bool = True
+) -> dict[str, Any]:
+    """For a policy and its scorecard. One that the daemon must not run gets another `robot.model`, which it refuses."""
+    interface, task = policy.interface, card["task"]
+    conditions = EvalConfig.parse(card["conditions"])
+    servo = getattr(getattr(conditions.actuator, "params", None), "actuator", None)
+    verdict = f"{'passed' if card['passed'] else 'FAILED'} its scorecard in simulation ({card['verdict']})"
+    values: dict[str, Any] = {
+        "schema_version": SCHEMA_VERSION,
+        "model_api": 2 if policy.recurrent else 1,
+        "obs_len": interface.layout.size,
+        "action_len": len(interface.joints),
+        "robot": daemon.contract()["robot"] | ({"servos": servo} if servo else {}),
+        "name": name or task,
+        "description": f"A policy for the {task} task. It {verdict}.",
+        "kind": "perpetual",
+        "entry_pose": "standing",
+        "command": {"encoding": "constant", "idle": [0.0, 0.0, 0.0]},
+    }
+    if not for_daemon or daemon.objection(policy):
+        model = "custom-" + re.sub(r"[^\w-]+", "-", Path(conditions.robot.path).stem)
+        values["robot"] = {"model": model, "servos": servo, "control_hz": round(1 / interface.control_dt)}
+    else:
+        gains = {joint.firmware_kp for joint in conditions.actuator.declare(interface.joints)}
+        gain = gains.pop() if len(gains) == 1 else None
+        chains = {chain: daemon.settings(policy, chain, gain) for chain in daemon.trained_chains(policy)}
+        values |= {"action_scale": next(iter(chains.values()))["action_scale"], "daemon_settings": chains}
+        if task in daemon.contract()["slots"]:
+            values["slot"] = daemon.contract()["slots"][task]
+    provenance = {
+        "task_id": task,
+        "exporter": f"{EXPORTER} {__version__}",
+        "exported": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "sha256": hashlib.sha256(policy.content).hexdigest(),
+    }
+    return values | {"training": finite(policy.training) | provenance, "eval": dict(card)}
+
+
+def write_manifest(folder: Path, policy: Policy, card: Mapping[str, Any]) -> None:
+    """Describe the `policy.onnx` in `folder`."""
+    write_json(folder / MANIFEST, manifest(policy, card))

@@ -1,0 +1,1 @@
+"""One simulated robot to watch: steered from a browser, or filmed with no display."""

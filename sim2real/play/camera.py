@@ -1,0 +1,114 @@
+"""Pictures of a robot from MuJoCo's renderer, with no display."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from sim2real.errors import InputError
+from sim2real.play.looks import TILE, home_bounds, shown_geoms
+from sim2real.robot import Robot
+from sim2real.robot.model import FLOOR
+
+AZIMUTH, ELEVATION = 130.0, -14.0  # from the front right, a little above [deg]
+DISTANCE = 2.9  # in radii of the robot
+FOLLOWING = 0.25  # per frame: the camera does not sway with each step
+SKY = (0.93, 0.95, 0.98)
+
+
+class Camera:
+    """Follows the robot from a fixed direction. `close` it on the thread that made it."""
+
+    def __init__(self, robot: Robot, width: int, height: int) -> None:
+        self._context = _gl_context(width, height)
+        self._model = model = _staged(robot, width, height)
+        self._data, self._scene = mujoco.MjData(model), mujoco.MjvScene(model, model.ngeom + 100)
+        self._renderer = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._renderer)
+        self._viewport = mujoco.MjrRect(0, 0, width, height)
+        self._options, self._eye = mujoco.MjvOption(), mujoco.MjvCamera()
+        self._options.sitegroup[:] = 0
+        middle, radius = home_bounds(robot)
+        self._eye.lookat = (*robot.home_qpos[:2], middle)
+        self._eye.azimuth, self._eye.elevation = AZIMUTH, ELEVATION
+        self._eye.distance = DISTANCE * radius * max(1.0, height / width)
+
+    def picture(self, qpos: np.ndarray, caption: str) -> np.ndarray:
+        """RGB bytes, (height, width, 3)."""
+        model, data, view = self._model, self._data, self._viewport
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        self._eye.lookat[:2] += (qpos[:2] - self._eye.lookat[:2]) * FOLLOWING
+        model.light_pos[0, :2] = qpos[:2] - model.light_dir[0, :2] * model.light_pos[0, 2] / -model.light_dir[0, 2]
+        mujoco.mj_camlight(model, data)
+        mujoco.mjv_updateScene(model, data, self._options, None, self._eye, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
+        mujoco.mjr_render(view, self._scene, self._renderer)
+        corner = mujoco.mjtGridPos.mjGRID_TOPLEFT
+        mujoco.mjr_overlay(mujoco.mjtFont.mjFONT_NORMAL, corner, view, caption, "", self._renderer)
+        pixels = np.empty((view.height, view.width, 3), np.uint8)
+        mujoco.mjr_readPixels(pixels, None, view, self._renderer)
+        return pixels[::-1].copy()
+
+    def close(self) -> None:
+        self._renderer.free()
+        self._context.free()
+
+
+def _gl_context(width: int, height: int) -> Any:
+    """A current OpenGL context. On Linux MuJoCo's default needs a display, so EGL takes its place."""
+    try:
+        headless = sys.platform == "linux" and not os.environ.get("MUJOCO_GL")
+        context = importlib.import_module("mujoco.egl" if headless else "mujoco").GLContext(width, height)
+        context.make_current()
+    except Exception:  # Each way of lacking OpenGL raises something else.
+        raise InputError(
+            "There is no OpenGL to render with. On Debian or Ubuntu, install libegl1, libegl-mesa0 and "
+            "libgl1-mesa-dri, and leave MUJOCO_GL unset."
+        ) from None
+    return context
+
+
+def _staged(robot: Robot, width: int, height: int) -> mujoco.MjModel:
+    """The robot's model on a tiled floor, under a plain sky and one light."""
+    spec = robot.spec.copy()
+    skies = [texture for texture in spec.textures if texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX]
+    for element in [*spec.lights, *skies]:
+        spec.delete(element)
+    kind, pattern = mujoco.mjtTexture, mujoco.mjtBuiltin
+    spec.add_texture(
+        name="play/sky",
+        type=kind.mjTEXTURE_SKYBOX,
+        builtin=pattern.mjBUILTIN_FLAT,
+        rgb1=SKY,
+        rgb2=SKY,
+        width=8,
+        height=8,
+    )
+    shades = {"rgb1": (0.80, 0.83, 0.87), "rgb2": (0.72, 0.76, 0.81), "width": 256, "height": 256}
+    spec.add_texture(name="play/tiles", type=kind.mjTEXTURE_2D, builtin=pattern.mjBUILTIN_CHECKER, **shades)
+    tiles = spec.add_material(name="play/tiles", texuniform=True, texrepeat=(1 / TILE,) * 2, specular=0.0)
+    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "play/tiles"
+    floor = spec.geom(FLOOR)
+    floor.material, floor.rgba, floor.size, floor.group = "play/tiles", (1, 1, 1, 1), (0, 0, 20 * TILE), 0
+
+    _, radius = home_bounds(robot)
+    spec.worldbody.add_light(
+        pos=(0, 0, 4 * radius),
+        dir=(-0.35, 0.2, -1.0),
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        diffuse=(0.5,) * 3,
+        specular=(0.1,) * 3,
+    )
+    visual = spec.visual
+    visual.global_.offwidth, visual.global_.offheight, visual.global_.fovy = width, height, 45.0
+    visual.headlight.ambient, visual.headlight.diffuse, visual.headlight.specular = (0.45,) * 3, (0.25,) * 3, (0.0,) * 3
+    visual.quality.shadowsize, visual.map.shadowclip, visual.map.znear, visual.map.zfar = 1024, 2.0, 0.05, 40.0
+    visual.rgba.haze = (*SKY, 1.0)
+    spec.stat.extent = radius
+    model = spec.compile()
+    model.geom_group[shown_geoms(model)] = 0
+    return model

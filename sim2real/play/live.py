@@ -1,0 +1,88 @@
+"""One robot under a policy, whose commands and hardware can be changed while it runs."""
+
+import mujoco
+import numpy as np
+
+from sim2real.evaluate import EvalConfig
+from sim2real.physics import Simulation
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.runtime import ControlLoop, Policy
+from sim2real.runtime.simulated import SimulatedRobots, check_joints
+
+ADJUSTABLE = ("vin", "friction_scale", "backlash")
+SPEED_SMOOTHING = 0.08  # per tick: about a stride, so that its sway does not hide the speed
+FALLEN_GRAVITY_Z = -0.5
+ONLY = np.array([0])
+
+
+class LiveRobot:
+    """It starts at the home pose, facing +x. Only `reset` stands it up again.
+
+    Attributes:
+        twist: The commanded vx, vy [m/s] and yaw rate [rad/s]. Write to it.
+        head: The head command [rad], empty if the policy takes none. Write to it.
+        parameters: Those of `ADJUSTABLE` that act on these servos. They start in the middle of their ranges.
+        speed: The real twist, smoothed.
+        time: Since the last reset [s].
+    """
+
+    def __init__(self, policy: Policy, config: EvalConfig, daemon: bool) -> None:
+        self.policy, self.config, self.daemon = policy, config, daemon
+        self.robot = config.checked_robot()
+        check_joints(policy.interface, self.robot.joints)
+        self.sim = Simulation(self.robot, config.actuator, config.randomization, 1, config.physics, seed=config.seed)
+        self._servos = SimulatedRobots(self.sim, policy.interface)
+        self.twist = np.zeros(3)
+        self.head = np.zeros(dict(policy.interface.layout.blocks).get("head_command", 0))
+        acting = [name for name in ADJUSTABLE if name not in config.actuator.inert]
+        self.parameters = {name: float(np.mean(config.randomization.bounds(name))) for name in acting}
+        self.reset()
+
+    def reset(self) -> None:
+        fixed = {name: np.array(value) for name, value in self.parameters.items()}
+        self.sim.reset(ONLY, self.robot.home_qpos[None], fixed)
+        self._loop = ControlLoop(self.policy, [self.daemon])
+        self.speed, self.time = np.zeros(3), 0.0
+
+    def tick(self) -> None:
+        self._servos.write(self._loop.tick(self._servos.read(), {"twist": self.twist, "head_command": self.head}))
+        self.speed += (self.sim.sensors.true_twist.numpy()[0] - self.speed) * SPEED_SMOOTHING
+        self.time += CONTROL_DT
+
+    def adjust(self, name: str, value: float) -> None:
+        """Change one of `parameters`, from now on."""
+        self.parameters[name] = value
+        if name == "backlash":
+            self.sim.set_backlash(ONLY, value)
+        else:
+            self.sim.actuators.set_parameter(ONLY, name, value)
+
+    def push(self, forward: float, left: float) -> None:
+        """Add to the trunk's velocity, along and left of its heading [m/s]."""
+        cos, sin = np.cos(self.heading), np.sin(self.heading)
+        self.sim.push(ONLY, np.array([[forward * cos - left * sin, forward * sin + left * cos]]))
+
+    @property
+    def qpos(self) -> np.ndarray:
+        return np.array(self.sim.arrays.qpos.numpy()[0], float)
+
+    @property
+    def heading(self) -> float:
+        """From +x, to the left [rad]."""
+        forward_w = np.zeros(3)
+        mujoco.mju_rotVecQuat(forward_w, np.array([1.0, 0.0, 0.0]), self.qpos[3:7])
+        return float(np.arctan2(forward_w[1], forward_w[0]))
+
+    @property
+    def voltage(self) -> float:
+        """On the bus [V]."""
+        return float(self.sim.actuators.signals.voltage.numpy()[0])
+
+    @property
+    def state(self) -> str:
+        """`up`, `fallen`, `holding` (the policy's output is not finite) or `diverged` (nor is the simulation)."""
+        if not np.isfinite(self.qpos).all():
+            return "diverged"
+        if self._loop.held[0]:
+            return "holding"
+        return "fallen" if self.sim.sensors.true_gravity_b.numpy()[0, 2] > FALLEN_GRAVITY_Z else "up"

@@ -1,0 +1,139 @@
+"""The controls and plots beside the 3D view.
+
+viser calls back on its own threads, so clicks are queued, and `steer` alone touches the robot.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import viser
+
+from sim2real.evaluate.bench import CHAINS
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.play.live import LiveRobot
+
+TWIST = {"Forward [m/s]": 0.5, "Left [m/s]": 0.3, "Turn [rad/s]": 1.5}  # either side of zero
+HEAD_LIMIT = 1.2  # [rad]
+PUSHES = {"Front": (1, 0), "Back": (-1, 0), "Left": (0, 1), "Right": (0, -1)}
+HISTORY = round(10.0 / CONTROL_DT)  # ticks in the plots
+COLOURS = ("#0072b2", "#d55e00", "#009e73")
+
+
+class Panel:
+    """Call `steer` before each tick of the robot, `sample` after it, and `draw` as often as the plots should move."""
+
+    def __init__(self, gui: viser.GuiApi, live: LiveRobot) -> None:
+        self._gui, self._live = gui, live
+        self._clicks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._history: deque[list[float]] = deque(maxlen=HISTORY)
+
+        self._status: Any = gui.add_text("Status", "", disabled=True)
+        self._speed: Any = gui.add_text("Real speed", "", disabled=True)
+        with gui.add_folder("Walk"):
+            self._twist: list[Any] = [
+                gui.add_slider(label, -max(end, abs(value)), max(end, abs(value)), 0.01, float(value))
+                for (label, end), value in zip(TWIST.items(), live.twist, strict=True)
+            ]
+            self._buttons("Robot", {"Stop": self._stop, "Reset": self._reset})
+            self._pause = gui.add_checkbox("Pause", False)
+        self._head: list[Any] = []
+        if len(live.head):
+            with gui.add_folder("Head [rad]"):
+                joints = live.policy.interface.head_joints
+                self._head = [gui.add_slider(joint, -HEAD_LIMIT, HEAD_LIMIT, 0.01, 0.0) for joint in joints]
+        with gui.add_folder("Push"):
+            self._strength = gui.add_slider("Push [m/s]", 0.0, 1.5, 0.05, 0.3)
+            self._buttons("Towards", {name: partial(self._push, *way) for name, way in PUSHES.items()})
+        with gui.add_folder("Hardware"):
+            self._add_hardware()
+            self._chain = gui.add_dropdown(
+                "Action chain", CHAINS, initial_value=CHAINS[live.daemon], hint="A change resets the robot."
+            )
+
+        plots = gui.add_panel()
+        with plots.add_tab("Last 10 s. Dashed: asked"):
+            self._plots = [
+                (self._plot("Speed [m/s]", ["forward", "left"], commanded=True), [1, 4, 2, 5]),
+                (self._plot("Turn [rad/s]", ["turn"], commanded=True), [3, 6]),
+                (self._plot("Bus voltage [V]", ["bus"], commanded=False), [7]),
+            ]
+        plots.dock_left()
+        plots.set_width(340)
+
+    def _buttons(self, label: str, actions: dict[str, Callable[[], None]]) -> None:
+        @self._gui.add_button_group(label, list(actions)).on_click
+        async def _(event: viser.GuiEvent) -> None:  # In the server's own loop, before the next click changes `value`.
+            self._clicks.put(actions[event.target.value])
+
+    def _add_hardware(self) -> None:
+        live, conditions = self._live, self._live.config.randomization
+        sliders = {  # label, from, to, step, and the parameter's unit in the slider's
+            "vin": ("Battery [V]", conditions.vin_min, round(1.05 * conditions.bounds("vin")[1], 1), 0.05, 1.0),
+            "friction_scale": ("Joint friction [x]", 0.0, 3.0, 0.05, 1.0),
+            "backlash": ("Backlash [±deg]", 0.0, 5.0, 0.05, math.degrees(1.0)),
+        }
+        self._hardware = {}
+        for name, (label, low, high, step, unit) in sliders.items():
+            if name in live.parameters:
+                value = live.parameters[name] * unit
+                self._hardware[name] = self._gui.add_slider(label, low, max(high, value), step, value), unit
+            else:
+                self._gui.add_slider(label, low, high, step, low, disabled=True, hint=live.config.actuator.inert[name])
+
+    def _plot(self, title: str, names: list[str], commanded: bool) -> viser.GuiUplotHandle:
+        series: list[Any] = [{"label": "s"}]
+        for name, colour in zip(names, COLOURS, strict=False):
+            if commanded:
+                series.append({"label": f"{name} asked", "stroke": colour, "dash": (6, 4), "width": 1})
+            series.append({"label": name, "stroke": colour, "width": 2})
+        data = tuple(np.zeros(1) for _ in series)
+        looks: Any = {"scales": {"x": {"time": False}}, "legend": {"live": False}, "padding": (10, 16, 0, 0)}
+        return self._gui.add_uplot(data, tuple(series), title=title, height=190, **looks)
+
+    def _stop(self) -> None:
+        for slider in (*self._twist, *self._head):
+            slider.value = 0.0
+
+    def _reset(self) -> None:
+        self._live.reset()
+        self._history.clear()
+
+    def _push(self, forward: int, left: int) -> None:
+        self._live.push(forward * self._strength.value, left * self._strength.value)
+
+    def steer(self) -> bool:
+        """Hand the controls to the robot. Return whether it should move."""
+        live = self._live
+        while not self._clicks.empty():
+            self._clicks.get()()
+        live.twist[:], live.head[:] = ([_position(slider) for slider in group] for group in (self._twist, self._head))
+        for name, (slider, unit) in self._hardware.items():
+            if not math.isclose(value := _position(slider) / unit, live.parameters[name]):
+                live.adjust(name, value)
+        if live.daemon != (self._chain.value == "daemon"):
+            live.daemon = not live.daemon
+            self._reset()
+        return not self._pause.value and live.state != "diverged"
+
+    def sample(self) -> None:
+        live = self._live
+        self._history.append([live.time, *live.twist, *live.speed, live.voltage])
+
+    def draw(self) -> None:
+        live = self._live
+        self._status.value = f"{live.state}, {live.time:.1f} s, {live.voltage:.2f} V"
+        self._speed.value = "{:.2f}, {:.2f} m/s, {:.2f} rad/s".format(*live.speed)
+        if self._history:
+            columns = np.array(self._history).T
+            for plot, rows in self._plots:
+                plot.data = tuple(columns[[0, *rows]])
+
+
+def _position(slider: viser.GuiSliderHandle) -> float:
+    """The box beside a slider takes numbers beyond its ends."""
+    return float(np.clip(np.nan_to_num(slider.value), slider.min, slider.max))

@@ -1,0 +1,74 @@
+"""The robot in the browser's 3D view. The floor slides under it, so it stays in sight and the camera is the user's."""
+
+import mujoco
+import numpy as np
+import trimesh
+import viser
+
+from sim2real.play.looks import TILE, home_bounds, shown_geoms
+from sim2real.robot import Robot
+
+Geom = mujoco.mjtGeom
+ROUND = (Geom.mjGEOM_SPHERE, Geom.mjGEOM_ELLIPSOID, Geom.mjGEOM_CAPSULE)
+SECTION = 5 * TILE  # between the floor's darker lines [m]
+
+
+class Scene:
+    def __init__(self, server: viser.ViserServer, robot: Robot) -> None:
+        self._model, self._data = robot.model, mujoco.MjData(robot.model)
+        model, scene = robot.model, server.scene
+        middle, radius = home_bounds(robot)
+        server.initial_camera.look_at = (0.0, 0.0, middle)
+        server.initial_camera.position = (1.5 * radius, -2.0 * radius, middle + 0.8 * radius)
+        scene.configure_default_lights(cast_shadow=False)
+        self._floor = scene.add_grid(
+            "/floor", 40 * SECTION, 40 * SECTION, cell_size=TILE, section_size=SECTION, fade_distance=30 * radius
+        )
+        self._bodies: dict[int, viser.FrameHandle] = {}
+        for geom in shown_geoms(model):
+            body, material = int(model.geom_bodyid[geom]), model.geom_matid[geom]
+            *colour, alpha = model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]
+            if alpha == 0 or (mesh := geom_mesh(model, geom)) is None:
+                continue
+            if body not in self._bodies:
+                self._bodies[body] = scene.add_frame(f"/body{body}", show_axes=False)
+            scene.add_mesh_simple(
+                f"/body{body}/geom{geom}",
+                mesh.vertices,
+                mesh.faces,
+                color=np.array(colour),
+                opacity=None if alpha == 1 else float(alpha),
+                flat_shading=Geom(int(model.geom_type[geom])) not in ROUND,
+                wxyz=model.geom_quat[geom],
+                position=model.geom_pos[geom],
+            )
+
+    def show(self, qpos: np.ndarray) -> None:
+        self._data.qpos = qpos
+        mujoco.mj_kinematics(self._model, self._data)
+        travelled = np.array([*qpos[:2], 0.0])
+        self._floor.position = -(travelled % SECTION)
+        for body, frame in self._bodies.items():
+            frame.position, frame.wxyz = self._data.xpos[body] - travelled, self._data.xquat[body].copy()
+
+
+def geom_mesh(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:
+    """In the geom's own frame. None for a height field."""
+    size, make = model.geom_size[geom], trimesh.creation
+    match Geom(int(model.geom_type[geom])):
+        case Geom.mjGEOM_BOX:
+            return make.box(2 * size)
+        case Geom.mjGEOM_SPHERE:
+            return make.icosphere(2, size[0])
+        case Geom.mjGEOM_ELLIPSOID:
+            return make.icosphere(3).apply_scale(size)
+        case Geom.mjGEOM_CAPSULE:
+            return make.capsule(2 * size[1], size[0], count=[16, 16])
+        case Geom.mjGEOM_CYLINDER:
+            return make.cylinder(size[0], 2 * size[1])
+        case Geom.mjGEOM_MESH | Geom.mjGEOM_SDF:
+            k = model.geom_dataid[geom]
+            vertices = model.mesh_vert[model.mesh_vertadr[k] :][: model.mesh_vertnum[k]]
+            faces = model.mesh_face[model.mesh_faceadr[k] :][: model.mesh_facenum[k]]
+            return trimesh.Trimesh(vertices, faces, process=False)
+    return None

@@ -1,0 +1,69 @@
+"""Serves a live robot to browsers, in real time."""
+
+import contextlib
+import io
+import socket
+import time
+from collections.abc import Callable
+
+import viser
+
+from sim2real.errors import InputError
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.play.live import LiveRobot
+from sim2real.play.panel import Panel
+from sim2real.play.scene import Scene
+
+TICKS_PER_FRAME = 2
+TICKS_PER_PLOT = 10
+
+
+class Viewer:
+    """A server that listens from construction to `close`. If `port` is taken it takes the next free one.
+
+    Attributes:
+        url: Where to open it.
+    """
+
+    def __init__(self, live: LiveRobot, host: str, port: int) -> None:
+        _check_address(host, port)
+        self._live = live
+        with contextlib.redirect_stdout(io.StringIO()):  # viser's banner
+            self._server = server = viser.ViserServer(host, port, label="Controls", verbose=False)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{server.get_port()}"
+        # The share button would publish the page through an outside service.
+        server.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+        server.gui.main_panel.dock_right()
+        self._scene, self._panel = Scene(server, live.robot), Panel(server.gui, live)
+
+    def run(self, done: Callable[[], bool] = lambda: False) -> None:
+        """The robot moves while a browser is watching. On a slow machine it moves slower; no tick is dropped."""
+        live, tick, due = self._live, 0, time.monotonic()
+        while not done():
+            if self._server.get_clients():
+                if self._panel.steer():
+                    live.tick()
+                    self._panel.sample()
+                with self._server.atomic():
+                    if tick % TICKS_PER_FRAME == 0 and live.state != "diverged":
+                        self._scene.show(live.qpos)
+                    if tick % TICKS_PER_PLOT == 0:
+                        self._panel.draw()
+                tick += 1
+            due = max(due + CONTROL_DT, time.monotonic() - 5 * CONTROL_DT)
+            time.sleep(max(0.0, due - time.monotonic()))
+
+    def close(self) -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            self._server.stop()
+
+
+def _check_address(host: str, port: int) -> None:
+    """viser waits for ever on an address that it cannot bind."""
+    if not 0 <= port <= 65535:
+        raise InputError(f"There is no port {port}. Give --port a number up to 65535, or 0 for any free port.")
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except (OSError, UnicodeError):
+        raise InputError(f"Cannot listen on '{host}'. Give --host one of this machine's addresses.") from None

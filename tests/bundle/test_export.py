@@ -1,0 +1,160 @@
+import hashlib
+import json
+import re
+import tomllib
+
+import imageio_ffmpeg
+import numpy as np
+import onnxruntime
+import pytest
+from foreign_policies import HOME, JOINTS, foreign_policy, mjlab_metadata
+from made_policies import head_follower, linear_policy
+
+from sim2real.bundle import daemon
+from sim2real.cli import main
+from sim2real.errors import InputError
+from sim2real.evaluate.scorecard import Check
+from sim2real.interface import Readings
+from sim2real.registry import SCORECARDS
+from sim2real.runtime import ControlLoop, Policy
+
+FALLS_OVER = linear_policy(np.zeros((61, 14)), np.eye(14)[4] - np.eye(14)[13])
+
+
+@pytest.fixture(autouse=True)
+def short_scorecard(monkeypatch):
+    """A moment of standing, in place of the minutes of walking that no untrained policy passes."""
+
+    def standing(bench, policy, brief):
+        tilt = 1 + float(bench.run(policy, lambda _: {}, np.array([False, True]), 0.4).gravity_b[..., 2].max())
+        return {"checks": [Check("tilt", tilt, 0.1)], "verdict": "standing", "cost": tilt, "summary": {"tilt": tilt}}
+
+    SCORECARDS["velocity"]
+    monkeypatch.setitem(SCORECARDS._entries, "velocity", standing)
+
+
+@pytest.fixture
+def export(tmp_path):
+    def run(content, *options):
+        (tmp_path / "theirs.onnx").write_bytes(content)
+        return main(["export", str(tmp_path / "theirs.onnx"), "--out", str(tmp_path / "out"), "--no-preview", *options])
+
+    return run
+
+
+def read_bundle(folder):
+    readme = (folder / "README.md").read_text()
+    settings = [tomllib.loads(block)["policy"] for block in re.findall(r"```toml\n(.*?)```", readme, re.DOTALL)]
+    return json.loads((folder / "manifest.json").read_text()), readme, settings
+
+
+@pytest.mark.parametrize(("algorithm", "api"), [("ppo", 1), ("lstm", 2)])
+def test_a_run_becomes_what_the_daemon_loads(tmp_path, monkeypatch, algorithm, api):
+    monkeypatch.setattr("sim2real.cli.commands.export.PREVIEW_SECONDS", 0.2)
+    run, out = tmp_path / "run", tmp_path / "out"
+    small = ["num_envs=16", "max_steps=128", "logger=none", "task.action_scale=0.5", "randomization.daemon_share=0.5"]
+    assert main(["train", f"algorithm={algorithm}", f"run_dir={run}", *small]) == 0
+    trained = (run / "policy.onnx").read_bytes()
+    source = [str(run)] if api == 2 else [str(run / "checkpoints" / "last.pt"), "--no-preview"]
+    assert main(["export", *source, "--out", str(out), "--name", "my-walk"]) == 0
+
+    manifest, readme, settings = read_bundle(out)
+    assert (out / "policy.onnx").read_bytes() == trained
+    expected = {"schema_version": 2, "model_api": api, "obs_len": 61, "action_len": 14, "name": "my-walk"}
+    expected |= {"robot": {"model": "microduck", "hw_rev": 1, "servos": "xl330", "control_hz": 50}}
+    assert manifest.items() >= (expected | {"kind": "perpetual", "slot": "walk", "action_scale": 0.45}).items()
+    assert manifest["training"]["steps"] == 128 and manifest["eval"]["passed"]
+    assert manifest["training"]["sha256"] == hashlib.sha256(trained).hexdigest()
+    assert str(tmp_path) not in json.dumps(manifest) + readme
+    assert "robotctl policy load walk" in readme and ("preview.mp4" in readme) == (api == 2)
+
+    # The daemon's own steps, from its documentation: one robot, tensors by name, and the README's settings.
+    session = onnxruntime.InferenceSession(out / "policy.onnx")
+    assert [end.name for end in session.get_outputs()] == ["actions", "h_out", "c_out"][: 2 * api - 1]
+    policy, rng = Policy.load(out), np.random.default_rng(0)
+    for on_daemon, config in zip((True, False), settings, strict=True):
+        loop, target = ControlLoop(policy, [on_daemon]), None
+        state = {end.name: np.zeros((1, 1, end.shape[2]), np.float32) for end in session.get_inputs()[1:]}
+        share = np.where(np.isin(range(14), range(5, 9)), config["head_lowpass"], config["legs_lowpass"])
+        scale = config["action_scale"] * (config["nominal_voltage"] / 6.9 if config["voltage_adapt"] else 1)
+        for _ in range(4):
+            ours = loop.tick(Readings(*(rng.normal(size=(1, n)) for n in (3, 3, 14, 14)), np.array([[6.9]])), {})
+            action, *after = session.run(None, {"obs": loop.observation, **state})
+            state = dict(zip(state, after, strict=True))
+            raw = list(daemon.contract()["home"].values()) + scale * action
+            target = raw if target is None else share * raw + (1 - share) * target
+            np.testing.assert_allclose(ours, target, atol=1e-4)
+        assert config["gain"] == 200
+
+    if api == 2:
+        assert imageio_ffmpeg.count_frames_and_secs(out / "media" / "preview.mp4")[0] == 5
+    assert main(["export", str(run), "--out", str(run)]) == 2
+
+
+def test_a_policy_that_fails_is_exported_only_by_force(export, tmp_path, capsys):
+    assert export(FALLS_OVER) == 1
+    assert "--force" in capsys.readouterr().err and not (tmp_path / "out").exists()
+    assert export(FALLS_OVER, "--force") == 0
+    manifest, readme, settings = read_bundle(tmp_path / "out")
+    assert manifest["eval"]["passed"] is False and "FAILED" in manifest["description"] and "--force" in readme
+    assert settings == [{"action_scale": 1, "head_lowpass": 1, "legs_lowpass": 1, "voltage_adapt": False, "gain": 200}]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (linear_policy(np.zeros((51, 14))), "51 inputs, not 61"),
+        (linear_policy(np.zeros((61, 14)), input_name="x"), "named 'x'"),
+        (linear_policy(np.zeros((61, 14)), np.inf), "not finite"),
+        (head_follower(joint_names=",".join([JOINTS[1], JOINTS[0], *JOINTS[2:]])), "joint 0 is 'left_hip_roll'"),
+        (head_follower(default_joint_pos=",".join(map(str, [0.01, *HOME[1:]]))), "home for 'left_hip_yaw'"),
+        (head_follower(action_scale=",".join(["1.0"] * 13 + ["0.5"])), "one positive action scale"),
+        (
+            head_follower(observation_names=",".join(mjlab_metadata()["observation_names"].split(",")[::-1])),
+            "in that order",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_force_does_not_pass_what_the_daemon_would_refuse_or_misread(export, tmp_path, capsys, content, message):
+    assert export(content, "--force") == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line and not (tmp_path / "out").exists()
+
+
+def test_a_bundle_for_drive_names_a_robot_that_the_daemon_refuses(export, tmp_path):
+    assert export(foreign_policy(51)[1], "--for", "drive", "--force") == 0
+    manifest, readme, settings = read_bundle(tmp_path / "out")
+    assert manifest["robot"]["model"] != "microduck" and manifest["obs_len"] == 51
+    assert "sim2real drive" in readme and "robotctl" not in readme and not settings
+
+
+@pytest.mark.parametrize("option", ["randomization=none", "seed=3", "+randomization.gyro_noise=0", "--name=a b"])
+def test_the_scorecard_cannot_be_eased_nor_the_name_be_anything(export, capsys, option):
+    assert export(head_follower(), option) == 2
+    assert option.removeprefix("--name=") in capsys.readouterr().err
+
+
+def test_only_an_earlier_bundle_is_replaced(export, tmp_path):
+    out = tmp_path / "out"
+    (out / "media").mkdir(parents=True)
+    (out / "README.md").write_text("mine")
+    assert export(head_follower()) == 2 and (out / "README.md").read_text() == "mine"
+
+    (out / "README.md").rename(out / "notes.md")
+    assert export(FALLS_OVER, "--force") == 0
+    (out / "media" / "preview.mp4").write_text("of the earlier policy")
+    assert export(head_follower()) == 0 and (out / "policy.onnx").read_bytes() == head_follower()
+    files = {file.name for file in out.rglob("*") if file.is_file()}
+    assert files == {"policy.onnx", "manifest.json", "README.md", "notes.md"}
+
+
+def test_a_machine_that_cannot_render_still_exports(tmp_path, monkeypatch, capsys):
+    def no_opengl(*_):
+        raise InputError("There is no OpenGL.")
+
+    monkeypatch.setattr("sim2real.play.camera._gl_context", no_opengl)
+    (tmp_path / "theirs.onnx").write_bytes(head_follower())
+    assert main(["export", str(tmp_path / "theirs.onnx"), "--out", str(tmp_path / "out")]) == 0
+    assert "no preview. There is no OpenGL." in capsys.readouterr().err
+    assert "preview" not in (tmp_path / "out" / "README.md").read_text()

@@ -1,0 +1,113 @@
+"""`play` in a real Chromium, as a user works it."""
+
+import io
+import math
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from contextlib import closing
+
+import numpy as np
+import pytest
+from made_policies import head_follower
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from sim2real.play.viewer import Viewer
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+OPTIONS = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+PATIENCE = 90  # [s]
+
+
+def until(condition):
+    end = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.05)
+
+
+@pytest.fixture
+def served(make_live):
+    live, done = make_live(), threading.Event()
+    with closing(Viewer(live, "127.0.0.1", 0)) as viewer:
+        thread = threading.Thread(target=viewer.run, args=(done.is_set,))
+        thread.start()
+        yield live, viewer.url
+        done.set()
+        thread.join()
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
+def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
+    live, url = served
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OPTIONS).new_page(
+            viewport={"width": 1000, "height": 720}
+        )
+        page.set_default_timeout(PATIENCE * 1000)
+        requests, errors = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(url)
+
+        def box(label):
+            return page.get_by_text(label, exact=True).locator("xpath=../../..").locator("input:not([type=hidden])")
+
+        def click(name):
+            page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+
+        page.get_by_label("Pause").dispatch_event("click")
+        settings = {"Forward [m/s]": 0.2, "Left [m/s]": -0.1, "Turn [rad/s]": 1.0, "head_yaw": 0.8, "Push [m/s]": 1.5}
+        settings |= {"Battery [V]": 6.5, "Joint friction [x]": 1.5, "Backlash [±deg]": 2.0}
+        for label, value in settings.items():
+            box(label).fill(str(value))
+        until(
+            lambda: live.parameters == pytest.approx({"vin": 6.5, "friction_scale": 1.5, "backlash": math.radians(2)})
+        )
+        assert (live.twist.tolist(), live.head.tolist()) == ([0.2, -0.1, 1.0], [0, 0, 0.8, 0])
+
+        click("Reset")
+        until(lambda: box("Status").input_value().startswith("up, 0.0 s"))
+        assert live.time == 0.0
+        pixels = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, 350:600]
+        assert ((pixels[..., 1] > 130) & (pixels[..., 1] - pixels[..., 2] > 50)).sum() > 2000  # its feathers
+
+        page.get_by_label("Pause").dispatch_event("click")
+        until(lambda: abs(live.sim.sensors.true_joint_pos.numpy()[0, 7] - 0.8) < 0.1)
+        click("Back")
+        until(lambda: box("Status").input_value().startswith("fallen"))
+        assert live.qpos[0] < -0.05 and ", 6." in box("Status").input_value()
+        coloured = """c => c.getContext("2d").getImageData(0, 0, c.width, c.height).data
+            .filter((v, k, d) => k % 4 == 2 && v > d[k - 2] + 100).length"""
+        curves = [canvas.evaluate(coloured) for canvas in page.locator(".uplot canvas").all()]
+        assert len(curves) == 3 and min(curves) > 100
+
+        click("Stop")
+        until(lambda: not live.twist.any() and not live.head.any())
+        page.get_by_role("combobox").dispatch_event("click")
+        page.get_by_role("option", name="daemon").dispatch_event("click")
+        until(lambda: live.daemon)
+    assert not errors
+    assert all(request.removeprefix("blob:").startswith(url) for request in requests)
+
+
+def test_the_command_serves_on_loopback_beside_a_taken_port_and_ends_cleanly(tmp_path):
+    (tmp_path / "policy.onnx").write_bytes(head_follower())
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        command = [sys.executable, "-m", "sim2real", "play", str(tmp_path), "--port", str(port)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                url = process.stdout.readline().split()[1]
+                assert url.startswith("http://127.0.0.1:") and not url.endswith(f":{port}")
+                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+                    assert b"<html" in page.read()
+            finally:
+                process.send_signal(signal.SIGTERM)
+            assert "Traceback" not in process.communicate()[1] and process.returncode == 0

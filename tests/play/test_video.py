@@ -1,0 +1,61 @@
+import os
+import subprocess
+import sys
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from made_policies import head_follower
+
+from sim2real.cli import main
+
+
+@pytest.fixture
+def policy(tmp_path):
+    (tmp_path / "policy.onnx").write_bytes(head_follower())
+    return str(tmp_path / "policy.onnx")
+
+
+@pytest.mark.parametrize(("name", "count", "codec"), [("-a clip.MP4", 15, "h264"), ("clip.gif", 10, "gif")])
+def test_a_clip_shows_the_robot_upright_and_moving(policy, tmp_path, name, count, codec):
+    path = tmp_path / "new" / name
+    assert main(["play", policy, "--video", str(path), "--seconds", "0.6", "--size", "160", "120"]) == 0
+    reader = imageio_ffmpeg.read_frames(str(path))
+    about = next(reader)
+    frames = np.array([np.frombuffer(frame, np.uint8).reshape(120, 160, 3) for frame in reader], int)
+    assert (len(frames), about["codec"].strip(",")) == (count, codec)
+    assert about["duration"] == pytest.approx(0.6, abs=0.07)
+    red, green, blue = frames[0].transpose(2, 0, 1)
+    feathers, soles = (green > 150) & (blue < 100), (red > green + 70) & (blue < 80)
+    assert feathers.mean() > 0.01
+    assert np.nonzero(soles)[0].max() > np.nonzero(feathers)[0].max()
+    assert (np.abs(frames[-1] - frames[0])[40:] > 40).any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--video", "a.avi"], ".mp4 or .gif"),
+        (["--video", "a.mp4", "--seconds", "nan"], "--seconds"),
+        (["--video", "a.mp4", "--size", "161", "120"], "even sides"),
+        (["--video", "a.gif", "--seconds", "600"], "write an MP4"),
+        (["--video", "a.mp4", "--port", "0"], "do nothing with --video"),
+        (["--seconds", "2"], "do nothing without --video"),
+        (["--twist", "inf", "0", "0"], "--twist"),
+        (["--port", "70000"], "no port 70000"),
+        (["randomization.daemon_share=0.5"], "--chain"),
+    ],
+)
+def test_bad_options_exit_2_with_one_line(policy, tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    assert main(["play", policy, *arguments]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line and [file.name for file in tmp_path.iterdir()] == ["policy.onnx"]
+
+
+def test_without_opengl_it_says_what_to_install_and_keeps_the_old_clip(policy, tmp_path):
+    (tmp_path / "clip.mp4").write_text("old")
+    command = [sys.executable, "-m", "sim2real", "play", policy, "--video", str(tmp_path / "clip.mp4")]
+    result = subprocess.run(command, env=os.environ | {"MUJOCO_GL": "off"}, capture_output=True, text=True)
+    assert result.returncode == 2 and "libegl1" in result.stderr and "Traceback" not in result.stderr
+    assert (tmp_path / "clip.mp4").read_text() == "old"
