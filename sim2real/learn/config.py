@@ -11,6 +11,7 @@ from sim2real.interface import Layout
 from sim2real.learn.logs import LoggerConfig
 from sim2real.learn.lstm import AnyAlgorithm
 from sim2real.physics import PhysicsConfig, Randomization
+from sim2real.physics.harness import AnyHarness
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
 from sim2real.settings import Count, Settings, Share
@@ -32,6 +33,7 @@ class TrainConfig(Settings):
     real_actuator: AnyActuator | None  # What policies are judged on, if training uses something simpler.
     randomization: Randomization
     physics: PhysicsConfig
+    harness: AnyHarness | None = None
     algorithm: AnyAlgorithm
     selection: Selection
     logger: LoggerConfig
