@@ -9,7 +9,10 @@ max_grad_norm: 1.0
 learning_rate: 1.0e-3
 desired_kl: 0.015
 critic_learning_rate: 2.0e-3
-init_std: 0.6
+optimizer: soap
+weight_averaging: 0.8
+init_std: 0.5
+init_head_std: 0.2
 actor_hidden: [128, 128]
 critic_hidden: [128, 128]
 symmetric: true

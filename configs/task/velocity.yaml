@@ -7,8 +7,9 @@ commands:
   vx_range: [-0.25, 0.45]
   vy_range: [-0.15, 0.15]
   yaw_rate_range: [-1.2, 1.2]
+  least_twist: [0.05, 0.04, 0.25]
   interval_range: [3.0, 5.0]
-  stand_share: 0.1
+  stand_share: 0.15
   turn_share: 0.12
   straight_share: 0.2
   sideways_share: 0.1
@@ -33,6 +34,7 @@ critic_inputs:
   foot_time: 5.0
   foot_height: 50.0
   trunk_height: 50.0
+  head_error: 3.0
   conditions: 0.5
 
 rewards:
@@ -43,12 +45,12 @@ rewards:
   yaw_precision: {weight: 1.0, width: 0.15}
   flight_time: {weight: 3.0, enough: 0.08, longest: 0.3}
   swing_height: {weight: 2.0, enough: 0.012, longest: 0.3}
-  standing: {weight: 3.0}
+  standing: {weight: 6.0}
   upright: {weight: 1.0, width: 0.224}
   posture:
     weight: 0.5
     widths: {"*_hip_yaw": 0.3, "*_hip_roll": 0.15, "*_hip_pitch": 0.5, "*_knee": 0.5, "*_ankle": 0.35}
-  head_tracking: {weight: 1.0, width: 0.39}
+  head_tracking: {weight: 1.0, width: 0.6}
   action_rate: {weight: -0.3, easy_weight: -0.02}
   foot_slip: {weight: -0.5}
   trunk_rotation: {weight: -0.02}

@@ -61,7 +61,7 @@ class Encoder(nn.Module):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
 
     def forward(self, raw: torch.Tensor) -> torch.Tensor:
-        return torch.addmm(self.offset, raw.clamp(self.low, self.high), self.matrix)
+        return torch.addmm(self.offset, torch.maximum(raw, self.low).clamp_max_(self.high), self.matrix)
 
 
 class MirrorMlp(nn.Module):
@@ -95,7 +95,8 @@ def run_layers(
     x = encoded.unflatten(1, (len(last), -1)).transpose(0, 1)
     for weight in hidden:
         x = paired_relu_(torch.bmm(x, weight)) if len(last) == 2 else torch.bmm(x, weight).relu_()
-    x = torch.bmm(x, last).transpose(0, 1).flatten(1)
+    width = last.shape[2]  # The CPU's matrix product is several times slower on fewer than 16 columns.
+    x = torch.bmm(x, nn.functional.pad(last, (0, -width % 16)))[..., :width].transpose(0, 1).flatten(1)
     return torch.addmm(bias @ output_basis[0], x, output_basis.flatten(0, 1))
 
 

@@ -8,7 +8,7 @@ there are. The losses are rsl_rl's, as a test shows against its own update.
 import math
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 import torch
@@ -21,9 +21,11 @@ from sim2real.env import Environment
 from sim2real.interface import Mirror
 from sim2real.learn.activation import compile_activation
 from sim2real.learn.network import Encoder, MirrorMlp
+from sim2real.learn.optimizer import Soap
 from sim2real.settings import Count, NonNegative, Positive, Settings, Share
 
 LEARNING_RATE_LIMITS = (1e-5, 1e-2)
+OPTIMIZERS: dict[str, Any] = {"soap": Soap, "adam": torch.optim.Adam}
 Widths = Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]
 
 
@@ -39,7 +41,10 @@ class AlgorithmConfig(Settings):
     learning_rate: Positive  # the actor's, at the start
     desired_kl: Positive | None  # The actor's rate adapts to it; null holds the rate.
     critic_learning_rate: Positive
-    init_std: Positive
+    optimizer: Literal["soap", "adam"]
+    weight_averaging: Annotated[float, pydantic.Field(ge=0, lt=1)]  # The exported actor's memory, per iteration.
+    init_std: Positive  # of the exploration noise
+    init_head_std: Positive  # the same on the head's joints
     actor_hidden: Widths
     critic_hidden: Widths
     symmetric: bool  # Mirror-symmetric networks. A robot that is not symmetric needs false.
@@ -76,8 +81,13 @@ class ThreadedPPO(PPO):
             device=env.device,
             **config.model_dump(include=_RSL_RL_SETTINGS),
         )
-        self.optimizer = torch.optim.Adam(self.actor.parameters(), config.learning_rate, fused=True)
-        self.critic_optimizer = torch.optim.Adam(self.critic.parameters(), config.critic_learning_rate, fused=True)
+        optimizer = OPTIMIZERS[config.optimizer]
+        self.optimizer = optimizer(self.actor.parameters(), config.learning_rate)
+        self.critic_optimizer = optimizer(self.critic.parameters(), config.critic_learning_rate)
+        with torch.no_grad():
+            self.actor.distribution.log_std_param[env.sim.robot.head_slots] = math.log(config.init_head_std)
+        self.average = {key: value.clone() for key, value in self.actor.state_dict().items()}
+        self._averaging = config.weight_averaging
         self._worker = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,)) if threads > 1 else None
         compile_activation()
 
@@ -118,12 +128,16 @@ class ThreadedPPO(PPO):
         order = torch.randperm(self.storage.values.numel(), device=self.device)
         actor, critic = self._side_by_side(lambda: self._update_actor(order), lambda: self._update_critic(order))
         self.storage.clear()
+        for key, value in self.actor.state_dict().items():
+            self.average[key].lerp_(value, 1 - self._averaging)
         std = self.actor.distribution.log_std_param.detach().exp().mean().item()
         return actor | critic, {"learning_rate": self.learning_rate, "action_std": std}
 
     def _mini_batches(self, order: torch.Tensor, *stored: torch.Tensor) -> Iterator[list[torch.Tensor]]:
         shuffled = [values.flatten(0, 1).index_select(0, order) for values in stored]
-        edges = [k * len(order) // self.num_mini_batches for k in range(self.num_mini_batches + 1)]
+        grain = 16 if len(order) >= 256 * self.num_mini_batches else 1  # Odd row counts slow the CPU's products.
+        edges = [k * len(order) // self.num_mini_batches // grain * grain for k in range(self.num_mini_batches)]
+        edges.append(len(order))
         for _ in range(self.num_learning_epochs):
             for k in range(self.num_mini_batches):
                 yield [values[edges[k] : edges[k + 1]] for values in shuffled]
@@ -193,12 +207,15 @@ class ThreadedPPO(PPO):
             "critic_optimizer_state_dict": self.critic_optimizer.state_dict(),
             "encoders": self.encoders.state_dict(),
         }
-        return super().save() | extra
+        # Exports read the averaged actor; training goes on from the latest.
+        return super().save() | extra | {"actor_state_dict": self.average, "latest_actor": self.actor.state_dict()}
 
     def load(self, loaded_dict: Mapping[str, Any], load_cfg: dict | None = None, strict: bool = True) -> bool:
         self.encoders.load_state_dict(loaded_dict["encoders"])
         self.critic_optimizer.load_state_dict(loaded_dict["critic_optimizer_state_dict"])
-        return super().load(loaded_dict, load_cfg, strict)
+        for key, value in self.average.items():
+            value.copy_(loaded_dict["actor_state_dict"][key])
+        return super().load({**loaded_dict, "actor_state_dict": loaded_dict["latest_actor"]}, load_cfg, strict)
 
 
 _RSL_RL_SETTINGS = {

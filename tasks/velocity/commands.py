@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 import pydantic
 
-from sim2real.settings import NonNegative, PositiveRange, Range, Settings, Share
+from sim2real.settings import NonNegative, Positive, PositiveRange, Range, Settings, Share
 
 # Which of vx, vy and yaw rate each kind of command keeps.
 KINDS = {"stand": (0, 0, 0), "turn": (0, 0, 1), "straight": (1, 0, 0), "sideways": (0, 1, 0), "mixed": (1, 1, 1)}
@@ -15,6 +15,7 @@ class Commands(Settings):
     vx_range: Range  # [m/s]
     vy_range: Range  # [m/s]
     yaw_rate_range: Range  # [rad/s]
+    least_twist: tuple[Positive, Positive, Positive]  # A smaller twist that is not zero grows to this ellipsoid.
     interval_range: PositiveRange  # between draws [s]
     stand_share: Share  # The four shares are exclusive; the rest mix all three components.
     turn_share: Share
@@ -42,5 +43,7 @@ class Commands(Settings):
         """Twists, (count, 3), and head commands, (count, num_head_joints)."""
         kinds = np.searchsorted(np.cumsum(self._shares()), rng.random(count), side="right")
         twist = rng.uniform(*self.twist_limits(), (count, 3)) * np.array(list(KINDS.values()))[kinds]
+        size = np.linalg.norm(twist / self.least_twist, axis=1, keepdims=True)
+        twist /= size.clip(1e-9, 1.0)  # Standing and stepping are then told apart by a margin.
         head = rng.uniform(-1, 1, (count, len(self.head_limits))) * self.head_limits
         return twist, head * (rng.random((count, 1)) < self.head_share)

@@ -65,10 +65,16 @@ def standing(env: Environment) -> torch.Tensor:
 
 @reward
 def head_tracking(env: Environment, width: Positive) -> torch.Tensor:
-    return bell(env.task.head_error.square().sum(dim=1), width)
+    """Falls in a straight line, to zero at an error of `width` [rad]: on a bell's flat tail the head becomes a limb."""
+    return 1 - env.task.head_error.square().sum(dim=1).sqrt_() / width
 
 
 @critic_input("twist")
 def twist_error(env: Environment) -> torch.Tensor:
     """Of the averaged twist, with the yaw rate brought to the size of the speeds."""
     return (env.task.average_twist - env.task.twist) * env.tensor((1.0, 1.0, 0.25))
+
+
+@critic_input("same")
+def head_error(env: Environment) -> torch.Tensor:
+    return env.task.head_error.square().sum(dim=1, keepdim=True).sqrt_()
