@@ -35,9 +35,9 @@ def _posture_weights(joints: tuple[str, ...], widths: tuple[tuple[str, float], .
 
 
 @reward
-def posture(env: Environment, widths: dict[str, Positive]) -> torch.Tensor:
-    """Near 1 while joints stay within `widths` [rad] of home. In a joint's name, * matches any text."""
-    weights = env.tensor(_posture_weights(env.interface.joints, tuple(widths.items())))
+def posture(env: Environment, widths: dict[str, Positive | None]) -> torch.Tensor:
+    """Near 1 while joints stay within `widths` [rad] of home. In a name, * matches any text; null drops an entry."""
+    weights = env.tensor(_posture_weights(env.interface.joints, tuple((name, w) for name, w in widths.items() if w)))
     return bell((env.state.joint_pos - env.state.home).square_() @ weights, 1.0)
 
 

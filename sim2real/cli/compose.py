@@ -44,7 +44,7 @@ def parse_overrides(overrides: Sequence[str]) -> list[Override]:
 def _quoted(text: str) -> str:
     """Hydra's grammar takes accents, brackets and the like in a path only inside quotes."""
     key, _, value = text.partition("=")
-    is_path = key.lstrip("+").rsplit(".", 1)[-1] in ("run_dir", "resume", "path", "params")
+    is_path = key.lstrip("+").rsplit(".", 1)[-1] in ("run_dir", "resume", "path", "params", "network", "usd")
     if is_path and not re.fullmatch(r"""[\w./,~-]*|["'{$].*""", value, re.ASCII):
         return f"{key}='{value.replace(chr(39), chr(92) + chr(39))}'"
     return f"{key}={value.lower()}" if key in GROUPS and not _is_file_name(key, value) else text

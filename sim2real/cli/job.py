@@ -23,7 +23,7 @@ from sim2real.runs import RunFolder
 from sim2real.runtime import Policy
 
 RUNS = Path("runs")
-MAY_CHANGE_ON_RESUME = ("max_steps", "selection", "logger", "physics.threads", "physics.lanes")
+MAY_CHANGE_ON_RESUME = ("max_steps", "selection", "logger", "physics.threads", "physics.lanes", "physics.max_contacts")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _resumed(run: RunFolder, asked: TrainConfig, overrides: Sequence[str]) -> Tr
 def run_job(job: Job) -> dict[str, Any]:
     """Train to the end, and return the scorecard of the exported policy."""
     config, run = job.config, job.run
-    engine, reason = config.physics.choose(job.robot.model)
+    engine, reason = config.physics.choose(job.robot.model, config.device)
     _say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
     _say(f"Engine: {engine} ({reason}). Kernels compile on first use.")
 

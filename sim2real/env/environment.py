@@ -81,6 +81,9 @@ class Environment(VecEnv):
             self.device
         )
         self._observations = self._observe()
+        self.task.measure()
+        for term in self._reward_terms:  # A term's bad setting shows now, before a run has begun.
+            term()
 
     def buffer(self, name: str, size: int) -> torch.Tensor:
         """Allocate zeros, (num_envs, size), that checkpoints keep under `name`."""

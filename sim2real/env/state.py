@@ -35,6 +35,9 @@ class RobotState:
             torch.as_tensor(ids, device=self.qpos.device) for ids in (robot.foot_sites, robot.foot_bodies)
         )
         feet = len(self._sites)
+        weld = sim.model.body_weldid
+        self._not_feet = self.qpos.new_tensor(~np.isin(weld, weld[robot.foot_bodies]))
+        self.body_force = buffer("body_force", 1)[:, 0]  # of the ground on all but the feet [N]
         self.foot_pos_w = buffer("foot_pos_w", 3 * feet).unflatten(1, (feet, 3))  # [m]
         self.foot_vel_w = buffer("foot_vel_w", 3 * feet).unflatten(1, (feet, 3))  # [m/s]
         self.foot_height = self.foot_pos_w[..., 2]  # above the ground [m]
@@ -45,10 +48,11 @@ class RobotState:
         """After each control step."""
         for out, values in ((self.foot_pos_w, self.site_pos_w), (self.foot_vel_w, self.site_vel_w)):
             out.permute(1, 2, 0).copy_(values.permute(1, 2, 0)[self._sites])
+        self.body_force.copy_(self.touch @ self._not_feet)
         contact = self.touch.T[self._bodies].T.sign()
         self.foot_time.mul_(1 - (contact - self.foot_contact).abs()).add_(CONTROL_DT)
         self.foot_contact.copy_(contact)
 
     def reset(self, ids: np.ndarray) -> None:
-        for values in (self.foot_pos_w, self.foot_vel_w, self.foot_contact, self.foot_time):
+        for values in (self.foot_pos_w, self.foot_vel_w, self.foot_contact, self.foot_time, self.body_force):
             values[ids] = 0.0

@@ -61,7 +61,8 @@ def walking_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, An
 
 
 def _fell(trace: Trace, home_height: float) -> np.ndarray:
-    down = has_fallen(trace.gravity_b[..., 2], trace.height, home_height) | ~np.isfinite(trace.twist).all(axis=2)
+    down = has_fallen(trace.gravity_b[..., 2], trace.height, home_height, trace.body_contact)
+    down |= ~np.isfinite(trace.twist).all(axis=2)
     return np.asarray(down.any(axis=0))
 
 

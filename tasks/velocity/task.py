@@ -80,7 +80,7 @@ class VelocityTask(Task):
 
     def fallen(self) -> torch.Tensor:
         state = self.env.state
-        return has_fallen(state.gravity_b[:, 2], state.height, state.home_height)
+        return has_fallen(state.gravity_b[:, 2], state.height, state.home_height, state.body_force > 0)
 
     def advance(self) -> None:
         self._time_left -= CONTROL_DT
