@@ -1,8 +1,35 @@
-"""The time that a command takes to reach the servo: a ring buffer with a lag for each environment."""
+"""The time that a command takes to reach the servo: a ring buffer, with a lag for each environment and joint.
+
+The place to write follows from each environment's `age`, which lives on the device, so a graph may hold any number of
+steps.
+"""
 
 import warp as wp
 
 from sim2real.spatial.batch import kernel
+
+
+@wp.func
+def _shared_lag(dt: float, jitter: wp.vec2i, delay: wp.array2d[float], seed: wp.array[wp.uint32], e: int) -> int:
+    """`delay` in steps. If `jitter` is a range of steps and not (-1, -1), a new draw from it instead."""
+    lag = int(delay[0, e] / dt + 0.5)
+    if jitter[0] >= 0:
+        state = seed[e]
+        lag = wp.randi(state, jitter[0], jitter[1] + 1)
+        seed[e] = state
+    return lag
+
+
+@wp.func
+def _place(ring: wp.array3d[float], now: int, lag: int) -> int:
+    """Where the command of `lag` steps ago is, or the episode's first if it is younger than that."""
+    return (now - wp.min(lag, now)) % ring.shape[0]
+
+
+@wp.func
+def _exchange(ring: wp.array3d[float], newest: int, due: int, row: int, e: int, command: float) -> float:
+    ring[newest, row, e] = command
+    return ring[due, row, e]
 
 
 @kernel
@@ -16,22 +43,39 @@ def delay_commands(
     ring: wp.array3d[float],
     target: wp.array2d[float],
 ) -> None:
-    """target = the command of `delay` seconds ago, or the episode's first if it is younger than that.
-
-    If `jitter` is a range of steps and not (-1, -1), the lag is drawn from it at every step instead.
-    """
+    """target = the command of `delay` seconds ago."""
     e = wp.tid()
-    lag = int(delay[0, e] / dt + 0.5)
-    if jitter[0] >= 0:
-        state = seed[e]
-        lag = wp.randi(state, jitter[0], jitter[1] + 1)
-        seed[e] = state
-    now = int(age[e])
-    newest = now % ring.shape[0]
-    due = (now - wp.min(lag, now)) % ring.shape[0]
+    newest = _place(ring, int(age[e]), 0)
+    due = _place(ring, int(age[e]), _shared_lag(dt, jitter, delay, seed, e))
     for j in range(command.shape[0]):
-        ring[newest, j, e] = command[j, e]
-        target[j, e] = ring[due, j, e]
+        target[j, e] = _exchange(ring, newest, due, j, e, command[j, e])
+
+
+@kernel
+def delay_by_joint(
+    dt: float,
+    jitter: wp.vec2i,
+    delay: wp.array2d[float],
+    own_lag: wp.array[int],
+    command: wp.array2d[float],
+    speed_command: wp.array2d[float],
+    feedforward: wp.array2d[float],
+    age: wp.array[float],
+    seed: wp.array[wp.uint32],
+    ring: wp.array3d[float],
+    target: wp.array2d[float],
+    target_speed: wp.array2d[float],
+    target_feedforward: wp.array2d[float],
+) -> None:
+    """The same for all three commands, each joint `own_lag` steps later still."""
+    e = wp.tid()
+    newest = _place(ring, int(age[e]), 0)
+    lag = _shared_lag(dt, jitter, delay, seed, e)
+    for j in range(command.shape[0]):
+        due = _place(ring, int(age[e]), lag + own_lag[j])
+        target[j, e] = _exchange(ring, newest, due, 3 * j, e, command[j, e])
+        target_speed[j, e] = _exchange(ring, newest, due, 3 * j + 1, e, speed_command[j, e])
+        target_feedforward[j, e] = _exchange(ring, newest, due, 3 * j + 2, e, feedforward[j, e])
 
 
 @kernel

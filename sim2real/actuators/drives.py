@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 
 import warp as wp
 
-from sim2real.actuators.part import Group, Part, Signals
+from sim2real.actuators.law import DRIVES, Drive
+from sim2real.actuators.part import UNLIMITED, Group, Signals
 from sim2real.settings import NonNegative, Positive
-from sim2real.spatial.batch import Launch, Stage, kernel
+from sim2real.spatial.batch import Launch, kernel
 from sim2real.spatial.scalar import add, clamp, div, mul, select, sqrt, sub  # noqa: F401
 
-UNLIMITED = 1.0e9
 KT, RESISTANCE, GAIN, MAX_PWM, MAX_CURRENT, MAX_SUPPLY_CURRENT, MAX_SLEW = range(7)
 SPEED_GAIN, MAX_AMPS = 3, 4  # A current-controlled drive's rows after GAIN.
-KP, KD = range(2)
+KP, KD, CONST_EFFORT, KI, INTEGRAL_MAX = range(5)
 
 
 @wp.func
@@ -99,29 +99,46 @@ def _drive_by_current(
     current[j, e] = amps
 
 
-@kernel
-def _drive_by_pd(
-    slots: wp.array[int],
-    p: wp.array3d[Any],
-    target: wp.array2d[Any],
-    position: wp.array2d[Any],
-    speed: wp.array2d[Any],
-    effort: wp.array2d[Any],
-) -> None:
-    """effort = kp (target - position) - kd speed."""
-    k, e = wp.tid()
-    j = slots[k]
-    effort[j, e] = p[KP, k, e] * (target[j, e] - position[j, e]) - p[KD, k, e] * speed[j, e]
+# The kernels above also report duty and current. The implicit mode needs the effort alone, at other states.
+@wp.func
+def _voltage_law(p: Any, goal: Any, k: int, e: int, x: Any) -> Any:
+    pwm = firmware_duty(p, k, e, goal[0, k, e] - x.position, x.speed, x.voltage)
+    return p[KT, k, e] * motor_current(p, k, e, pwm * x.voltage, x.speed)
 
 
-class _Motor(Part):
+@wp.func
+def _current_law(p: Any, memory: Any, k: int, e: int, x: Any) -> Any:
+    return p[KT, k, e] * regulated_current(p, k, e, x.target - x.position, x.speed, x.voltage)
+
+
+@wp.func
+def _pd_law(p: Any, memory: Any, k: int, e: int, x: Any) -> Any:
+    feedback = p[KP, k, e] * (x.target - x.position) + p[KD, k, e] * (x.target_speed - x.speed)
+    return p[CONST_EFFORT, k, e] + x.feedforward + feedback
+
+
+@wp.func
+def _integrate_error(p: Any, integral: Any, k: int, e: int, x: Any, out: Any) -> None:
+    limit = p[INTEGRAL_MAX, k, e]
+    out[0, k, e] = clamp(integral[0, k, e] + (x.target - x.position) * x.dt, 0.0 - limit, limit)
+
+
+@wp.func
+def _pid_law(p: Any, integral: Any, k: int, e: int, x: Any) -> Any:
+    return _pd_law(p, integral, k, e, x) + p[KI, k, e] * integral[0, k, e]
+
+
+class _Motor(Drive):
     kt: Positive  # at the output [N m/A]
     resistance: Positive  # [ohm]
     gain: NonNegative  # per radian of error: duty, or amperes
 
     scaled_by: ClassVar[Mapping[str, str]] = {"kt": "kt_scale", "resistance": "resistance_scale", "gain": "kp_scale"}
+    lanes = uses_battery = True
+    uses_feedforward = False
 
 
+@DRIVES.register
 class VoltageDrive(_Motor):
     """A hobby servo: its firmware sets a duty in proportion to the error, on a DC motor with back-EMF."""
 
@@ -130,35 +147,48 @@ class VoltageDrive(_Motor):
     max_supply_current: Positive = UNLIMITED  # from the battery [A]
     max_slew: Positive = UNLIMITED  # of the firmware's target [rad/s]
 
-    memory_rows: ClassVar[int] = 1
+    memory_rows = 1  # the slewed target
+    law = _voltage_law
 
-    @classmethod
-    def stages(cls, group: Group, s: Signals) -> Sequence[Stage]:
+    def stages(self, group: Group, s: Signals) -> Sequence[Launch]:
         inputs = [group.slots, group.table, s.dt, s.age, s.voltage, s.target, s.position, s.motor_speed]
         return [Launch(_drive_by_voltage, [*inputs, group.memory, s.effort, s.duty, s.current], len(group.slots))]
 
 
+@DRIVES.register
 class CurrentDrive(_Motor):
     """A servo that regulates its motor's current."""
 
     speed_gain: NonNegative  # [A s/rad]
     max_current: Positive  # [A]
 
-    @classmethod
-    def stages(cls, group: Group, s: Signals) -> Sequence[Stage]:
+    law = _current_law
+
+    def stages(self, group: Group, s: Signals) -> Sequence[Launch]:
         inputs = [group.slots, group.table, s.voltage, s.target, s.position, s.motor_speed]
         return [Launch(_drive_by_current, [*inputs, s.effort, s.duty, s.current], len(group.slots))]
 
 
-class PdDrive(Part):
-    """An ideal proportional-derivative source of effort, which knows nothing of the battery."""
+@DRIVES.register
+class PdDrive(Drive):
+    """const_effort + feedforward + kp (target - position) + kd (target_speed - speed), whatever the battery does."""
 
     kp: NonNegative  # [N m/rad]
     kd: NonNegative = 0.0  # [N m s/rad]
+    const_effort: float = 0.0  # [N m]
 
     scaled_by: ClassVar[Mapping[str, str]] = {"kp": "kp_scale"}
+    lanes = True
+    law = _pd_law
 
-    @classmethod
-    def stages(cls, group: Group, s: Signals) -> Sequence[Stage]:
-        arguments = [group.slots, group.table, s.target, s.position, s.motor_speed, s.effort]
-        return [Launch(_drive_by_pd, arguments, len(group.slots))]
+
+@DRIVES.register
+class PidDrive(PdDrive):
+    """The PD + ki integral, where the integral of the position error is held within +-integral_max."""
+
+    ki: NonNegative  # [N m/(rad s)]
+    integral_max: NonNegative = UNLIMITED  # [rad s]
+
+    memory_rows = 1
+    remember = _integrate_error
+    law = _pid_law

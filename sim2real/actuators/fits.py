@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import pydantic
 
-from sim2real.actuators.drives import UNLIMITED, CurrentDrive, VoltageDrive
+from sim2real.actuators.drives import CurrentDrive, VoltageDrive
 from sim2real.actuators.friction import Friction
-from sim2real.actuators.part import Part
+from sim2real.actuators.law import Drive
+from sim2real.actuators.part import UNLIMITED
 from sim2real.errors import InputError, unknown
 from sim2real.files import read_json
 from sim2real.settings import NonNegative, Positive, Settings, asset
@@ -120,7 +121,7 @@ class ServoFit(Settings):
 
     def drive(
         self, kp: float | None = None, max_current: float | None = None, max_supply_current: float | None = None
-    ) -> Part:
+    ) -> Drive:
         """The servo's drive at the firmware gain `kp` (by default its usual one), with optional current limits [A]."""
         firmware = FIRMWARE[self.actuator]
         kp = kp or firmware.kp

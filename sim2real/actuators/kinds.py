@@ -12,7 +12,8 @@ from sim2real.actuators.clamps import MaxEffortClamp
 from sim2real.actuators.drives import PdDrive
 from sim2real.actuators.fits import ServoFit
 from sim2real.actuators.friction import Friction
-from sim2real.actuators.part import Part
+from sim2real.actuators.implicit import Implicit
+from sim2real.actuators.law import Clamp, Drive
 from sim2real.errors import unknown
 from sim2real.registry import ACTUATORS
 from sim2real.settings import NonNegative, Positive, Settings
@@ -22,15 +23,16 @@ from sim2real.settings import NonNegative, Positive, Settings
 class JointActuator:
     """One joint's actuator. Its command passes the delay, then `drive`, then each of `clamps`."""
 
-    drive: Part
-    clamps: tuple[Part, ...]
+    drive: Drive
+    clamps: tuple[Clamp, ...]
     friction: Friction
     armature: float  # [kg m^2]
     firmware_kp: float | None = None  # the servo's gain setting, if it has one
+    delay_steps: int = 0  # physics steps, on top of the environment's delay
 
 
 class ActuatorConfig(Settings):
-    """The base of the kinds in `registry.ACTUATORS`."""
+    """The base of the kinds in `registry.ACTUATORS`. Read `backlash` and `inert` from an instance."""
 
     kind: str
 
@@ -39,6 +41,10 @@ class ActuatorConfig(Settings):
 
     def declare(self, joints: Sequence[str]) -> list[JointActuator]:
         raise NotImplementedError
+
+    def implicit_mode(self) -> Implicit | None:
+        """The solver's options if efforts are to be found implicitly."""
+        return None
 
 
 def _by_kind(values: Any) -> Any:
@@ -50,6 +56,14 @@ def _by_kind(values: Any) -> Any:
 
 def _loaded(source: Any) -> Any:
     return ServoFit.load(source) if isinstance(source, str | Path) else source
+
+
+def matching(pattern: str, joints: Sequence[str]) -> list[str]:
+    """The joints that a key of `actuator.joints` means."""
+    matches = [joint for joint in joints if fnmatchcase(joint, pattern)]
+    if not matches:
+        raise unknown("joint in actuator.joints", pattern, joints)
+    return matches
 
 
 AnyActuator = Annotated[pydantic.SerializeAsAny[ActuatorConfig], pydantic.BeforeValidator(_by_kind)]
@@ -85,10 +99,7 @@ class FrictionDRBamActuator(ActuatorConfig):
     def declare(self, joints: Sequence[str]) -> list[JointActuator]:
         settings = {joint: {key: getattr(self, key) for key in JointServo.model_fields} for joint in joints}
         for pattern, servo in self.joints.items():
-            matches = [joint for joint in joints if fnmatchcase(joint, pattern)]
-            if not matches:
-                raise unknown("joint in actuator.joints", pattern, joints)
-            for joint in matches:
+            for joint in matching(pattern, joints):
                 settings[joint] |= {key: value for key, value in servo if value is not None}
         fits = [(values.pop("params"), values) for values in settings.values()]
         return [

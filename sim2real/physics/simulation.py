@@ -4,6 +4,7 @@ The trainer and the CPU runtime both run this, so they cannot disagree on torque
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy.typing as npt
 from sim2real.actuators import ActuatorConfig
 from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.pipeline import Actuators
+from sim2real.dynamics import inverse_inertia_stages
 from sim2real.errors import InputError
 from sim2real.physics.config import PhysicsConfig
 from sim2real.physics.constraints import Kind
@@ -87,8 +89,9 @@ class Simulation:
         }
         wiring = np.stack([robot.qpos_index, robot.dof_index, robot.play_qpos_index, robot.play_dof_index], axis=1)
         delay = conditions.bounds("delay"), conditions.delay_jitter
+        implicit = actuator.implicit_mode(), partial(inverse_inertia_stages, batch, model, self.arrays)
         self.actuators = Actuators(
-            batch, joints, wiring, self.arrays, self.parameters, PHYSICS_DT, conditions.vin_min, *delay
+            batch, joints, wiring, self.arrays, self.parameters, PHYSICS_DT, conditions.vin_min, *delay, *implicit
         )
         self.engine = physics.build(self.engine_name, batch, model, self.arrays)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
