@@ -5,6 +5,7 @@ defaults:
   - randomization: default
   - actuator: bam_backlash # After randomization, because it drops the ranges that its servos do not have.
   - physics: auto
+  - harness: none
   - algorithm: ppo
   - logger: tensorboard
   - experiment: null

@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from sim2real.errors import InputError, unknown
 
 CONFIG_MODULE = "sim2real.configs"
-GROUPS = ("task", "robot", "actuator", "randomization", "physics", "algorithm", "logger", "experiment")
+GROUPS = ("task", "robot", "actuator", "randomization", "physics", "harness", "algorithm", "logger", "experiment")
 
 # Names that other trainers use, and what is meant by them here.
 HINTS = {

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from sim2real.bundle.manifest import write_manifest
 from sim2real.cli.compose import assign, lookup, parse_overrides
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig, evaluate
@@ -99,8 +100,10 @@ def run_job(job: Job) -> dict[str, Any]:
             _say(f"Stopped and saved. Continue with: sim2real train {shlex.quote(f'resume={run.path}')}")
             raise
         _say("Judging the best checkpoint in MuJoCo...")
-        card = evaluate(Policy.load(run.policy), Bench(EvalConfig.parse(standard)))
+        policy = Policy.load(run.policy)
+        card = evaluate(policy, Bench(EvalConfig.parse(standard)))
         write_json(run.scorecard, card)
+        write_manifest(run.path, policy, card)
     print(format_scorecard(card))
     print(f"Policy: {run.policy}")
     return card

@@ -11,7 +11,7 @@ from sim2real.physics.simulation import CONTROL_DT
 from sim2real.robot import Robot
 from sim2real.settings import Share
 
-from .. import terms  # noqa: F401  (registers them)
+from .. import forces, terms  # noqa: F401  (registers them)
 from . import rewards  # noqa: F401
 from .commands import Commands
 from .falls import has_fallen
