@@ -22,7 +22,17 @@ class Trainer:
         self.config = c = config
         torch.set_num_threads(1)  # The physics and the learner have threads of their own.
         torch.manual_seed(c.seed)
-        sim = Simulation(robot, c.actuator, c.randomization, c.num_envs, c.physics, c.device, c.seed, difficulty=0.0)
+        sim = Simulation(
+            robot,
+            c.actuator,
+            c.randomization,
+            c.num_envs,
+            c.physics,
+            c.device,
+            c.seed,
+            difficulty=0.0,
+            harness=c.harness,
+        )
         self.env = Environment(sim, c.task, c.seed)
         threads = c.physics.threads or available_cores()
         self.ppo: RecurrentPPO | ThreadedPPO
