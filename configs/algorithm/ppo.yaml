@@ -3,11 +3,11 @@ num_learning_epochs: 2
 num_mini_batches: 12
 gamma: 0.97
 lam: 0.9
-clip_param: 0.2
+clip_param: 0.4
 entropy_coef: 0.003
 max_grad_norm: 1.0
 learning_rate: 1.0e-3
-desired_kl: 0.015
+desired_kl: 0.06
 critic_learning_rate: 2.0e-3
 optimizer: soap
 weight_averaging: 0.8

@@ -165,7 +165,6 @@ class ThreadedPPO(PPO):
                 kl = (widening + torch.exp(-2 * widening) / 2 - 0.5).sum() + (
                     (mean - old_mean).square_() @ precision
                 ).mean() / 2
-                self._adapt_learning_rate(kl.item())
 
                 # The gradients of the loss in the mean and the width, in closed form.
                 offset = action - mean
@@ -178,8 +177,9 @@ class ThreadedPPO(PPO):
             log_std.grad = (d_log_prob @ squared) * precision - d_log_prob.sum() - self.entropy_coef
             mean.backward(offset.mul_(precision).mul_(d_log_prob[:, None]))
             self._descend(self.optimizer)
-        surrogate, divergence = torch.tensor(losses).mean(dim=0).tolist()
-        return {"surrogate": surrogate, "kl": divergence}
+        surrogates, divergences = zip(*losses, strict=True)
+        self._adapt_learning_rate(divergences[-1])
+        return {"surrogate": sum(surrogates) / len(surrogates), "kl": divergences[-1]}
 
     def _update_critic(self, order: torch.Tensor) -> dict[str, float]:
         losses = []
@@ -193,7 +193,7 @@ class ThreadedPPO(PPO):
 
     def _adapt_learning_rate(self, kl: float) -> None:
         if self.schedule == "adaptive":
-            factor = 1 / 1.5 if kl > 2 * self.desired_kl else 1.5 if 0 < kl < self.desired_kl / 2 else 1.0
+            factor = min(max((self.desired_kl / max(kl, 1e-9)) ** 0.25, 1 / 1.5), 1.5)
             lowest, highest = LEARNING_RATE_LIMITS
             self.learning_rate = min(max(self.learning_rate * factor, lowest), highest)
             self.optimizer.param_groups[0]["lr"] = self.learning_rate
