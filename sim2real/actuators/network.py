@@ -158,7 +158,7 @@ class _Reader:
     def _path(self, name: str) -> list[Any]:
         path: list[Any] = []
         while name in self._makers and len(path) <= len(self._makers):
-            path.insert(0, node := self._makers[name])
+            path.insert(0, node := self._as_softsign(self._makers[name]))
             fed = [source for source in node.input[: 1 if node.op_type == "LSTM" else None] if source in self._varying]
             if len(fed) != 1 or (node.op_type == "LSTM" and name not in node.output[:2]):
                 raise InputError(f"the network branches at {node.op_type}. Use a plain sequence of layers.")
@@ -166,6 +166,16 @@ class _Reader:
         if name not in self._varying or name in self._makers:
             raise InputError("the output does not follow from an input. Export the network again.")
         return path
+
+    def _as_softsign(self, node: Any) -> Any:
+        """One node for x / (abs(x) + 1), which is how torch writes it; any other node as it is."""
+        below = self._makers.get(node.input[1]) if node.op_type == "Div" else None
+        if below is not None and below.op_type == "Add":
+            size = self._makers.get(below.input[0])
+            of_x = size is not None and size.op_type == "Abs" and size.input[0] == node.input[0]
+            if of_x and (self._constant(below.input[1]) == 1).all():
+                return self._onnx.helper.make_node("Softsign", node.input[:1], node.output)
+        return node
 
     def _picks_a_step(self, node: Any) -> bool:
         """Whether the node is x[-1] or x[:, -1] on the way from an LSTM, whose sequences have one step."""

@@ -51,10 +51,9 @@ def read_usd(path: str | Path) -> dict[str, Composition]:
     read_bytes(path, FILE_LIMIT)
     try:
         stage = Usd.Stage.Open(str(path))
-    except Tf.ErrorException:
-        raise InputError(
-            f"{path} is not a valid USD file. Check it, and that it ends in .usd, .usda or .usdc."
-        ) from None
+    except Tf.ErrorException as error:
+        cause = " ".join(error.args[0].commentary.split())[:300]
+        raise InputError(f"{path} is not a valid USD file ({cause}). Mend it or restore a whole copy.") from None
     if errors := stage.GetCompositionErrors():
         raise InputError(f"{path} is not whole: {' '.join(str(errors[0]).split())} Restore what it refers to.")
 

@@ -86,13 +86,13 @@ class Recurrent(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.lstm = torch.nn.LSTM(2, 5, num_layers=2)
-        kinds = (torch.nn.ReLU, torch.nn.Sigmoid)
+        kinds = (torch.nn.ReLU, torch.nn.Softsign, torch.nn.Sigmoid)
         self.head = torch.nn.Sequential(*(m for kind in kinds for m in (torch.nn.Linear(5, 5), kind())))
         self.last = torch.nn.Linear(5, 1, bias=False)
 
     def forward(self, x, hidden, cell):
         y, (hidden, cell) = self.lstm((x - torch.tensor([0.1, -0.2])) / torch.tensor([0.5, 2.0]), (hidden, cell))
-        return torch.tanh(self.last(self.head(y[-1]) * 2.0 - 1.0)) * 3.0 + 0.5, hidden, cell
+        return torch.tanh(self.last(self.head(y[-1]) * 4.0 - 2.0)) * 3.0 + 0.5, hidden, cell
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -104,7 +104,7 @@ def test_a_two_layer_lstm_exported_by_torch_acts_as_in_torch(tmp_path):
     torch.onnx.export(network, (torch.zeros(1, 1, 2), *state), tmp_path / "net.onnx", dynamo=False)
     stored = json.loads(json.dumps(NeuralDrive(network=tmp_path / "net.onnx").plain()))
     bank, efforts = ActuatorBank([Composition.parse({"drive": stored})], 0.01), []
-    for error, speed in np.random.default_rng(0).normal(size=(8, 2)).tolist():
+    for error, speed in np.random.default_rng(0).normal(0, 3, (24, 2)).tolist():
         q, v, target, forces = (wp.array([[value]], dtype=float) for value in (-error, speed, 0, 0))
         bank.step(q, v, target, forces)
         expected, *state = network(torch.tensor([[[error, speed]]]), *state)
