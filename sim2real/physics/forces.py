@@ -12,14 +12,17 @@ from sim2real.physics.aba import AbaEngine
 from sim2real.physics.constraints import Constraint, Kind, constraint_names
 from sim2real.physics.engine import Arrays, Engine
 from sim2real.physics.mujoco_exchange import PARAMETERS
+from sim2real.physics.mujoco_warp import MujocoWarpEngine
+from sim2real.physics.mujoco_warp_forces import can_measure, measuring_stages
 from sim2real.spatial.batch import Batch, Field
 
 
 class ForceSensor:
     """Some constraints of one kind. `measure` solves for their forces at the current state, under the last efforts.
 
-    On `aba` that costs one more physics step. The MuJoCo engines keep their rows to themselves, so there it replays
-    the environments one by one in plain MuJoCo, on the CPU. It holds no state and does not disturb the simulation.
+    On `aba` and `mujoco_warp` that costs one more physics step. `mujoco.batch` keeps its rows to itself, so there the
+    environments are replayed one by one in plain MuJoCo; so are equalities, tendons and ball joints on `mujoco_warp`.
+    A sensor holds no state and does not disturb the simulation.
 
     Attributes:
         constraints: Those whose names match `patterns`, in the patterns' order. In a pattern, * matches any text.
@@ -37,6 +40,9 @@ class ForceSensor:
         self.joint_force = Field(batch, np.zeros((len(self.constraints), model.nv), np.float32))
         if isinstance(engine, AbaEngine):
             self._measure = batch.program(engine.probe(self.constraints, self.wrench, self.joint_force))
+        elif isinstance(engine, MujocoWarpEngine) and all(map(can_measure, self.constraints)):
+            stages = measuring_stages(batch, engine, self.constraints, self.wrench, self.joint_force)
+            self._measure = batch.program(stages)
         else:
             self._data, self._measure = mujoco.MjData(self._model), self._replay
 

@@ -83,6 +83,7 @@ class MujocoWarpEngine:
         theirs |= {name: _floats(getattr(d, name)) for name in INPUTS + OUTPUTS}
         theirs["geom_friction"] = theirs["geom_friction"][:, ::3]
         self._exchange = Exchange(batch, model, arrays, theirs)
+        self.model, self.data, self.send = unsensed, d, self._exchange.before  # for solving without stepping
         # A line search that is cut short only costs the solver another iteration.
         masks = [int(mjw.OverflowType.BADQACC), int(mjw.OverflowType.ALL & ~mjw.OverflowType.LS_ITERATIONS)]
         self._failures = Launch(_note_failures, [batch.ids, *masks, d.overflow, arrays.qvel, arrays.unsolved])

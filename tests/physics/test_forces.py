@@ -1,4 +1,4 @@
-"""Force sensors on a batch. `aba` sums its own rows; the other engines replay in MuJoCo, which is the oracle."""
+"""Force sensors on a batch. The `mujoco` engine replays in plain MuJoCo, which is the oracle for the others."""
 
 import numpy as np
 import pytest
@@ -12,14 +12,16 @@ SHARED = ("qpos", "qvel", "effort", "friction", "damping", "hold")
 
 
 @pytest.mark.parametrize("kind", ["contact", "limit", "friction"])
-def test_aba_equals_mujoco(kind):
+@pytest.mark.parametrize("engine", ["aba", "mujoco_warp"])
+def test_equals_mujoco(engine, kind):
     config, robot = setup("randomization=wide")
     ours, theirs = (
         Simulation(robot, config.actuator, config.randomization, 6, PhysicsConfig(engine=name), "cpu", 0, 0.9, Assist())
-        for name in ("aba", "mujoco")
+        for name in (engine, "mujoco")
     )
-    theirs.model.geom_conaffinity[theirs.model.geom_bodyid > 0] = 0  # aba has no contacts within the robot.
-    theirs.model.body_conaffinity[1:] = 0
+    if engine == "aba":  # It has no contacts within the robot.
+        theirs.model.geom_conaffinity[theirs.model.geom_bodyid > 0] = 0
+        theirs.model.body_conaffinity[1:] = 0
     sensors = [sim.force_sensor(kind, ["*"]) for sim in (ours, theirs)]
     rng, largest = np.random.default_rng(0), 0.0
     for _ in range(5):
@@ -52,7 +54,7 @@ def test_the_feet_carry_the_weight_and_measuring_disturbs_nothing(engine):
         np.testing.assert_array_equal(field.numpy(), before[name], err_msg=name)
 
 
-@pytest.mark.parametrize("engine", ["aba", "mujoco"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_a_failed_environment_spoils_neither_its_neighbours_nor_its_next_episode(engine):
     sim = simulation(engine, 3)
     sim.arrays.qvel.write(np.array([1]), np.nan)
@@ -63,6 +65,8 @@ def test_a_failed_environment_spoils_neither_its_neighbours_nor_its_next_episode
     sim.reset(np.array([1]))
     sensor.measure()
     assert np.isfinite(sensor.joint_force.numpy()).all()
+    sim.step()
+    assert np.isfinite(sim.arrays.qvel.numpy()).all()
 
 
 def test_names_that_match_nothing_are_errors():
