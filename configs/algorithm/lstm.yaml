@@ -5,3 +5,4 @@ defaults:
 
 lstm_hidden: 64 # the memory's width
 symmetric: false
+optimizer: adam

@@ -9,7 +9,7 @@ from sim2real.env.task import AnyTask
 from sim2real.errors import InputError
 from sim2real.interface import Layout
 from sim2real.learn.logs import LoggerConfig
-from sim2real.learn.lstm import AnyAlgorithm
+from sim2real.learn.lstm import AnyAlgorithm, LstmConfig
 from sim2real.physics import PhysicsConfig, Randomization
 from sim2real.physics.harness import AnyHarness
 from sim2real.physics.simulation import check_setup
@@ -44,10 +44,13 @@ class TrainConfig(Settings):
 
     @pydantic.model_validator(mode="after")
     def _batches_fit(self) -> Self:
-        samples = self.num_envs * self.algorithm.num_steps_per_env
-        if samples < 2 * self.algorithm.num_mini_batches:
+        samples, batches = self.num_envs * self.algorithm.num_steps_per_env, self.algorithm.num_mini_batches
+        remedy = "Raise num_envs or lower algorithm.num_mini_batches"
+        if samples < 2 * batches:
+            raise ValueError(f"{samples} samples are too few to split. {remedy}")
+        if isinstance(self.algorithm, LstmConfig) and self.num_envs < batches:
             raise ValueError(
-                f"{samples} samples are too few to split. Raise num_envs or lower algorithm.num_mini_batches"
+                f"an LSTM learns from whole rollouts: {self.num_envs} do not make {batches} batches. {remedy}"
             )
         return self
 

@@ -4,6 +4,7 @@ The actor's layers see the observation beside the LSTM's output, so it can react
 tick does not show. The critic is told those things, and has no memory. Gradients flow back through one rollout.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -17,9 +18,8 @@ from rsl_rl.utils import unpad_trajectories
 from tensordict import TensorDict
 
 from sim2real.env import Environment
-from sim2real.errors import InputError
 from sim2real.learn.network import HIDDEN_GAIN, OUTPUT_GAIN, Encoder
-from sim2real.learn.ppo import AlgorithmConfig
+from sim2real.learn.ppo import _RSL_RL_SETTINGS, AlgorithmConfig
 from sim2real.settings import Count
 
 MAX_WIDTH = 4096
@@ -29,9 +29,11 @@ class LstmConfig(AlgorithmConfig):
     lstm_hidden: Annotated[Count, pydantic.Field(le=MAX_WIDTH)]
 
     @pydantic.model_validator(mode="after")
-    def _not_mirrored(self) -> Self:
+    def _all_act(self) -> Self:
         if self.symmetric:
             raise ValueError("an LSTM is not mirror-symmetric. Use symmetric=false")
+        if self.optimizer != "adam":
+            raise ValueError(f"an LSTM cannot be trained with {self.optimizer}. Use optimizer=adam")
         return self
 
 
@@ -61,11 +63,6 @@ class RecurrentPPO(PPO):
     """Takes the environment's observations; its models and storage hold them encoded."""
 
     def __init__(self, env: Environment, config: LstmConfig) -> None:
-        if config.num_mini_batches > env.num_envs:
-            raise InputError(
-                f"An LSTM learns from whole rollouts: {env.num_envs} do not make {config.num_mini_batches} batches. "
-                "Raise num_envs or lower algorithm.num_mini_batches."
-            )
         inputs = {"actor": env.actor_inputs, "critic": env.actor_inputs.followed_by(env.privileged_inputs)}
         encoders = {name: Encoder(spec, symmetric=False) for name, spec in inputs.items()}
         self.encoders = torch.nn.ModuleDict(encoders).to(env.device)
@@ -82,8 +79,9 @@ class RecurrentPPO(PPO):
             for layer in layers:
                 torch.nn.init.orthogonal_(layer.weight, OUTPUT_GAIN if layer is layers[-1] else HIDDEN_GAIN)
                 torch.nn.init.zeros_(layer.bias)
+        with torch.no_grad():
+            actor.distribution.log_std_param[env.sim.robot.head_slots] = math.log(config.init_head_std)
 
-        own = {"num_steps_per_env", "critic_learning_rate", "init_std", "actor_hidden", "critic_hidden", "symmetric"}
         super().__init__(
             actor,
             critic,
@@ -91,13 +89,15 @@ class RecurrentPPO(PPO):
             schedule="adaptive" if config.desired_kl else "fixed",
             use_clipped_value_loss=False,
             device=env.device,
-            **config.model_dump(exclude={*own, "lstm_hidden"}),
+            **config.model_dump(include=_RSL_RL_SETTINGS),
         )
         self._remember(torch.zeros(2, 1, env.num_envs, config.lstm_hidden))
         # rsl_rl steps one optimizer, and gives all of it the adapted rate. The critic's follows, at its own rate.
         self.optimizer = torch.optim.Adam(actor.parameters(), config.learning_rate, fused=True)
         self.critic_optimizer = torch.optim.Adam(critic.parameters(), config.critic_learning_rate, fused=True)
         self.optimizer.register_step_post_hook(self._step_critic)
+        self._average = {key: value.clone() for key, value in self.actor.state_dict().items()}
+        self._averaging = config.weight_averaging
 
     def _step_critic(self, *_: Any) -> None:
         self.critic_optimizer.step()
@@ -118,6 +118,8 @@ class RecurrentPPO(PPO):
 
     def update(self) -> tuple[dict[str, float], dict[str, float]]:
         losses, _ = super().update()
+        for key, value in self.actor.state_dict().items():
+            self._average[key].lerp_(value, 1 - self._averaging)
         std = self.actor.distribution.log_std_param.detach().exp().mean().item()
         return losses, {"learning_rate": self.learning_rate, "action_std": std}
 
@@ -126,6 +128,8 @@ class RecurrentPPO(PPO):
             "critic_optimizer_state_dict": self.critic_optimizer.state_dict(),
             "encoders": self.encoders.state_dict(),
             "memory": torch.stack(self.actor.get_hidden_state()),
+            "actor_state_dict": self._average,  # Exports read it; training goes on from the latest.
+            "latest_actor": self.actor.state_dict(),
         }
         return super().save() | extra
 
@@ -133,4 +137,6 @@ class RecurrentPPO(PPO):
         self.encoders.load_state_dict(loaded_dict["encoders"])
         self.critic_optimizer.load_state_dict(loaded_dict["critic_optimizer_state_dict"])
         self._remember(loaded_dict["memory"])
-        return super().load(loaded_dict, load_cfg, strict)
+        for key, value in self._average.items():
+            value.copy_(loaded_dict["actor_state_dict"][key])
+        return super().load({**loaded_dict, "actor_state_dict": loaded_dict["latest_actor"]}, load_cfg, strict)

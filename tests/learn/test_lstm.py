@@ -17,7 +17,9 @@ from sim2real.runtime import Policy
 
 
 def config(*overrides):
-    values = compose_training(["algorithm=lstm", "num_envs=16", "task.episode_s=0.3", *overrides])
+    values = compose_training(
+        ["algorithm=lstm", "num_envs=16", "algorithm.num_mini_batches=2", "task.episode_s=0.3", *overrides]
+    )
     return TrainConfig.parse({key: value for key, value in values.items() if key not in ("run_dir", "resume")})
 
 
@@ -31,6 +33,7 @@ def test_it_learns_to_repeat_what_it_saw_a_tick_ago():
     torch.manual_seed(0)
     inputs = Inputs(np.array([-9.0]), np.array([9.0]), np.zeros(1), np.ones(1), None)
     env = SimpleNamespace(actor_inputs=inputs, privileged_inputs=inputs, num_envs=128, num_actions=1, device="cpu")
+    env.sim = SimpleNamespace(robot=SimpleNamespace(head_slots=[]))
     small = ("lstm_hidden=16", "actor_hidden=[16]", "critic_hidden=[16]", "num_mini_batches=2", "gamma=0.0")
     ppo = RecurrentPPO(env, config(*(f"algorithm.{setting}" for setting in small)).algorithm)
     obs, never = TensorDict({"actor": torch.ones(128, 1), "privileged": torch.ones(128, 1)}, [128]), torch.zeros(128)
@@ -63,7 +66,7 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(tmp_path):
 
 
 def test_the_exported_file_follows_the_trained_actor_through_episode_ends():
-    learner = trainer()
+    learner = trainer("algorithm.weight_averaging=0")
     learner.iterate()
     policy = Policy(export_policy(learner.networks()), "lstm")
     env, ppo, ended = learner.env, learner.ppo, 0
@@ -81,11 +84,16 @@ def test_the_exported_file_follows_the_trained_actor_through_episode_ends():
 
 
 @pytest.mark.parametrize(
-    ("override", "message"), [("algorithm.symmetric=true", "symmetric=false"), ("num_envs=8", "Raise num_envs")]
+    ("override", "message"),
+    [
+        ("algorithm.symmetric=true", "symmetric=false"),
+        ("algorithm.optimizer=soap", "optimizer=adam"),
+        ("algorithm.num_mini_batches=17", "Raise num_envs"),
+    ],
 )
 def test_settings_that_cannot_act_are_refused(override, message):
     with pytest.raises(InputError, match=message):
-        trainer(override)
+        config(override)
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "lstm"])
