@@ -15,7 +15,8 @@ task:
     joint_pos: 3.0
   rewards:
     head_tracking: null
-    posture: null
+    posture:
+      widths: {"*_hip_yaw": null, "*_ankle": null}
     flight_time: {enough: 0.15, longest: 0.4}
     swing_height: {enough: 0.025, longest: 0.4}
     action_rate: {weight: -0.1, easy_weight: -0.01}

@@ -13,6 +13,7 @@ import numpy as np
 from sim2real.robot.mjcf import HINGE
 
 NOMINAL_PLAY = math.radians(1.0)  # [rad], either side of centre
+WIDEST_PLAY = math.radians(10.0)  # [rad], from end to end
 _JOINT_FIELDS = (
     *("name", "type", "pos", "axis", "ref", "limited", "range", "margin", "stiffness", "springref", "springdamper"),
     *("armature", "damping", "frictionloss", "solref_limit", "solimp_limit", "solref_friction", "solimp_friction"),
@@ -26,21 +27,25 @@ def play_name(joint: str) -> str:
 def written_plays(model: mujoco.MjModel) -> dict[str, str]:
     """The hinges that the file itself has for play, each with the joint that it loosens.
 
-    Such a hinge has "backlash" in its name or is `passive_*`, and shares a body and an axis with that joint. One on a
-    body of its own is known by its name alone: JOINT_backlash, with or without `passive_`.
+    Such a hinge follows that joint on its body and axis, and has "backlash" in its name or a range of a few degrees.
+    Anywhere else it is known by its name alone: JOINT_backlash, with or without `passive_`.
     """
-    hinges = {model.joint(j).name: j for j in np.flatnonzero(model.jnt_type == HINGE)}
-    loose = [name for name in hinges if "backlash" in name.lower() or name.startswith("passive_")]
+    hinges = {model.joint(j).name: j for j in range(model.njnt) if model.jnt_type[j] == HINGE}
     plays = {}
-    for play in loose:
-        for name in hinges.keys() - loose:
-            a, b = hinges[play], hinges[name]
-            offset = np.cross(model.jnt_pos[a] - model.jnt_pos[b], model.jnt_axis[b])
-            coaxial = np.abs([*np.cross(model.jnt_axis[a], model.jnt_axis[b]), *offset]).max() < 1e-5
-            named = play.removeprefix("passive_") == f"{name}_backlash"
-            if named or (coaxial and model.jnt_bodyid[a] == model.jnt_bodyid[b]):
-                plays[play] = name
+    for play, j in hinges.items():
+        stem = play.removeprefix("passive_").removesuffix("_backlash")
+        loose = "backlash" in play.lower() or (model.jnt_limited[j] and np.ptp(model.jnt_range[j]) < WIDEST_PLAY)
+        if play.endswith("_backlash") and stem in hinges:
+            plays[play] = stem
+        elif loose and j and _coaxial(model, j - 1, j):
+            plays[play] = model.joint(j - 1).name
     return plays
+
+
+def _coaxial(model: mujoco.MjModel, a: int, b: int) -> bool:
+    askew = np.cross([model.jnt_axis[a], model.jnt_pos[a] - model.jnt_pos[b]], model.jnt_axis[b])
+    same = model.jnt_bodyid[a] == model.jnt_bodyid[b] and model.jnt_type[a] == model.jnt_type[b]
+    return bool(same and np.abs(askew).max() < 1e-5)
 
 
 def fit_backlash(spec: mujoco.MjSpec, written: mujoco.MjModel, plays: Mapping[str, str], joints: Sequence[str]) -> None:

@@ -7,10 +7,11 @@ import mujoco
 import numpy as np
 
 from sim2real.errors import InputError, unknown
-from sim2real.robot.geometry import FLAT, ancestors, low_points, patch
+from sim2real.robot.geometry import FLAT, ancestors, low_points
 from sim2real.robot.scene import FLOOR
 
 REACH = 0.1  # At home a foot is nearer to the ground than this share of the height of the centre of mass.
+GIVE = 0.02  # A sole that is tilted by less than this share of that height settles flat.
 FOOT = re.compile("foot|sole|paw", re.I)
 
 
@@ -24,9 +25,13 @@ class Soles:
         for geom in sorted(geoms, key=lambda geom: self.points[geom][:, 2].min()):
             self.links.setdefault(int(model.body_weldid[model.geom_bodyid[geom]]), []).append(geom)
         self.ground = min(points[:, 2].min() for points in self.points.values())  # [m]
+        tree = model.body_rootid == model.body_rootid[model.geom_bodyid[geoms[0]]]
+        self.height = np.average(data.xipos[tree, 2], weights=model.body_mass[tree]) - self.ground  # of the mass [m]
 
     def patch(self, link: int) -> np.ndarray:
-        return patch(np.concatenate([self.points[geom] for geom in self.links[link]]))
+        """The points of the link that would bear weight."""
+        points = np.concatenate([self.points[geom] for geom in self.links[link]])
+        return points[points[:, 2] < points[:, 2].min() + max(FLAT, GIVE * self.height)]
 
     def centre(self, link: int) -> np.ndarray:
         """The middle of the link's underside."""
@@ -47,12 +52,12 @@ def find_feet(soles: Soles, given: Sequence[str] | None) -> dict[str, int]:
             raise InputError("robot.feet names one link twice. Name one site, geom or body for each foot.")
         return feet
     root = model.body_rootid[next(iter(soles.links))]
-    tree = model.body_rootid == root
-    height = np.average(soles.data.xipos[tree, 2], weights=model.body_mass[tree]) - soles.ground
     marked = {
         model.body_weldid[body] for site, body in enumerate(model.site_bodyid) if FOOT.search(model.site(site).name)
     }
-    low = {link for link in soles.links if link in marked or soles.centre(link)[2] - soles.ground < REACH * height}
+    low = {
+        link for link in soles.links if link in marked or soles.centre(link)[2] - soles.ground < REACH * soles.height
+    }
     inner = {body for link in low for body in ancestors(model, link)[1:]}
     return {_foot_name(soles, link): link for link in sorted(low - inner - {root})}
 

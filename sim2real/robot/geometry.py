@@ -5,7 +5,7 @@ import numpy as np
 
 Geom = mujoco.mjtGeom
 FLIP_Y = np.array([1.0, -1.0, 1.0])
-FLAT = 0.002  # Points this near a shape's lowest belong to the patch that it stands on [m].
+FLAT = 0.002  # A point this near the floor is on it [m].
 
 
 def posed(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
@@ -70,8 +70,3 @@ def low_points(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndar
     else:
         points = (np.indices((2, 2, 2)).reshape(3, 8).T * 2 - 1) * size
     return data.geom_xpos[geom] + points @ rotation.T
-
-
-def patch(points: np.ndarray) -> np.ndarray:
-    """Those of `points` that would bear weight."""
-    return points[points[:, 2] < points[:, 2].min() + FLAT]

@@ -6,6 +6,7 @@ import numpy as np
 PHYSICS_DT = 0.005  # [s]
 FLOOR = "floor"
 PLANE = mujoco.mjtGeom.mjGEOM_PLANE
+_FLOOR_BIT = 1 << 30  # of the collision masks, for geoms that touch the floor alone
 
 # Switches that change the physics stay as the file has them. The others only tune MuJoCo, and go back to default.
 _PHYSICAL = (
@@ -60,9 +61,29 @@ def lay_floor(spec: mujoco.MjSpec, written: mujoco.MjModel) -> None:
     floor.pos, floor.quat, floor.meshname, floor.material = (0, 0, 0), (1, 0, 0, 0), "", settings["material"]
     for geom in old:
         spec.delete(geom)
+    _unpair(spec, floor)
     for body in map(spec.body, holders):
         if not (body.geoms or body.bodies or body.sites or body.cameras or body.lights):
             spec.delete(body)
+
+
+def _unpair(spec: mujoco.MjSpec, floor: mujoco.MjsGeom) -> None:
+    """Move the figures of each <pair> with the floor to its geom, where every engine reads and randomizes them."""
+    for pair in spec.pairs:
+        names = {pair.geomname1, pair.geomname2}
+        slide, slide_across, spin, roll, roll_across = pair.friction
+        if FLOOR in names and len(names) == 2 and (slide, roll) == (slide_across, roll_across):
+            geom = spec.geom(*names - {FLOOR})
+            geom.condim, geom.friction, geom.solref, geom.solimp = (
+                pair.condim,
+                (slide, spin, roll),
+                pair.solref,
+                pair.solimp,
+            )
+            geom.margin, geom.priority = pair.margin - floor.margin, floor.priority + 1
+            geom.conaffinity |= _FLOOR_BIT
+            floor.contype |= _FLOOR_BIT
+            spec.delete(pair)
 
 
 def _is_floor(geom: mujoco.MjsGeom, written: mujoco.MjModel) -> bool:

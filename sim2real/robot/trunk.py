@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from sim2real.errors import InputError, unknown
+from sim2real.robot.geometry import posed
 from sim2real.robot.mirror import side_pairs
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -49,7 +50,8 @@ def level_axes(model: mujoco.MjModel, data: mujoco.MjData, root: int, forward: s
         bodies = {model.body(body).name: body for body in range(model.nbody)}
         joints = {model.joint(joint).name: body for joint, body in enumerate(model.jnt_bodyid)}
         named = joints if side_pairs(joints) else bodies
-        across = [data.xipos[named[a]] - data.xipos[named[b]] for a, b in side_pairs(named)]
+        centres = posed(model, np.concatenate([data.qpos[:7], model.qpos0[7:]])).xipos  # whatever the limbs do at home
+        across = [centres[named[a]] - centres[named[b]] for a, b in side_pairs(named)]
         left = _squared_up(np.sum(across, axis=0) if across else np.zeros(3), data.xmat[root].reshape(3, 3))
     return np.column_stack([np.cross(left, UP), left, UP])
 

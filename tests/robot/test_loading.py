@@ -6,9 +6,11 @@ import pytest
 from robot_files import MICRODUCK, cad_export, edited, load
 
 from sim2real.errors import InputError
+from sim2real.physics.aba import unsupported_features
 from sim2real.robot.mirror import side_pairs
 
 NO_KEYS = ("<keyframe>.*</keyframe>", "")
+SIDES = ("left", "right")
 HEAD = ("neck_pitch", "head_pitch", "head_yaw", "head_roll")
 
 
@@ -97,7 +99,7 @@ def test_a_loop_closed_on_a_turned_trunk_stays_closed(tmp_path):
     np.testing.assert_allclose(robot.model.eq_data[0, 3:6], written.eq_data[0, 3:6], atol=1e-9)
 
 
-@pytest.mark.parametrize("play", ["passive_{}_backlash", "{}_backlash"])
+@pytest.mark.parametrize("play", ["passive_{}_backlash", "{}_backlash", "jeu_{}"])
 def test_the_files_own_backlash_is_used_once_or_not_at_all(tmp_path, play):
     scene = cad_export(tmp_path, play=play)
     loose, tight = load(scene, backlash=True), load(scene)
@@ -106,6 +108,31 @@ def test_the_files_own_backlash_is_used_once_or_not_at_all(tmp_path, play):
     np.testing.assert_array_equal(loose.model.dof_armature[loose.play_dof_index], 0.003)
     assert_is_the_microduck(loose)
     assert_is_the_microduck(tight)
+
+
+def test_a_passive_spring_on_a_servos_axis_is_not_taken_for_play(tmp_path):
+    spring = r'\1<joint name="passive_spring" axis="-1 0 0" range="-0.5 0.5" stiffness="2" armature="0.001"/>'
+    robot = load(edited(tmp_path, NO_KEYS, ('(<joint name="head_roll"[^>]*>)', spring)), backlash=True)
+    assert robot.model.nv == 35
+    np.testing.assert_array_equal(robot.model.joint("passive_spring").range, (-0.5, 0.5))
+
+
+def test_pairs_with_the_floor_keep_their_physics_as_plain_geoms(tmp_path):
+    pairs = "".join(f'<pair geom1="sol" geom2="{side}_sole" friction="0.4 0.4" solref="0.03 1"/>' for side in SIDES)
+    path = edited(
+        tmp_path,
+        ("<site size", '<geom contype="0" conaffinity="0"/><site size'),
+        ("<worldbody>", '<worldbody><geom name="sol" type="plane" size="0 0 1"/>'),
+        ("<contact>", f'<contact>{pairs}<pair geom1="left_sole" geom2="right_sole"/>'),
+    )
+    robot, contacts = load(path), []
+    for model in (robot.model, mujoco.MjModel.from_xml_path(str(path))):
+        data = mujoco.MjData(model)
+        data.qpos[:] = robot.home_qpos - 0.001 * (np.arange(21) == 2)
+        mujoco.mj_forward(model, data)
+        contacts.append(np.column_stack([getattr(data.contact, key) for key in ("pos", "dim", "friction", "solref")]))
+    assert (len(contacts[0]), robot.model.npair, unsupported_features(robot.model)) == (8, 1, [])
+    np.testing.assert_allclose(*contacts)
 
 
 def test_play_follows_its_own_hinge_on_a_body_with_two(tmp_path):

@@ -38,6 +38,7 @@ def unsupported_features(model: mujoco.MjModel) -> list[str]:
     """The parts of `model` that the engine cannot simulate, in words. It leaves out contacts within the robot."""
     option = model.opt
     switches = mujoco.mjtDisableBit.mjDSBL_EULERDAMP.value
+    paired = np.concatenate([model.pair_geom1, model.pair_geom2])
     inner = mujoco.mjtDisableBit.mjDSBL_FILTERPARENT.value  # It concerns only contacts within the robot.
     found = [
         description
@@ -47,7 +48,7 @@ def unsupported_features(model: mujoco.MjModel) -> list[str]:
             "flexes": model.nflex,
             "MuJoCo actuators": model.nu,
             "plugins": model.nplugin,
-            "explicit contact pairs": model.npair,
+            "explicit contact pairs with the ground": not model.body_weldid[model.geom_bodyid[paired]].all(),
             "mocap bodies": model.nmocap,
             "gravity compensation": model.body_gravcomp.any(),
             "fluid forces": option.density or option.viscosity,
@@ -77,7 +78,7 @@ def _unsupported_joints(model: mujoco.MjModel) -> list[str]:
             found.append(f"a second free body (joint '{name}')")
         elif floating and model.body_rootid[model.jnt_bodyid[j]] != model.jnt_bodyid[0]:
             found.append(f"a second tree beside the free one (joint '{name}')")
-        elif model.jnt_margin[j]:
+        elif model.jnt_margin[j] and model.jnt_limited[j]:
             found.append(f"a limit margin on joint '{name}'")
     if floating:
         passive = (model.dof_armature[:6], model.dof_damping[:6], model.dof_frictionloss[:6], model.jnt_stiffness[:1])
