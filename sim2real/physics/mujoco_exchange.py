@@ -6,6 +6,7 @@ environment `e`, or -1 in the padding.
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import product
 from typing import Any
 
 import mujoco
@@ -34,10 +35,11 @@ def with_sensors(spec: mujoco.MjSpec) -> mujoco.MjModel:
         element.name = element.name or f"unnamed_{k}"
     for site in spec.sites:
         spec.add_sensor(type=Sensor.mjSENS_FRAMELINVEL, objtype=Object.mjOBJ_SITE, objname=site.name)
-    for body in spec.bodies[1:]:
-        pair = {"objtype": Object.mjOBJ_BODY, "objname": "world", "reftype": Object.mjOBJ_BODY, "refname": body.name}
+    root = max(spec.worldbody.bodies, key=lambda body: len(body.find_all("joint"))).name
+    scenery = [(Object.mjOBJ_XBODY, body.name) for body in spec.worldbody.bodies if body.name != root]
+    for (kind, ground), body in product([(Object.mjOBJ_BODY, "world"), *scenery], spec.bodies[1:]):
+        pair = {"objtype": kind, "objname": ground, "reftype": Object.mjOBJ_BODY, "refname": body.name}
         spec.add_sensor(type=Sensor.mjSENS_CONTACT, intprm=(FORCE, NET_FORCE, 1), **pair)
-    root = spec.bodies[1].name
     pair = {"objtype": Object.mjOBJ_XBODY, "objname": root, "reftype": Object.mjOBJ_XBODY, "refname": root}
     spec.add_sensor(type=Sensor.mjSENS_CONTACT, intprm=(FOUND, 0, 1), **pair)
     return spec.compile()
@@ -108,13 +110,17 @@ def _kernels(Real: Any) -> tuple[wp.Kernel, ...]:
         touch: wp.array2d[float],
         self_contacts: wp.array[float],
     ) -> None:
-        """From `first` on, the sensors give the ground's force on each body but the world, and then a count."""
+        """From `first` on, the sensors give each piece of ground's force on each body but the world; then a count."""
         e = wp.tid()
         w = worlds[e]
         if w >= 0:
+            last = sensordata.shape[1] - 1
             for body in range(1, touch.shape[0]):
-                touch[body, e] = wp.abs(float(sensordata[w, first + 3 * body - 1]))
-            self_contacts[e] = float(sensordata[w, first + 3 * (touch.shape[0] - 1)])
+                upward = float(0.0)
+                for z in range(first + 3 * body - 1, last, 3 * (touch.shape[0] - 1)):
+                    upward += wp.abs(float(sensordata[w, z]))
+                touch[body, e] = upward
+            self_contacts[e] = float(sensordata[w, last])
 
     sending = kernel(send), kernel(send_fresh), kernel(send_held)
     return *sending, kernel(receive), kernel(receive_external), kernel(receive_contacts)
