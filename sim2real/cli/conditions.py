@@ -13,7 +13,7 @@ from sim2real.runs import RunFolder
 from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
 
-GROUPS = ("robot", "actuator", "randomization", "physics")
+GROUPS = ("robot", "actuator", "randomization", "physics", "harness")
 
 
 def conditions_for(policy: Policy | Recording, overrides: Sequence[str], config_dir: Path | None = None) -> EvalConfig:

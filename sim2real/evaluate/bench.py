@@ -1,5 +1,6 @@
 """Runs a policy through trials and records what happened. A trial is never reset, whatever happens in it."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import pydantic
 
 from sim2real.actuators.kinds import AnyActuator
+from sim2real.evaluate.stand import Lowerings, OnlyStand
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.physics.simulation import CONTROL_DT, check_setup
 from sim2real.robot import Robot, RobotConfig
@@ -30,6 +32,7 @@ class EvalConfig(Settings):
     randomization: Randomization
     physics: PhysicsConfig
     seed: Annotated[int, pydantic.Field(ge=0)]
+    harness: OnlyStand | None = None
 
     def checked_robot(self) -> Robot:
         robot = Robot(self.robot, self.actuator.backlash)
@@ -71,6 +74,7 @@ class Bench:
         self.config = config
         self.robot = config.checked_robot()
         self.unsolved_steps = 0
+        self.lowerings = Lowerings()
         self._simulations: dict[int, Simulation] = {}
         self._record, self._trials = record, 0
         model = self.robot.model
@@ -87,12 +91,19 @@ class Bench:
         paths = [self._record / f"trial_{number:03}.jsonl" for number in numbers] if self._record else []
         self._trials = numbers.stop
         with Recorder(paths, policy, daemon, "eval") if paths else nullcontext() as log:
-            for tick in range(round(seconds / CONTROL_DT)):
-                readings, commands = robots.read(), schedule(tick * CONTROL_DT)
+            ticks = itertools.count()
+
+            def advance(commands: Mapping[str, np.ndarray]) -> None:
+                tick, readings = next(ticks), robots.read()
                 targets = loop.tick(readings, commands)
                 if log:  # Before the step: the readings are views of the simulation.
                     log.add(tick, tick * CONTROL_DT, readings, commands, targets)
                 robots.write(targets)
+
+            if sim.harness:
+                self.lowerings.lower(sim, lambda: advance({}))
+            for tick in range(round(seconds / CONTROL_DT)):
+                advance(schedule(tick * CONTROL_DT))
                 samples.append({name: values.copy() for name, values in self._sample(sim, loop).items()})
         self.unsolved_steps += int(np.nansum(sim.arrays.unsolved.numpy()))
         return Trace(**{name: np.stack([sample[name] for sample in samples]) for name in samples[0]})
@@ -100,7 +111,9 @@ class Bench:
     def _fresh_simulation(self, count: int) -> Simulation:
         c = self.config
         if count not in self._simulations:
-            self._simulations[count] = Simulation(self.robot, c.actuator, c.randomization, count, c.physics)
+            self._simulations[count] = Simulation(
+                self.robot, c.actuator, c.randomization, count, c.physics, harness=c.harness
+            )
         sim = self._simulations[count]
         sim.rng = np.random.default_rng([c.seed, count])
         sim.arrays.unsolved.write(slice(None), 0.0)

@@ -8,6 +8,7 @@ from typing import Any
 from sim2real.actuators.kinds import AnyActuator
 from sim2real.errors import InputError
 from sim2real.evaluate.bench import Bench, EvalConfig
+from sim2real.evaluate.stand import Lowerings
 from sim2real.physics import Randomization
 from sim2real.registry import SCORECARDS
 from sim2real.runtime import Policy
@@ -82,8 +83,11 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     if bench.config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: a scorecard runs both chains. Leave it at 0.")
     task = str(policy.training.get("task"))
-    bench.unsolved_steps = 0
+    bench.unsolved_steps, bench.lowerings = 0, Lowerings()
     result = dict(SCORECARDS[task](bench, policy, brief))
+    if bench.config.harness:
+        result["summary"] = {**result["summary"], **bench.lowerings.summary()}
+        result["checks"] = [*result["checks"], Check("trials left on the stand", bench.lowerings.still_held, 0)]
     checks = [check.plain() for check in result.pop("checks")]
     conditions = bench.config.plain()
     conditions["robot"]["path"] = bench.config.robot.portable_path()

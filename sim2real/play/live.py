@@ -30,7 +30,15 @@ class LiveRobot:
         self.policy, self.config, self.daemon = policy, config, daemon
         self.robot = config.checked_robot()
         check_joints(policy.interface, self.robot.joints)
-        self.sim = Simulation(self.robot, config.actuator, config.randomization, 1, config.physics, seed=config.seed)
+        self.sim = Simulation(
+            self.robot,
+            config.actuator,
+            config.randomization,
+            1,
+            config.physics,
+            seed=config.seed,
+            harness=config.harness,
+        )
         self._servos = SimulatedRobots(self.sim, policy.interface)
         self.twist = np.zeros(3)
         self.head = np.zeros(dict(policy.interface.layout.blocks).get("head_command", 0))
@@ -62,6 +70,11 @@ class LiveRobot:
         cos, sin = np.cos(self.heading), np.sin(self.heading)
         self.sim.push(ONLY, np.array([[forward * cos - left * sin, forward * sin + left * cos]]))
 
+    def let_go(self) -> None:
+        """Take it off its stand, if it is on one."""
+        if self.sim.harness:
+            self.sim.harness.release(ONLY)
+
     @property
     def qpos(self) -> np.ndarray:
         return np.array(self.sim.arrays.qpos.numpy()[0], float)
@@ -79,10 +92,20 @@ class LiveRobot:
         return float(self.sim.actuators.signals.voltage.numpy()[0])
 
     @property
+    def stand_load(self) -> str:
+        """What the stand carries of the robot's weight, in words; empty if it has let go or there is none."""
+        harness = self.sim.harness
+        if not harness or not harness.holding.numpy()[0]:
+            return ""
+        return f"carries {harness.load.numpy()[0, 2]:.2f} of {harness.weight.numpy()[0]:.2f} N"
+
+    @property
     def state(self) -> str:
-        """`up`, `fallen`, `holding` (the policy's output is not finite) or `diverged` (nor is the simulation)."""
+        """`up`, `fallen`, `on the stand`, `holding` (the output is not finite) or `diverged` (nor is the physics)."""
         if not np.isfinite(self.qpos).all():
             return "diverged"
         if self._loop.held[0]:
             return "holding"
+        if self.sim.harness and self.sim.harness.holding.numpy()[0]:
+            return "on the stand"
         return "fallen" if self.sim.sensors.true_gravity_b.numpy()[0, 2] > FALLEN_GRAVITY_Z else "up"

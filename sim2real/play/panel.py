@@ -34,12 +34,14 @@ class Panel:
 
         self._status: Any = gui.add_text("Status", "", disabled=True)
         self._speed: Any = gui.add_text("Real speed", "", disabled=True)
+        self._stand: Any = gui.add_text("Stand", "", disabled=True, visible=bool(live.sim.harness))
         with gui.add_folder("Walk"):
             self._twist: list[Any] = [
                 gui.add_slider(label, -max(end, abs(value)), max(end, abs(value)), 0.01, float(value))
                 for (label, end), value in zip(TWIST.items(), live.twist, strict=True)
             ]
-            self._buttons("Robot", {"Stop": self._stop, "Reset": self._reset})
+            release = {"Let go": live.let_go} if live.sim.harness else {}
+            self._buttons("Robot", {"Stop": self._stop, "Reset": self._reset, **release})
             self._pause = gui.add_checkbox("Pause", False)
         self._head: list[Any] = []
         if len(live.head):
@@ -128,6 +130,7 @@ class Panel:
         live = self._live
         self._status.value = f"{live.state}, {live.time:.1f} s, {live.voltage:.2f} V"
         self._speed.value = "{:.2f}, {:.2f} m/s, {:.2f} rad/s".format(*live.speed)
+        self._stand.value = live.stand_load or "has let go"
         if self._history:
             columns = np.array(self._history).T
             for plot, rows in self._plots:

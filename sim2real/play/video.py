@@ -70,6 +70,7 @@ def _frames(live: LiveRobot, camera: Camera, seconds: float, ticks: int, tour: b
     for frame in range(count):
         if tour:
             live.twist[:] = next((twist for until, twist in TOUR if frame < until * count), 0.0)
+            live.twist *= live.state != "on the stand"
         for _ in range(ticks):
             live.tick()
         qpos = qpos if live.state == "diverged" else live.qpos
@@ -78,6 +79,8 @@ def _frames(live: LiveRobot, camera: Camera, seconds: float, ticks: int, tour: b
 
 def _caption(live: LiveRobot) -> str:
     """What is asked and what is done, in the directions that are asked for."""
+    if live.state == "on the stand":
+        return f"stand {live.stand_load}"
     if live.state != "up":
         return live.state
     axes = zip(("forward", "left", "turn"), ("m/s", "m/s", "rad/s"), live.twist, live.speed, strict=True)

@@ -73,3 +73,14 @@ def test_each_shape_has_mujocos_volume_and_extent():
         mesh, (centre, half) = geom_mesh(model, geom), model.geom_aabb[geom].reshape(2, 3)
         assert mesh.volume == pytest.approx(model.body_mass[geom + 1], rel=0.05)
         np.testing.assert_allclose(mesh.bounds, [centre - half, centre + half], atol=0.005)
+
+
+def test_a_stand_carries_the_whole_weight_until_it_is_told_to_let_go(make_live):
+    live = make_live("harness=stand", "harness.hang_s=null")
+    advance(live, 30)
+    weight, height = live.robot.model.body_subtreemass[live.robot.base_body] * 9.81, live.qpos[2]
+    assert live.state == "on the stand"
+    assert [float(word) for word in live.stand_load.split()[1::2]] == pytest.approx([weight] * 2, rel=0.02)
+    live.let_go()
+    advance(live, 10)
+    assert not live.stand_load and live.qpos[2] < height - 0.02
