@@ -14,7 +14,8 @@ from sim2real.robot import Robot
 from sim2real.robot.model import FLOOR
 
 AZIMUTH, ELEVATION = 130.0, -14.0  # from the front right, a little above [deg]
-DISTANCE = 2.9  # in radii of the robot
+DISTANCE = 2.7  # in radii of the robot
+FOG = (0.7, 4.0)  # The floor fades out between these radii behind the robot, which also keeps a GIF small.
 FOLLOWING = 0.25  # per frame: the camera does not sway with each step
 SKY = (0.93, 0.95, 0.98)
 
@@ -31,10 +32,11 @@ class Camera:
         self._viewport = mujoco.MjrRect(0, 0, width, height)
         self._options, self._eye = mujoco.MjvOption(), mujoco.MjvCamera()
         self._options.sitegroup[:] = 0
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = 1
         middle, radius = home_bounds(robot)
         self._eye.lookat = (*robot.home_qpos[:2], middle)
         self._eye.azimuth, self._eye.elevation = AZIMUTH, ELEVATION
-        self._eye.distance = DISTANCE * radius * max(1.0, height / width)
+        self._eye.distance = _distance(width, height) * radius
 
     def picture(self, qpos: np.ndarray, caption: str) -> np.ndarray:
         """RGB bytes, (height, width, 3)."""
@@ -56,6 +58,10 @@ class Camera:
     def close(self) -> None:
         self._renderer.free()
         self._context.free()
+
+
+def _distance(width: int, height: int) -> float:
+    return DISTANCE * max(1.0, height / width)
 
 
 def _gl_context(width: int, height: int) -> Any:
@@ -107,7 +113,8 @@ def _staged(robot: Robot, width: int, height: int) -> mujoco.MjModel:
     visual.global_.offwidth, visual.global_.offheight, visual.global_.fovy = width, height, 45.0
     visual.headlight.ambient, visual.headlight.diffuse, visual.headlight.specular = (0.45,) * 3, (0.25,) * 3, (0.0,) * 3
     visual.quality.shadowsize, visual.map.shadowclip, visual.map.znear, visual.map.zfar = 1024, 2.0, 0.05, 40.0
-    visual.rgba.haze = (*SKY, 1.0)
+    visual.rgba.haze = visual.rgba.fog = (*SKY, 1.0)
+    visual.map.fogstart, visual.map.fogend = (_distance(width, height) + margin for margin in FOG)
     spec.stat.extent = radius
     model = spec.compile()
     model.geom_group[shown_geoms(model)] = 0
