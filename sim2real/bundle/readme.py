@@ -57,8 +57,13 @@ def _for_daemon(manifest: Mapping[str, Any]) -> list[str]:
 def _for_drive() -> list[str]:
     return [
         "## Install",
-        "This policy is not for the Microduck's onboard daemon. Calibrate your robot with `sim2real calibrate`, then:",
-        _fenced("sim2real drive policy.onnx --port DEVICE", "sh"),
+        "This policy is not for the Microduck's onboard daemon. Calibrate your robot once, then drive it:",
+        _fenced(
+            "sim2real calibrate policy.onnx --port DEVICE --out my_robot.json\n"
+            "sim2real drive policy.onnx --port DEVICE --bus my_robot.json",
+            "sh",
+        ),
+        "For a robot other than the Microduck, give `calibrate` a map of its servos with `--bus FILE`.",
     ]
 
 

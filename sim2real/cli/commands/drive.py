@@ -1,0 +1,58 @@
+"""Run a policy on Dynamixel servos. Exits 1 if it had to stop for safety."""
+
+import argparse
+import math
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from sim2real.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", metavar="POLICY", help="an ONNX file, a run folder, or a task's name")
+    parser.add_argument("--port", required=True, metavar="DEVICE", help="the serial port, such as /dev/ttyUSB0")
+    parser.add_argument("--bus", type=Path, metavar="FILE", help="the bus map that `sim2real calibrate` wrote")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--gamepad", type=Path, metavar="DEVICE", help="such as /dev/input/js0; default: the keyboard")
+    source.add_argument(
+        "--twist", nargs=3, type=float, metavar=("VX", "VY", "YAW"), help="one command [m/s, rad/s], for --seconds"
+    )
+    parser.add_argument("--seconds", type=float, default=math.inf, help="how long the policy runs at most")
+    parser.add_argument(
+        "--chain",
+        choices=("raw", "daemon"),
+        default="raw",
+        help="daemon: with the onboard software's scale and filters",
+    )
+    parser.add_argument("--record", type=Path, metavar="FILE", help="write a log for `sim2real compare`")
+
+
+def run(args: argparse.Namespace) -> int:
+    from sim2real.runtime import Policy
+    from sim2real.runtime.hardware.busmap import BusMap
+    from sim2real.runtime.hardware.controls import Controls, Gamepad, Keyboard
+    from sim2real.runtime.hardware.drive import Options, drive
+
+    policy = Policy.load(args.policy)
+    bus_map = BusMap.for_policy(policy, args.bus)
+    if not args.seconds > 0:
+        raise InputError(f"--seconds must be over 0, not {args.seconds:g}.")
+    if args.twist:
+        if args.seconds == math.inf:
+            raise InputError("With --twist nobody steers, so the run needs an end. Add --seconds.")
+        if not all(abs(speed) <= limit for speed, limit in zip(args.twist, bus_map.max_twist, strict=True)):
+            raise InputError(
+                f"--twist is beyond the bus map's max_twist, {bus_map.max_twist}. Lower it, or raise that."
+            )
+        controls = Controls(args.twist)
+    else:
+        controls = Gamepad(args.gamepad, bus_map.max_twist) if args.gamepad else Keyboard(0, bus_map.max_twist)
+    with controls:
+        options = Options(args.chain == "daemon", args.seconds, args.record)
+        return drive(policy, args.port, bus_map, controls, options, _say)
+
+
+def _say(message: str) -> None:
+    with suppress(OSError):  # A terminal that is gone must not get in the way of stopping.
+        print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,211 @@
+"""One run of a policy on the robot: check, ease into the home pose, run, and turn the torque off."""
+
+import math
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+
+from sim2real.errors import InputError
+from sim2real.runtime.hardware import safety, suitability
+from sim2real.runtime.hardware.bus import Bus, NoAnswer, PortLost
+from sim2real.runtime.hardware.busmap import BusMap
+from sim2real.runtime.hardware.controls import Controls
+from sim2real.runtime.hardware.pace import Pace
+from sim2real.runtime.hardware.robot import BusRobot
+from sim2real.runtime.hardware.safety import SafetyStop
+from sim2real.runtime.loop import ControlLoop
+from sim2real.runtime.policy import Policy
+from sim2real.runtime.recording import Recorder
+
+EASE_TIME = 2.0  # [s]
+SETTLE_TIME = 0.5  # in the home pose [s]
+HOME_TOLERANCE = 0.35  # [rad]
+START_TILT = math.radians(45)
+SLOW_SHARE = 0.1  # of the ticks missed, above which the policy no longer runs as it was trained
+STOPPED = 1  # the exit code of a safety stop
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+
+
+@dataclass(frozen=True)
+class Options:
+    daemon: bool = False  # whether to use the daemon's chain
+    seconds: float = math.inf  # of the policy
+    record: Path | None = None
+
+
+class _Ended(Exception):
+    def __init__(self, reason: str, code: int = 0) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+def drive(
+    policy: Policy, port: str, bus_map: BusMap, controls: Controls, options: Options, say: Callable[[str], None]
+) -> int:
+    """Return the exit code. What is wrong before the torque goes on raises `InputError`."""
+    with Bus(port, bus_map.baud_rate, bus_map.timeout) as bus, ExitStack() as files:
+        with before_torque(bus_map):
+            run = _Run(policy, BusRobot(bus, bus_map), controls, options, say)
+            run.check()
+        if options.record:
+            run.log = files.enter_context(Recorder([options.record], policy, [options.daemon], "drive"))
+        say(f"Hold the robot upright until the policy runs: it eases into the home pose.\n{controls.help}")
+        with _noting_signals(run.signals):
+            try:
+                reason, code = run.until_it_ends()
+            finally:
+                stiff = run.release()
+                say(stiff or "The torque is off.")
+        run.summarize()
+        say(f"stopped: {reason}" if code == STOPPED else reason)
+        return code or (STOPPED if stiff else 0)
+
+
+@contextmanager
+def before_torque(bus_map: BusMap) -> Iterator[None]:
+    """Until the robot moves, a fault is bad input."""
+    try:
+        yield
+    except (SafetyStop, PortLost, NoAnswer) as error:
+        raise InputError(_explain(error, bus_map)) from None
+
+
+def _explain(error: Exception, bus_map: BusMap) -> str:
+    if isinstance(error, NoAnswer):
+        return f"The answer of {bus_map.describe(error.device)} was {error.problem}. Check its cable and its power."
+    return str(error)
+
+
+@contextmanager
+def _noting_signals(noted: list[int]) -> Iterator[None]:
+    """A signal is only noted, so that it cuts short neither a packet nor the way out."""
+    before = {number: signal.signal(number, lambda caught, _: noted.append(caught)) for number in SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Run:
+    def __init__(
+        self, policy: Policy, robot: BusRobot, controls: Controls, options: Options, say: Callable[[str], None]
+    ) -> None:
+        self._policy, self._robot, self._controls, self._options, self._say = policy, robot, controls, options, say
+        self._loop = ControlLoop(policy, [options.daemon])
+        self._home = np.array(policy.interface.home)
+        self._gains = suitability.position_gains(policy, robot.map)
+        self._dt = policy.interface.control_dt
+        self._pace: Pace | None = None  # of the policy
+        self._warned: set[str] = set()
+        self.signals: list[int] = []
+        self.log: Recorder | None = None
+
+    def check(self) -> None:
+        robot = self._robot
+        for warning in suitability.eeprom_warnings(robot.map, robot.eeprom):
+            self._warn(warning, warning)
+        robot.check_fit_to_run()
+        robot.check_reach(self._home, "The home pose")
+        self._warn("servo", suitability.servo_warning(self._policy, robot.map))
+        self._warn("voltage", suitability.voltage_warning(self._policy, robot.battery.mean))
+        readings = robot.readings(robot.settled_samples()[-1])
+        robot.check_reach(readings.joint_pos[0], "The present pose")
+        tilt = math.acos(np.clip(-readings.gravity_b[0, 2], -1, 1))
+        if tilt > START_TILT:
+            raise InputError(
+                f"The IMU says that the trunk is {math.degrees(tilt):.0f} degrees from upright. "
+                "Hold it upright; if it is, run `sim2real calibrate`."
+            )
+        self._loop.tick(readings, {})  # The first inference is slow.
+        self._loop.reset()
+
+    def until_it_ends(self) -> tuple[str, int]:
+        """Why it ended, and the exit code."""
+        try:
+            self._ease_home(self._robot.engage(self._gains))
+            self._run_policy()
+        except _Ended as end:
+            return str(end), end.code
+        except (SafetyStop, PortLost, NoAnswer, InputError) as error:
+            return _explain(error, self._robot.map), STOPPED
+        return f"Ran for {self._options.seconds:g} s.", 0
+
+    def release(self) -> str | None:
+        """Turn the torque off. Return a warning if it may still be on."""
+        try:
+            unconfirmed = self._robot.release()
+        except PortLost:
+            unconfirmed = self._robot.map.ids
+        if not unconfirmed:
+            return None
+        return (
+            f"warning: The torque may still be on at {self._robot.map.describe(*unconfirmed)}. A servo that hears "
+            "nothing is stopped by its watchdog, but stays stiff. Switch the power off."
+        )
+
+    def summarize(self) -> None:
+        if pace := self._pace:
+            self._say(f"{pace.ticks} ticks, {pace.missed} missed; {self._robot.lost_reads} reads lost.")
+
+    def _ease_home(self, start: np.ndarray) -> None:
+        """Then hold it until the controls start the policy."""
+        pace = Pace(self._dt)
+        while (time := pace.ticks * self._dt) < EASE_TIME + SETTLE_TIME or not self._controls.started:
+            self._poll()
+            readings = self._robot.read()
+            if time >= EASE_TIME + SETTLE_TIME / 2 and readings is not None:
+                self._check_at_home(readings.joint_pos[0])
+            share = (1 - math.cos(math.pi * min(1.0, time / EASE_TIME))) / 2
+            self._robot.write(start + (self._home - start) * share)
+            pace.wait()
+
+    def _check_at_home(self, angles: np.ndarray) -> None:
+        gaps = np.abs(angles - self._home)
+        if gaps.max() > HOME_TOLERANCE:
+            joint = self._robot.map.describe(self._robot.map.ids[int(gaps.argmax())])
+            raise SafetyStop(f"{joint} is {math.degrees(gaps.max()):.0f} degrees from home. Check what blocks it.")
+
+    def _run_policy(self) -> None:
+        self._say("The policy is running.")
+        self._pace = pace = Pace(self._dt)
+        broken = safety.Streak(safety.NOT_FINITE_TICKS, "The policy's output stays non-finite. Export it again.")
+        targets = self._home[None]
+        while pace.ticks * self._dt < self._options.seconds - self._dt / 2:
+            commands, time = {"twist": self._poll()}, pace.elapsed
+            readings = self._robot.read()
+            if readings is not None:
+                targets = self._loop.tick(readings, commands)
+            self._robot.write(targets[0])
+
+            if readings is not None:
+                if self.log:
+                    self.log.add(pace.ticks, time, readings, commands, targets)
+                if held := bool(self._loop.held[0]):
+                    self._warn("held", "The policy's output is not finite. Holding the last targets.")
+                broken.update(held)
+            self._warn("voltage", suitability.voltage_warning(self._policy, self._robot.battery.mean))
+            if pace.missed > SLOW_SHARE * max(pace.ticks, 1 / self._dt):
+                self._warn(
+                    "slow", f"The loop cannot keep {1 / self._dt:g} Hz. Check the adapter's latency and the load."
+                )
+            pace.wait()
+
+    def _poll(self) -> np.ndarray:
+        twist = self._controls.poll(monotonic())
+        if self.signals:
+            raise _Ended(f"Ended by {signal.Signals(self.signals[0]).name}.", 128 + self.signals[0])
+        if self._controls.ended:
+            raise _Ended(self._controls.ended)
+        return twist
+
+    def _warn(self, topic: str, warning: str | None) -> None:
+        """Once for each topic."""
+        if warning and topic not in self._warned:
+            self._warned.add(topic)
+            self._say(f"warning: {warning}")
