@@ -1,0 +1,42 @@
+"""Start a simulated robot on a pseudo-terminal, to rehearse `drive` on."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", metavar="POLICY", help="any policy for the robot: it names the model and the servos")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as randomization.vin_range=[6.8,6.8]")
+    parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
+    parser.add_argument("--bus", type=Path, metavar="FILE", help="how it is wired; default: the shipped bus map")
+    parser.add_argument(
+        "--fault",
+        action="append",
+        default=[],
+        metavar="NAME[@SECONDS]",
+        help="drop, corrupt, silent, overload, hot, brownout, battery, imu, push or unplug: from the start, or this "
+        "long after the policy starts",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from sim2real.cli.conditions import conditions_for
+    from sim2real.errors import InputError
+    from sim2real.physics import Simulation
+    from sim2real.runtime import Policy
+    from sim2real.runtime.hardware.busmap import BusMap
+    from sim2real.runtime.virtual.robot import Fault, VirtualRobot
+    from sim2real.runtime.virtual.terminal import Terminal
+
+    policy = Policy.load(args.policy)
+    faults, bus_map = [Fault.parse(text) for text in args.fault], BusMap.for_policy(policy, args.bus)
+    c = conditions_for(policy, args.overrides, args.config_dir)
+    if c.randomization.daemon_share:
+        raise InputError("randomization.daemon_share would do nothing here. Use `sim2real drive --chain daemon`.")
+    sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed)
+    sim.step()  # The first step compiles, and a client would not wait for that.
+    with Terminal(VirtualRobot(sim, bus_map, faults)) as terminal:
+        print(f"The virtual robot is on {terminal.port}. Give that to `sim2real drive --port`.", flush=True)
+        terminal.serve()
+    print("It is unplugged.")
+    return 0

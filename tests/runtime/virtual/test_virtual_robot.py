@@ -1,0 +1,162 @@
+"""The virtual robot as ROBOTIS's SDK sees it. Addresses, values and error numbers here are the e-Manual's."""
+
+import re
+import subprocess
+import sys
+
+import dynamixel_sdk as sdk
+import numpy as np
+import pytest
+from serial_rig import POLICY, connected, virtual_robot
+
+from sim2real.cli import main
+from sim2real.runtime.hardware.bus import Bus
+from sim2real.runtime.hardware.robot import BusRobot
+from sim2real.runtime.virtual.packets import STATUS, Packet, Parser
+
+KNEE = 23
+COUNT = 2 * np.pi / 4096
+
+
+class Client:
+    def __init__(self, robot, port):
+        self.robot, self.port, self.packets = robot, sdk.PortHandler(port), sdk.PacketHandler(2.0)
+        assert self.port.openPort()
+
+    def read(self, address, size):
+        data, result, error = self.packets.readTxRx(self.port, KNEE, address, size)
+        assert (result, error & 0x7F) == (0, 0)
+        return int.from_bytes(bytes(data), "little", signed=size > 1)
+
+    def write(self, address, size, value):
+        result, error = self.packets.writeTxRx(self.port, KNEE, address, size, list(value.to_bytes(size, "little")))
+        assert result == 0
+        return error & 0x7F
+
+    def wait(self, ticks):
+        for _ in range(ticks):
+            self.robot.step()
+
+
+@pytest.fixture
+def client(tmp_path):
+    robot = virtual_robot()
+    with connected(robot, tmp_path) as rig:
+        yield (client := Client(robot, rig.port))
+        client.port.closePort()
+
+
+def test_the_control_table_starts_as_the_manual_says(client):
+    assert client.packets.ping(client.port, KNEE)[:2] == (1200, 0)
+    assert client.packets.ping(client.port, 99)[1] == sdk.COMM_RX_TIMEOUT
+    manual = {(0, 2): 1200, (7, 1): KNEE, (8, 1): 3, (11, 1): 3, (12, 1): 255, (13, 1): 2, (24, 4): 10, (31, 1): 70}
+    manual |= {(32, 2): 70, (34, 2): 35, (36, 2): 885, (38, 2): 1750, (44, 4): 445, (48, 4): 4095, (52, 4): 0}
+    manual |= {(64, 1): 0, (68, 1): 2, (76, 2): 1600, (78, 2): 180, (84, 2): 400, (98, 1): 0, (144, 2): 74}
+    assert {where: client.read(*where) for where in manual} == manual
+
+
+def test_writes_are_refused_as_the_manual_says(client):
+    assert client.write(132, 4, 0) == client.write(72, 1, 0) == sdk.ERRNUM_ACCESS
+    assert client.write(116, 2, 100) == sdk.ERRNUM_DATA_LENGTH
+    assert client.write(64, 1, 2) == client.write(116, 4, 4096) == sdk.ERRNUM_DATA_RANGE
+    assert client.write(48, 4, 3000) == 0 and client.write(116, 4, 3001) == sdk.ERRNUM_DATA_LIMIT
+    assert client.write(64, 1, 1) == 0 and client.write(48, 4, 4095) == sdk.ERRNUM_ACCESS
+
+
+def test_a_servo_moves_only_with_its_torque_on(client):
+    client.write(116, 4, 2348)
+    client.wait(20)
+    assert abs(client.read(132, 4) - 2048) < 15 and client.read(124, 2) == client.read(126, 2) == 0
+    client.write(64, 1, 1)
+    client.wait(4)
+    assert client.read(128, 4) > 50 and client.read(122, 1) == 1
+    client.wait(20)
+    assert abs(client.read(132, 4) - 2348) < 25
+
+
+def test_a_limp_robot_collapses(client):
+    client.robot.held = None
+    client.wait(100)
+    assert client.robot.sim.arrays.qpos.numpy()[0, 2] < 0.08
+
+
+def test_the_gain_register_acts(client):
+    duties = []
+    for gain in (50, 100):
+        client.robot.pick_up()
+        assert client.write(84, 2, gain) == client.write(116, 4, 2348) == client.write(64, 1, 1) == 0
+        client.wait(1)
+        duties.append(client.read(124, 2))
+    assert duties == pytest.approx([300 * 50 / 256, 300 * 100 / 256], rel=0.1)
+
+
+def test_the_watchdog_stops_a_servo_until_it_is_cleared(client):
+    assert client.write(116, 4, 2048) == client.write(98, 1, 5) == client.write(64, 1, 1) == 0
+    client.wait(5)
+    assert client.read(98, 1) == 5
+    client.wait(6)
+    assert (client.read(98, 1), client.read(64, 1), client.write(116, 4, 2100)) == (255, 1, sdk.ERRNUM_DATA_RANGE)
+    assert client.write(98, 1, 0) == client.write(116, 4, 2100) == 0
+
+
+def test_overheating_cuts_the_torque_until_a_reboot(client):
+    servo = client.robot.servos["left_knee"]
+    client.write(64, 1, 1)
+    servo["present_temperature"] = 71
+    client.wait(1)
+    servo["present_temperature"] = 30
+    client.write(64, 1, 1)
+    assert client.read(70, 1) & 0x04 and not client.read(64, 1)
+    assert client.packets.ping(client.port, KNEE)[2] == sdk.ERRBIT_ALERT
+    client.packets.reboot(client.port, KNEE)
+    assert client.write(64, 1, 1) == client.read(70, 1) == 0 and client.read(64, 1)
+
+
+def test_readings_reach_the_client_within_their_quantisation(tmp_path):
+    robot, rng = virtual_robot(), np.random.default_rng(0)
+    sim, sensors = robot.sim, robot.sim.sensors
+    with connected(robot, tmp_path) as rig, Bus(rig.port, 1_000_000, 0.001) as bus:
+        client = BusRobot(bus, robot._map)
+        client.settled_samples()
+        robot.held, gaps = None, []
+        for _ in range(40):
+            attitude = rng.normal(size=4)
+            sim.arrays.qpos.numpy()[0, :7] = [0, 0, 1, *attitude / np.linalg.norm(attitude)]
+            sim.arrays.qvel.numpy()[0, 3:] = rng.uniform(-2, 2, sim.model.nv - 3)
+            read = client.readings(client.sample())
+            assert np.abs(read.joint_pos - sensors.joint_pos.numpy()).max() <= COUNT / 2 + 1e-6
+            assert np.abs(read.joint_pos / COUNT - np.rint(read.joint_pos / COUNT)).max() < 1e-3
+            assert np.abs(read.joint_vel - sensors.joint_vel.numpy()).max() <= 0.02398 / 2 + 1e-5
+            assert np.abs(read.gyro_b - sensors.gyro_b.numpy()).max() <= np.radians(0.0175) * 1.51
+            gravity_b = sensors.gravity_b.numpy()
+            gaps.append(np.abs(read.gravity_b - gravity_b / np.linalg.norm(gravity_b)).max())
+    assert np.median(gaps) < 1e-3 and max(gaps) < 0.06  # Near w = 0 the root magnifies the rounding of float16.
+
+
+def test_any_well_framed_packet_gets_status_packets_or_nothing():
+    robot, rng, answered = virtual_robot(), np.random.default_rng(0), 0
+    for _ in range(3000):
+        data = bytes(rng.choice([0, 0, 1, 2, 4, 23, 64, 84, 116, 124, 200, 255], rng.integers(10)).tolist())
+        packet = Packet(rng.choice([KNEE, 200, 254, 99]), rng.choice([1, 2, 3, 4, 8, 0x82, 0x83]), data)
+        answers = Parser().feed(robot.answer(packet.encode()))
+        assert all(answer.instruction == STATUS and answer.id != 99 for answer in answers)
+        answered += bool(answers)
+    assert answered > 1000
+
+
+def test_the_command_serves_a_client_until_it_is_unplugged():
+    line = [sys.executable, "-m", "sim2real", "virtual", POLICY, "--fault", "unplug"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            port = re.search(r"/dev/[\w/]+", server.stdout.readline())[0]
+            with open(port, "wb", 0) as client:  # noqa: PTH123
+                client.write(Packet(KNEE, 1).encode())
+            assert server.stdout.read() == "It is unplugged.\n" and server.wait() == 0
+        finally:
+            server.kill()
+
+
+@pytest.mark.parametrize(("fault", "message"), [("silnt", "Closest: 'silent'"), ("drop@soon", "Write it as drop@2.5")])
+def test_a_bad_fault_is_refused(capsys, fault, message):
+    assert main(["virtual", POLICY, "--fault", fault]) == 2
+    assert message in capsys.readouterr().err
