@@ -1,0 +1,85 @@
+"""Replays a log's targets in simulation, to see where the simulated joints part from the recorded ones.
+
+Replayed blindly, a walker falls within a few strides. So at every tick the trunk is given the recorded tilt and
+angular velocity, and the battery the recorded voltage. The joints, the feet and the trunk's travel are simulated
+throughout, from the recorded targets alone.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from sim2real.errors import InputError
+from sim2real.evaluate.bench import EvalConfig
+from sim2real.physics import Simulation
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.runtime.recording import Recording
+
+COMPARISON_VERSION = 1
+PACE_TOLERANCE = 0.05
+SETTLING = 0.5  # [s] left out of the figures: a log does not say what came before it, or whose hand was on the robot
+
+
+@dataclass(frozen=True)
+class Comparison:
+    log: Recording
+    simulated: np.ndarray  # the joints at each of the log's rows [rad]
+
+    @property
+    def gap(self) -> np.ndarray:
+        """Recorded minus simulated [rad]."""
+        return self.log.joint_pos - self.simulated
+
+    def plain(self) -> dict[str, Any]:
+        gap, log = self.gap[self.log.tick * CONTROL_DT >= SETTLING], self.log
+        figures = {"rms": np.sqrt(np.mean(gap**2, axis=0)), "mean": gap.mean(axis=0), "max": np.abs(gap).max(axis=0)}
+        period = (log.time[-1] - log.time[0]) / log.tick[-1]
+        off_pace = f"The log's ticks took {period * 1000:.1f} ms, and the replay's take {CONTROL_DT * 1000:g} ms."
+        return {
+            "format_version": COMPARISON_VERSION,
+            "ticks": len(gap),
+            "rms": float(np.sqrt(np.mean(gap**2))),
+            "joints": {name: {key: float(v[j]) for key, v in figures.items()} for j, name in enumerate(log.joints)},
+            "warnings": [off_pace] if abs(period / CONTROL_DT - 1) > PACE_TOLERANCE else [],
+        }
+
+
+def replay(log: Recording, config: EvalConfig) -> Comparison:
+    robot = config.checked_robot()
+    if sorted(log.joints) != sorted(robot.joints):
+        raise InputError(f"The joints of {log.name} are not the robot's. Give its model with robot.path=FILE.xml.")
+    if abs(log.control_dt - CONTROL_DT) > 1e-9:
+        raise InputError(f"{log.name} is at {1 / log.control_dt:g} Hz; the simulation needs {1 / CONTROL_DT:g} Hz.")
+    if log.tick[-1] * CONTROL_DT < SETTLING:
+        raise InputError(f"{log.name} is shorter than {SETTLING:g} s. Record for longer.")
+    if log.voltage.min() <= 0 or not np.linalg.norm(log.gravity_b, axis=1).all():
+        raise InputError(f"{log.name} has a tick with no voltage or no gravity. Remove it, or restore a whole copy.")
+    sim = Simulation(robot, config.actuator, config.randomization, 1, config.physics, seed=config.seed)
+    first, slots = np.arange(1), np.array([robot.joints.index(name) for name in log.joints])
+    start = robot.home_qpos.copy()
+    start[robot.qpos_index[slots]] = log.joint_pos[0]
+    sim.reset(first, start[None])
+
+    simulated = np.zeros_like(log.joint_pos)
+    for row, ticks in enumerate(np.diff(log.tick, append=log.tick[-1])):
+        simulated[row] = sim.sensors.joint_pos.numpy()[0, slots]
+        sim.actuators.set_parameter(first, "vin", log.voltage[row])
+        sim.actuators.signals.command.write(first, log.targets[row, np.argsort(slots)])
+        _guide_trunk(sim, log.gravity_b[row], log.gyro_b[row])
+        for _ in range(ticks):
+            sim.step()
+    if not np.isfinite(simulated).all():
+        raise InputError(f"The replay of {log.name} diverged. Check that its numbers are in radians and volts.")
+    return Comparison(log, simulated)
+
+
+def _guide_trunk(sim: Simulation, gravity_b: np.ndarray, gyro_b: np.ndarray) -> None:
+    """Turn the trunk the short way to this tilt, and give it this angular velocity [rad/s]."""
+    qpos, qvel = sim.arrays.qpos.numpy()[0], sim.arrays.qvel.numpy()[0]
+    attitude, up_w, turn = qpos[3:7].astype(float), np.zeros(3), np.zeros(4)
+    mujoco.mju_rotVecQuat(up_w, -gravity_b, attitude)
+    mujoco.mju_quatZ2Vec(turn, up_w)
+    mujoco.mju_mulQuat(attitude, turn * (1, -1, -1, -1), attitude.copy())
+    qpos[3:7], qvel[3:6] = attitude, gyro_b
