@@ -1,9 +1,10 @@
 """Servo fits in the JSON format of Rhoban's BAM, and the firmware constants of the servos that they describe."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import pydantic
 
@@ -36,6 +37,7 @@ FIRMWARE = {
     "erob80_100": Firmware(100, damping=2.0, max_current=12.0),
 }
 
+VOLTAGE_TERMS = ("error_gain_ratio", "max_velocity", "max_pwm", "max_supply_current")  # only where it sets a duty
 _STRIBECK = ("friction_stribeck", "dtheta_stribeck", "alpha")
 _DIRECTIONAL = tuple(f"load_friction_{side}{end}" for end in ("", "_stribeck") for side in ("motor", "external"))
 MODEL_TERMS = {
@@ -46,6 +48,30 @@ MODEL_TERMS = {
     "m5": (*_STRIBECK, *_DIRECTIONAL),
     "m6": (*_STRIBECK, *_DIRECTIONAL, "load_friction_motor_quad", "load_friction_external_quad"),
 }
+
+
+def friction_terms(fit: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of `Friction` that a fit sets. Its numbers may be arrays, one element for each of many fits."""
+    terms = {key: fit[key] for key in Friction.model_fields if key in fit}
+    for side in ("motor", "external") if "load_friction_base" in fit else ():
+        terms[f"load_friction_{side}"] = fit["load_friction_base"]
+        terms[f"load_friction_{side}_stribeck"] = fit.get("load_friction_stribeck", 0.0)
+    return terms
+
+
+def drive_terms(fit: Mapping[str, Any]) -> tuple[type[Drive], dict[str, Any]]:
+    """The kind of a fit's drive, and all its fields. The numbers may be arrays that broadcast together."""
+    firmware = FIRMWARE[fit["actuator"]]
+    kp = fit.get("kp", firmware.kp)
+    motor = {"kt": fit["kt"], "resistance": fit["R"], "max_current": fit.get("max_current", firmware.max_current)}
+    if firmware.damping is not None:
+        return CurrentDrive, motor | {"gain": kp, "speed_gain": firmware.damping * kp**0.5}
+    return VoltageDrive, motor | {
+        "gain": kp * firmware.error_gain * fit.get("error_gain_ratio", 1.0),
+        "max_pwm": fit.get("max_pwm", firmware.max_pwm),
+        "max_supply_current": fit.get("max_supply_current", UNLIMITED),
+        "max_slew": fit.get("max_velocity", firmware.max_velocity),
+    }
 
 
 class ServoFit(Settings):
@@ -71,7 +97,17 @@ class ServoFit(Settings):
     load_friction_external_quad: NonNegative | None = None
     error_gain_ratio: Positive | None = None
     max_velocity: Positive | None = None  # [rad/s]
-    q_offset: float | None = None  # The test bench's error, not the servo's: it does not act on a robot.
+
+    # These two are the test bench's, and do not act on a robot.
+    q_offset: float | None = None  # [rad]
+    command_delay: NonNegative | None = None  # [s]
+
+    # BAM ignores the rest. The numbers replace the firmware's usual ones.
+    servo: str | None = None  # its name, if it only borrows the control law of `actuator`
+    kp: Positive | None = None
+    max_pwm: Annotated[Positive, pydantic.Field(le=1)] | None = None
+    max_current: Positive | None = None  # in the motor [A]
+    max_supply_current: Positive | None = None  # from the battery [A]
 
     @classmethod
     def load(cls, source: str | Path) -> Self:
@@ -102,6 +138,9 @@ class ServoFit(Settings):
             if (getattr(self, term) is None) == (wanted := term in MODEL_TERMS[self.model]):
                 problem = f"needs '{term}'. Add it" if wanted else f"has no '{term}'. Remove it"
                 raise ValueError(f"{self.model} {problem}, or change 'model'")
+        for term in VOLTAGE_TERMS if FIRMWARE[self.actuator].damping is not None else ():
+            if getattr(self, term) is not None:
+                raise ValueError(f"the {self.actuator} regulates its current, so '{term}' would do nothing. Remove it")
         return self
 
     @pydantic.model_serializer(mode="wrap")
@@ -110,33 +149,17 @@ class ServoFit(Settings):
 
     @property
     def usual_kp(self) -> float:
-        return FIRMWARE[self.actuator].kp
+        return self.kp or FIRMWARE[self.actuator].kp
 
     def friction(self) -> Friction:
-        terms = {key: value for key, value in self if key in Friction.model_fields and value is not None}
-        for side in ("motor", "external") if self.load_friction_base is not None else ():
-            terms[f"load_friction_{side}"] = self.load_friction_base
-            terms[f"load_friction_{side}_stribeck"] = self.load_friction_stribeck or 0.0
-        return Friction(**terms)
+        return Friction(**friction_terms(self.model_dump()))
 
     def drive(
         self, kp: float | None = None, max_current: float | None = None, max_supply_current: float | None = None
     ) -> Drive:
         """The servo's drive at the firmware gain `kp` (by default its usual one), with optional current limits [A]."""
-        firmware = FIRMWARE[self.actuator]
-        kp = kp or firmware.kp
-        max_current = max_current or firmware.max_current
-        if firmware.damping is None:
-            return VoltageDrive(
-                kt=self.kt,
-                resistance=self.R,
-                gain=kp * firmware.error_gain * (self.error_gain_ratio or 1.0),
-                max_pwm=firmware.max_pwm,
-                max_current=max_current,
-                max_supply_current=max_supply_current or UNLIMITED,
-                max_slew=self.max_velocity or firmware.max_velocity,
-            )
-        if max_supply_current:
+        settings = {"kp": kp, "max_current": max_current, "max_supply_current": max_supply_current}
+        kind, terms = drive_terms(self.model_dump() | {key: value for key, value in settings.items() if value})
+        if max_supply_current and kind is CurrentDrive:
             raise InputError(f"The {self.actuator} has no supply-side current limit. Use actuator.max_current.")
-        speed_gain = firmware.damping * math.sqrt(kp)
-        return CurrentDrive(kt=self.kt, resistance=self.R, gain=kp, speed_gain=speed_gain, max_current=max_current)
+        return kind(**terms)
