@@ -29,4 +29,5 @@ imu_lag_share: 0.0
 daemon_share: 0.0
 push_speed: 0.0
 push_interval_range: [3.0, 6.0]
+scale_samples: {}
 easy: {}

@@ -1,7 +1,8 @@
 """The conditions that robots are drawn from.
 
 A physical parameter NAME has the key `NAME_range`, in training and in evaluation alike. It is drawn uniformly at the
-start of every episode; `null` holds it at its nominal value.
+start of every episode; `null` holds it at its nominal value. Scales that vary together, as those of a measured servo
+do, come from `scale_samples`.
 """
 
 from collections.abc import Mapping
@@ -95,6 +96,9 @@ class Randomization(Settings):
     push_speed: NonNegative = 0.0  # the most that a push adds along x and y [m/s]
     push_interval_range: PositiveRange = (3.0, 6.0)  # [s]
 
+    # Lists of one length, by parameter. An episode takes the same place in each, as a factor on top of the range.
+    scale_samples: dict[str, tuple[Positive, ...]] = {}
+
     easy: dict[str, Share] = {}  # The share of a range's width, or of `push_speed`, that applies at difficulty 0.
 
     @pydantic.model_validator(mode="after")
@@ -107,6 +111,12 @@ class Randomization(Settings):
             )
         for name in self.easy.keys() - {*PARAMETERS, "push_speed"}:
             raise unknown("parameter in easy", name, [*PARAMETERS, "push_speed"])
+        scales = [name for name in PARAMETERS if name.endswith("_scale")]
+        for name in self.scale_samples.keys() - scales:
+            raise unknown("parameter in scale_samples", name, scales)
+        lengths = {len(samples) for samples in self.scale_samples.values()}
+        if len(lengths) > 1 or 0 in lengths:
+            raise ValueError("the lists in scale_samples are empty or differ in length. Give each a value per sample")
         return self
 
     def check_acts_on(self, actuator: ActuatorConfig) -> None:
@@ -114,9 +124,19 @@ class Randomization(Settings):
         for name, remedy in actuator.inert.items():
             if getattr(self, f"{name}_range") is not None:
                 raise InputError(f"randomization.{name}_range would do nothing with {actuator.kind}. {remedy}.")
+            if name in self.scale_samples:
+                raise InputError(
+                    f"randomization.scale_samples.{name} would do nothing with {actuator.kind}. Leave it out, or use "
+                    "actuator=bam_backlash."
+                )
 
     def bounds(self, name: str, difficulty: float = 1.0) -> tuple[float, float]:
-        """The range of a parameter that has a range or a nominal value."""
+        """The least and the most that is drawn of a parameter that has a range or a nominal value."""
+        low, high = self._range(name, difficulty)
+        factors = self.scale_samples.get(name, (1.0,))
+        return low * min(factors), high * max(factors)
+
+    def _range(self, name: str, difficulty: float) -> tuple[float, float]:
         low, high = getattr(self, f"{name}_range") or (PARAMETERS[name].nominal or 0.0,) * 2
         margin = (1 - self.share(name, difficulty)) * (high - low) / 2
         return low + margin, high - margin
@@ -131,10 +151,15 @@ class Randomization(Settings):
             uniform = rng.random((count, parameter.size(robot)))  # Even if unused: one range does not shift the others.
             if parameter.nominal is None and getattr(self, f"{name}_range") is None:
                 continue
-            low, high = self.bounds(name, difficulty)
+            low, high = self._range(name, difficulty)
             if name == "delay":
                 first, last = round(low / PHYSICS_DT), round(high / PHYSICS_DT)
                 drawn[name] = (first + np.floor(uniform * (last - first + 1))) * PHYSICS_DT
             else:
                 drawn[name] = low + uniform * (high - low)
+        if self.scale_samples:
+            table = np.array(list(self.scale_samples.values()))
+            chosen = table[:, rng.integers(table.shape[1], size=count)]
+            for name, factors in zip(self.scale_samples, chosen, strict=True):
+                drawn[name] *= factors[:, None]
         return drawn
