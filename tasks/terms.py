@@ -2,13 +2,13 @@
 
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import combinations
 
 import torch
 
 from sim2real.env import Environment
 from sim2real.env.task import critic_input, reward
 from sim2real.errors import unknown
+from sim2real.physics.clearance import is_measurable
 from sim2real.settings import Positive
 
 
@@ -60,11 +60,16 @@ def foot_slip(env: Environment) -> torch.Tensor:
 
 
 @reward
-def feet_crowding(env: Environment, distance: Positive) -> torch.Tensor:
-    """The share by which feet are nearer than `distance` [m]. It stands in for contacts between the legs."""
-    feet = env.state.foot_pos_w
-    gaps = [feet[:, a] - feet[:, b] for a, b in combinations(range(feet.shape[1]), 2)]
-    return torch.stack([(1 - torch.hypot(gap[:, 0], gap[:, 1]) / distance).clamp_(min=0) for gap in gaps]).sum(dim=0)
+def crowding(env: Environment, margin: Positive) -> torch.Tensor:
+    """How far pairs of the robot's parts are within `margin` [m], in margins. It stands in for their contacts.
+
+    Where the model is no tree of hinges and slides, it counts the contacts that the MuJoCo engine found instead.
+    """
+    if not is_measurable(env.sim.model):
+        return env.sim.arrays.self_contacts.torch().float()
+    clearance = env.sim.clearance(margin)
+    clearance.measure()
+    return clearance.depth.torch()[:, 0] / margin
 
 
 @critic_input("twist")

@@ -14,7 +14,7 @@ commands:
   straight_share: 0.2
   sideways_share: 0.1
   head_share: 0.5
-  head_limits: [0.3, 0.3, 0.3, 0.3]
+  head_limits: 0.3
 twist_smoothing: 0.08
 head_smoothing: 0.1
 
@@ -54,7 +54,7 @@ rewards:
   action_rate: {weight: -0.3, easy_weight: -0.02}
   foot_slip: {weight: -0.5}
   trunk_rotation: {weight: -0.02}
-  feet_crowding: {weight: -5.0, distance: 0.055}
+  crowding: {weight: -1.0, margin: 0.004}
 fall_penalty: 10.0
 
 curriculum:

@@ -15,6 +15,7 @@ from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.pipeline import Actuators
 from sim2real.dynamics import inverse_inertia_stages
 from sim2real.errors import InputError
+from sim2real.physics.clearance import Clearance
 from sim2real.physics.config import PhysicsConfig
 from sim2real.physics.constraints import Kind
 from sim2real.physics.engine import Arrays
@@ -83,6 +84,7 @@ class Simulation:
         self.arrays = Arrays(batch, model, held=harness is not None)
         self.harness = Harness(batch, harness, model, robot.home_qpos, self.arrays) if harness else None
         self._force_sensors: dict[tuple[str, ...], ForceSensor] = {}
+        self._clearances: dict[float, Clearance] = {}
         self.parameters = {
             name: batch.field(f"parameters/{name}", np.full(parameter.size(robot), parameter.nominal or 0.0))
             for name, parameter in PARAMETERS.items()
@@ -123,6 +125,12 @@ class Simulation:
         if key not in self._force_sensors:
             self._force_sensors[key] = ForceSensor(self.batch, self.model, self.arrays, self.engine, kind, names)
         return self._force_sensors[key]
+
+    def clearance(self, margin: float) -> Clearance:
+        """The sensor of parts that are within `margin` [m] of each other. Asking again gives the same one."""
+        if margin not in self._clearances:
+            self._clearances[margin] = Clearance(self.batch, self.model, self.arrays.qpos, self.robot.home_qpos, margin)
+        return self._clearances[margin]
 
     def step(self) -> None:
         """Advance by `CONTROL_DT`."""

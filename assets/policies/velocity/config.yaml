@@ -33,7 +33,7 @@ task:
     action_rate: {weight: -0.3, easy_weight: -0.02}
     foot_slip: {weight: -0.5, easy_weight: null}
     trunk_rotation: {weight: -0.02, easy_weight: null}
-    feet_crowding: {weight: -5.0, easy_weight: null, distance: 0.055}
+    crowding: {weight: -1.0, easy_weight: null, margin: 0.004}
   fall_penalty: 10.0
   curriculum: {threshold: 0.3, steps: 5000000}
   commands:
@@ -117,7 +117,7 @@ algorithm:
   actor_hidden: [128, 128]
   critic_hidden: [128, 128]
   symmetric: true
-selection: {every_steps: 1000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 1000000, patience: 5, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096

@@ -1,0 +1,160 @@
+"""How near the robot's parts are to each other.
+
+The `aba` engine has no contacts within the robot, so a reward must keep its parts apart. Every shape is taken as a box
+with rounded edges, which is exact for spheres, capsules and boxes; any other shape is its bounding box.
+"""
+
+from functools import cache
+from itertools import combinations
+from typing import Any
+
+import mujoco
+import numpy as np
+import warp as wp
+
+from sim2real.dynamics.kinematics import joint_sum, place_base, place_link
+from sim2real.dynamics.scratch import scratch_types
+from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
+from sim2real.robot.geometry import Geom, meets
+from sim2real.spatial.algebra import dot, mat_times, transposed_times
+from sim2real.spatial.batch import Batch, Field, Launch, kernel
+from sim2real.spatial.scalar import add, any_lane, clamp, div, less, maximum, mul, splat, sqrt, sub  # noqa: F401
+from sim2real.spatial.types import mat3, vec3
+
+PROJECTIONS = 5
+
+
+@wp.struct
+class Part:
+    frame: Placement
+    half_size: Vec3f  # of the core [m]
+    radius: float  # around the core [m]
+    bound: float  # of a sphere that holds it [m]
+
+
+@wp.struct
+class Pair:
+    a: int
+    b: int
+    room: float  # the gap below which they crowd each other [m]
+
+
+@wp.func
+def _centre(links: Any, part: Part) -> Any:
+    return links[part.frame.link].position + mat_times(links[part.frame.link].rotation, part.frame.position)
+
+
+@wp.func
+def _axes(links: Any, part: Part) -> Any:
+    link = links[part.frame.link].rotation
+    own = part.frame.rotation
+    return mat3(mat_times(link, own.x), mat_times(link, own.y), mat_times(link, own.z))
+
+
+@wp.func
+def _nearest(centre: Any, axes: Any, half: Vec3f, point: Any) -> Any:
+    """The point of a box that is nearest to `point`."""
+    p = transposed_times(axes, point - centre)
+    inside = vec3(clamp(p.x, -half.x, half.x), clamp(p.y, -half.y, half.y), clamp(p.z, -half.z, half.z))
+    return centre + mat_times(axes, inside)
+
+
+@wp.func
+def _gap(links: Any, a: Part, b: Part, centre_a: Any, centre_b: Any) -> Any:
+    """By projecting onto each core in turn, which approaches the gap from above."""
+    axes_a = _axes(links, a)
+    axes_b = _axes(links, b)
+    on_a = centre_a
+    on_b = centre_b
+    for _ in range(PROJECTIONS):
+        on_a = _nearest(centre_a, axes_a, a.half_size, on_b)
+        on_b = _nearest(centre_b, axes_b, b.half_size, on_a)
+    return sqrt(dot(on_a - on_b, on_a - on_b)) - (a.radius + b.radius)
+
+
+@cache
+def clearance_kernel(Real: Any, num_links: int) -> wp.Kernel:
+    scratch = scratch_types(Real)
+    words, carve = scratch.words(num_links, 0), scratch.carve
+
+    def intrusions(
+        joints: wp.array[Joint], parts: wp.array[Part], pairs: wp.array[Pair], qpos: wp.array2d[Any],
+        depth: wp.array2d[Any],
+    ) -> None:  # fmt: skip
+        """depth = max(room - gap, 0) for each pair, or their sum if `depth` has one row."""
+        e = wp.tid()
+        memory = wp.empty(words, dtype=float)
+        links, _pivots, _dofs, _end = carve(memory.ptr, num_links, 0)
+        zero = splat(qpos[0, e], 0.0)
+        place_base(links, zero)
+        for i in range(1, joints.shape[0]):
+            place_link(links, i, joints[i], joint_sum(qpos, joints[i].qpos, joints[i].play, e) - joints[i].reference)
+        for row in range(depth.shape[0]):
+            depth[row, e] = zero
+        for p in range(pairs.shape[0]):
+            a = parts[pairs[p].a]
+            b = parts[pairs[p].b]
+            centre_a = _centre(links, a)
+            centre_b = _centre(links, b)
+            reach = a.bound + b.bound + pairs[p].room
+            if any_lane(less(dot(centre_a - centre_b, centre_a - centre_b), reach * reach)):
+                row = p % depth.shape[0]
+                depth[row, e] = depth[row, e] + maximum(pairs[p].room - _gap(links, a, b, centre_a, centre_b), 0.0)
+
+    return kernel(intrusions)
+
+
+def is_measurable(model: mujoco.MjModel) -> bool:
+    """Whether the model is one free tree of hinges and slides."""
+    kinds = mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE.value
+    return bool(np.isin(model.jnt_type[1:], kinds).all())
+
+
+def colliding_pairs(model: mujoco.MjModel, root: int) -> list[tuple[int, int]]:
+    """The pairs of geoms under the body `root` that MuJoCo would test for contact."""
+    weld = model.body_weldid[model.geom_bodyid]
+    parent = model.body_weldid[model.body_parentid[weld]]
+
+    def may_touch(a: int, b: int) -> bool:
+        low, high = sorted(model.geom_bodyid[[a, b]].tolist())
+        neighbours = weld[a] in (weld[b], parent[b]) or weld[b] == parent[a]
+        return meets(model, a)[b] and not neighbours and (low << 16) + high not in model.exclude_signature
+
+    solid = (model.body_rootid[model.geom_bodyid] == root) & ((model.geom_contype | model.geom_conaffinity) != 0)
+    return [pair for pair in combinations(np.flatnonzero(solid).tolist(), 2) if may_touch(*pair)]
+
+
+def _part(model: mujoco.MjModel, tree: Tree, geom: int) -> Any:
+    centre, half_size = model.geom_aabb[geom].reshape(2, 3)
+    radius = model.geom_size[geom, 0] * (Geom(model.geom_type[geom]) in (Geom.mjGEOM_SPHERE, Geom.mjGEOM_CAPSULE))
+    frame = tree.bodies[model.geom_bodyid[geom]].moved(model.geom_pos[geom], model.geom_quat[geom])
+    frame = frame.moved(centre, np.array([1.0, 0.0, 0.0, 0.0]))
+    core = half_size - radius
+    return pack(Part, frame=frame.packed(), half_size=core, radius=radius, bound=np.linalg.norm(core) + radius)
+
+
+class Clearance:
+    """Sums how far pairs of parts come within `margin` [m]. A pair that is nearer at home may stay that near.
+
+    Attributes:
+        depth: The sum after `measure()`, (1,) [m]. A pair's share stops growing once its cores meet.
+    """
+
+    def __init__(self, batch: Batch, model: mujoco.MjModel, qpos: Field, home_qpos: np.ndarray, margin: float) -> None:
+        tree = Tree(model)
+        pairs = colliding_pairs(model, model.jnt_bodyid[0])
+        joints = batch.shared(tree.joints, Joint)
+        parts = batch.shared([_part(model, tree, geom) for geom in range(model.ngeom)], Part)
+
+        def program(on: Batch, rooms: np.ndarray, poses: Field, depth: Field) -> Any:
+            packed = [pack(Pair, a=a, b=b, room=room) for (a, b), room in zip(pairs, rooms, strict=True)]
+            arguments = [joints, parts, on.shared(packed, Pair), poses, depth]
+            return on.program([Launch(clearance_kernel(on.scalar, len(tree.joints)), arguments)])
+
+        self.depth = Field(batch, np.zeros(1, np.float32))
+        self.measure = lambda: None
+        if pairs:
+            single = Batch(1, str(batch.device), batch.width, threads=1)
+            at_home = single.field("depth", np.zeros(len(pairs)))
+            program(single, np.full(len(pairs), margin), single.field("qpos", home_qpos), at_home)()
+            self.measure = program(batch, margin - at_home.numpy()[0], qpos, self.depth)
