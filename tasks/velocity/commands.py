@@ -22,7 +22,7 @@ class Commands(Settings):
     straight_share: Share
     sideways_share: Share
     head_share: Share  # of draws with a head command, independently of the twist
-    head_limits: tuple[NonNegative, ...]  # either side of home, for each of the robot's head joints [rad]
+    head_limits: NonNegative | tuple[NonNegative, ...]  # either side of home, for all head joints or for each [rad]
 
     @pydantic.model_validator(mode="after")
     def _shares_fit(self) -> Self:
@@ -39,11 +39,11 @@ class Commands(Settings):
         low, high = np.array([self.vx_range, self.vy_range, self.yaw_rate_range]).T
         return low, high
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Twists, (count, 3), and head commands, (count, num_head_joints)."""
+    def draw(self, count: int, head_joints: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Twists, (count, 3), and head commands, (count, head_joints)."""
         kinds = np.searchsorted(np.cumsum(self._shares()), rng.random(count), side="right")
         twist = rng.uniform(*self.twist_limits(), (count, 3)) * np.array(list(KINDS.values()))[kinds]
         size = np.linalg.norm(twist / self.least_twist, axis=1, keepdims=True)
         twist /= size.clip(1e-9, 1.0)  # Standing and stepping are then told apart by a margin.
-        head = rng.uniform(-1, 1, (count, len(self.head_limits))) * self.head_limits
+        head = rng.uniform(-1, 1, (count, head_joints)) * self.head_limits
         return twist, head * (rng.random((count, 1)) < self.head_share)

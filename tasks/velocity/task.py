@@ -28,9 +28,10 @@ class VelocityConfig(TaskConfig):
         super().check_fits(robot)
         if len(robot.foot_sites) < 2:
             raise InputError("Walking needs at least two feet. Name a site on each sole in robot.feet.")
-        if len(self.commands.head_limits) != len(robot.head_slots):
+        limits, count = self.commands.head_limits, len(robot.head_slots)
+        if isinstance(limits, tuple) and len(limits) != count:
             raise InputError(
-                f"task.commands.head_limits needs {len(robot.head_slots)} values, one for each of robot.head_joints."
+                f"task.commands.head_limits must be one number or {count}, one for each of robot.head_joints."
             )
 
 
@@ -47,7 +48,7 @@ class VelocityTask(Task):
 
     def __init__(self, env: Environment, config: VelocityConfig) -> None:
         super().__init__(env, config)
-        head = np.array(config.commands.head_limits)
+        head = np.ones(len(env.sim.robot.head_slots)) * config.commands.head_limits
         low, high = config.commands.twist_limits()
         self._head_slots = torch.as_tensor(env.sim.robot.head_slots, device=env.device)
         self.twist = env.buffer("twist_command", 3)
@@ -88,7 +89,7 @@ class VelocityTask(Task):
 
     def _draw(self, ids: np.ndarray) -> None:
         env, commands = self.env, self.config.commands
-        twist, head = commands.draw(len(ids), env.rng)
+        twist, head = commands.draw(len(ids), len(self._head_slots), env.rng)
         self.twist[ids], self.head[ids] = env.tensor(twist), env.tensor(head)
         shortest, longest = commands.interval_range
         self._time_left[ids] = env.tensor(env.rng.uniform(shortest, longest, len(ids)))
