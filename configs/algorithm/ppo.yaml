@@ -2,16 +2,16 @@ num_steps_per_env: 8
 num_learning_epochs: 2
 num_mini_batches: 12
 gamma: 0.97
-lam: 0.93
+lam: 0.95
 clip_param: 0.4
 entropy_coef: 0.0
 max_grad_norm: 1.0
 learning_rate: 2.0e-3
 desired_kl: 0.06
-critic_learning_rate: 2.0e-3
+critic_learning_rate: 3.0e-3
 optimizer: soap
-weight_averaging: 0.8
-init_std: 0.6
+weight_averaging: 0.87
+init_std: 0.75
 init_head_std: 0.2
 actor_hidden: [128, 128]
 critic_hidden: [128, 128]

@@ -42,7 +42,7 @@ rewards:
   planar_precision: {weight: 1.5, width: 0.05}
   progress: {weight: 3.0}
   yaw_tracking: {weight: 1.5, width: 0.5}
-  yaw_precision: {weight: 1.0, width: 0.15}
+  yaw_precision: {weight: 1.5, width: 0.2}
   flight_time: {weight: 3.0, enough: 0.08, longest: 0.3}
   swing_height: {weight: 2.0, enough: 0.012, longest: 0.3}
   standing: {weight: 6.0}
