@@ -8,6 +8,7 @@ entropy_coef: 0.0
 max_grad_norm: 1.0
 learning_rate: 2.0e-3
 desired_kl: 0.06
+kl_half_life: null
 critic_learning_rate: 3.0e-3
 optimizer: soap
 weight_averaging: 0.87

@@ -40,6 +40,7 @@ class AlgorithmConfig(Settings):
     max_grad_norm: Positive
     learning_rate: Positive  # the actor's, at the start
     desired_kl: Positive | None  # The actor's rate adapts to it; null holds the rate.
+    kl_half_life: Count | None = None  # The steps after which `desired_kl` has halved; null holds it.
     critic_learning_rate: Positive
     optimizer: Literal["soap", "adam"]
     weight_averaging: Annotated[float, pydantic.Field(ge=0, lt=1)]  # The exported actor's memory, per iteration.
@@ -50,16 +51,24 @@ class AlgorithmConfig(Settings):
     symmetric: bool  # Mirror-symmetric networks. A robot that is not symmetric needs false.
 
     @pydantic.model_validator(mode="after")
-    def _pairs(self) -> Self:
+    def _consistent(self) -> Self:
         if self.symmetric and any(width % 2 for width in self.actor_hidden + self.critic_hidden):
             raise ValueError("a symmetric network's units come in pairs. Use even widths, or symmetric=false")
+        if self.kl_half_life and not self.desired_kl:
+            raise ValueError("kl_half_life would do nothing without desired_kl. Set both, or kl_half_life=null")
         return self
+
+    def desired_kl_at(self, steps: int) -> float | None:
+        if self.desired_kl and self.kl_half_life:
+            return float(self.desired_kl * 0.5 ** (steps / self.kl_half_life))
+        return self.desired_kl
 
 
 class ThreadedPPO(PPO):
     """Takes the environment's observations; its models and storage hold them encoded."""
 
     learning_rate: float
+    desired_kl: Any
 
     def __init__(self, env: Environment, config: AlgorithmConfig, threads: int) -> None:
         inputs = {"actor": env.actor_inputs, "critic": env.actor_inputs.followed_by(env.privileged_inputs)}

@@ -52,6 +52,7 @@ class Trainer:
                 ppo.process_env_step(obs, rewards, dones, extras)
                 self.steps += env.num_envs
             ppo.compute_returns(obs)
+        ppo.desired_kl = self.config.algorithm.desired_kl_at(self.steps)
         losses, stats = ppo.update()
         return env.take_metrics() | {f"ppo/{name}": value for name, value in (losses | stats).items()}
 

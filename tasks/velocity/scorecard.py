@@ -115,10 +115,13 @@ def judge_walk(
     load, rms_current = gait.servo_load(walking, joints)
     speed_share = (achieved * twist)[:, :2].sum() / np.square(twist[:, :2]).sum()
     misses = sum(not check.plain()["passed"] for check in checks)
+    # Each figure as a share of what passing allows. The two worst cases count half: they are noisier than the means.
+    means = planar_error / MAX_PLANAR_ERROR + yaw_rate_error / MAX_YAW_RATE_ERROR
+    worst = np.fmin([drift / MAX_DRIFT, abs(1 - reach) / (1 - MIN_REACH)], 4.0).sum()
     return {
         "checks": checks,
         "verdict": _verdict(falls / len(twist), speed_share, stride_rate, typical_swing, drift),
-        "cost": planar_error / MAX_PLANAR_ERROR + yaw_rate_error / MAX_YAW_RATE_ERROR + falls / 4 + misses / 4,
+        "cost": float(means + worst / 2 + falls / 4 + misses / 4),
         "commands": rows,
         "summary": {
             "falls": falls,
