@@ -1,5 +1,8 @@
 """A neural drive's network as plain numbers, and the reader of the ONNX files that Newton's neural drives use."""
 
+import difflib
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -68,7 +71,7 @@ class Network(Settings):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read an MLP or LSTM, with its settings in the JSON metadata entry `metadata`."""
+        """Read an MLP or LSTM, with its settings in the file's metadata."""
         import onnx
 
         path = Path(path).expanduser()
@@ -79,8 +82,7 @@ class Network(Settings):
             model = onnx.ModelProto()
         if not model.graph.output:
             raise InputError(f"{path} is not a whole ONNX file. Export the network to ONNX again.")
-        text = {entry.key: entry.value for entry in model.metadata_props}.get("metadata", "{}")
-        metadata = parse_json(text, f"The metadata of {path}")
+        metadata = _metadata({entry.key: entry.value for entry in model.metadata_props}, path)
         try:
             layers = _Reader(model.graph).layers(metadata.get("output_name", model.graph.output[0].name))
         except InputError as error:
@@ -95,6 +97,22 @@ class Network(Settings):
             if states and any(metadata.get(key, size) != size for size in found):
                 raise InputError(f"{path}: wrong shape: its metadata has {key} {metadata[key]}, and its graph {found}.")
         return network
+
+
+def _metadata(entries: dict[str, str], path: Path) -> dict[str, Any]:
+    """One JSON object in the entry `metadata`, or else an entry for each key. Other tools' keys may stand beside."""
+    values: dict[str, Any] = dict(entries)
+    if "metadata" in entries:
+        values = parse_json(entries["metadata"], f"The metadata of {path}")
+    else:
+        for key, text in entries.items():
+            with suppress(ValueError, RecursionError):
+                values[key] = json.loads(text)
+    known = [*(Network.model_fields.keys() - {"layers"}), "torque_scale", "output_name", "num_layers", "hidden_size"]
+    for key in values:
+        if key not in known and (meant := difflib.get_close_matches(key.lower(), known, 1, cutoff=0.9)):
+            raise InputError(f"{path}: the metadata key '{key}' would do nothing. Name it '{meant[0]}', or drop it.")
+    return values
 
 
 def _check_size(weights: int) -> None:

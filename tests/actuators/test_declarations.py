@@ -70,6 +70,8 @@ def test_a_bad_network_names_its_cause(tmp_path):
     refused("wrong shape: the network has 2 outputs")
     write_lstm(path, hidden_size=5)
     refused("wrong shape: its metadata has hidden_size 5")
+    write_mlp(path, effort_scal=3)
+    refused("key 'effort_scal' would do nothing. Name it 'effort_scale'")
     write_mlp(path, "Sin")
     refused("Sin is not supported")
     model = onnx.load(write_mlp(path))
@@ -80,6 +82,16 @@ def test_a_bad_network_names_its_cause(tmp_path):
     refused("weights are in another file")
     path.write_bytes(path.read_bytes()[:100])
     refused("not a whole ONNX file")
+
+
+def test_a_networks_settings_may_each_have_a_metadata_entry(tmp_path):
+    path = write_mlp(tmp_path / "net.onnx", input_idx=[0, 2], input_order="vel_pos")
+    expected, model = NeuralDrive(network=path), onnx.load(path)
+    settings = json.loads(model.metadata_props[0].value) | {"author": "a lab"}
+    onnx.helper.set_model_props(model, {key: str(value) for key, value in settings.items()})
+    onnx.save(model, path)
+    assert NeuralDrive(network=path) == expected
+    assert expected.network.effort_scale == 2
 
 
 class Recurrent(torch.nn.Module):
@@ -96,12 +108,14 @@ class Recurrent(torch.nn.Module):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_two_layer_lstm_exported_by_torch_acts_as_in_torch(tmp_path):
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_two_layer_lstm_exported_by_torch_acts_as_in_torch(dynamo, tmp_path):
     torch.manual_seed(0)
     network, state = Recurrent(), [torch.zeros(2, 1, 5), torch.zeros(2, 1, 5)]
     for weights in network.parameters():
         torch.nn.init.normal_(weights, std=0.5)
-    torch.onnx.export(network, (torch.zeros(1, 1, 2), *state), tmp_path / "net.onnx", dynamo=False)
+    example = (torch.zeros(1, 1, 2), *state)
+    torch.onnx.export(network, example, tmp_path / "net.onnx", dynamo=dynamo, external_data=False)
     stored = json.loads(json.dumps(NeuralDrive(network=tmp_path / "net.onnx").plain()))
     bank, efforts = ActuatorBank([Composition.parse({"drive": stored})], 0.01), []
     for error, speed in np.random.default_rng(0).normal(0, 3, (24, 2)).tolist():
