@@ -57,6 +57,14 @@ class _Port(sdk.PortHandler):
         return time.monotonic() * 1000
 
 
+class _Packets(sdk.Protocol2PacketHandler):
+    def removeStuffing(self, packet: list[int]) -> list[int]:
+        """The SDK's works in place, and so loses a byte of an FF FD FD that follows a stuffed one."""
+        length = sdk.DXL_MAKEWORD(packet[sdk.PKT_LENGTH_L], packet[sdk.PKT_LENGTH_H])
+        body = bytes(packet[sdk.PKT_INSTRUCTION :][: length - 2]).replace(b"\xff\xff\xfd\xfd", b"\xff\xff\xfd")
+        return [*packet[: sdk.PKT_LENGTH_L], *(len(body) + 2).to_bytes(2, "little"), *body, *packet[-2:]]
+
+
 class Bus:
     """Reads and writes registers of many devices in one packet. Any call may raise `PortLost`.
 
@@ -77,7 +85,7 @@ class Bus:
             ) from None
         self.name = port
         self._timeout = timeout
-        self._packets = sdk.Protocol2PacketHandler()
+        self._packets = _Packets()
 
     def __enter__(self) -> Self:
         return self
