@@ -51,5 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         where = f"{error.filename}: " if error.filename else ""
         print(f"error: {where}{error.strerror or error}. Files that were already saved are whole.", file=sys.stderr)
         return BAD_INPUT
+    except ModuleNotFoundError as error:
+        remedy = "Install it, or every dependency with `pip install .` in a clone"
+        print(f"error: `sim2real {name}` needs the module '{error.name}'. {remedy}.", file=sys.stderr)
+        return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -278,6 +278,11 @@ def test_it_runs_with_only_numpy_onnxruntime_and_the_sdk_until_sigterm(tmp_path)
     assert not any(registers(robot, "torque_enable")) and len(rows(tmp_path / "log")) >= 10
 
 
+def test_a_command_that_needs_the_full_install_says_so():
+    done = subprocess.run([sys.executable, "-c", BARE, "eval", POLICY], capture_output=True, text=True)
+    assert done.returncode == 2 and re.fullmatch(r"error: `sim2real eval` needs the module .*\n", done.stderr)
+
+
 def tilt(robot):
     robot.held[3:7] = (0.8, 0, 0.6, 0)
 
