@@ -25,7 +25,8 @@ def manifest(
     """For a policy and its scorecard. One that the daemon must not run gets another `robot.model`, which it refuses."""
     interface, task = policy.interface, card["task"]
     conditions = EvalConfig.parse(card["conditions"])
-    servo = getattr(getattr(conditions.actuator, "params", None), "actuator", None)
+    fit = getattr(conditions.actuator, "params", None)
+    servo = fit and (fit.servo or fit.actuator)
     verdict = f"{'passed' if card['passed'] else 'FAILED'} its scorecard in simulation ({card['verdict']})"
     values: dict[str, Any] = {
         "schema_version": SCHEMA_VERSION,

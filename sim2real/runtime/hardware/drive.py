@@ -55,7 +55,7 @@ def drive(
         if options.record:
             run.log = files.enter_context(Recorder([options.record], policy, [options.daemon], "drive"))
         say(f"Hold the robot upright until the policy runs: it eases into the home pose.\n{controls.help}")
-        with _noting_signals(run.signals):
+        with noting_signals(run.signals):
             try:
                 reason, code = run.until_it_ends()
             finally:
@@ -72,17 +72,17 @@ def before_torque(bus_map: BusMap) -> Iterator[None]:
     try:
         yield
     except (SafetyStop, PortLost, NoAnswer) as error:
-        raise InputError(_explain(error, bus_map)) from None
+        raise InputError(explain(error, bus_map)) from None
 
 
-def _explain(error: Exception, bus_map: BusMap) -> str:
+def explain(error: Exception, bus_map: BusMap) -> str:
     if isinstance(error, NoAnswer):
         return f"The answer of {bus_map.describe(error.device)} was {error.problem}. Check its cable and its power."
     return str(error)
 
 
 @contextmanager
-def _noting_signals(noted: list[int]) -> Iterator[None]:
+def noting_signals(noted: list[int]) -> Iterator[None]:
     """A signal is only noted, so that it cuts short neither a packet nor the way out."""
     before = {number: signal.signal(number, lambda caught, _: noted.append(caught)) for number in SIGNALS}
     try:
@@ -133,7 +133,7 @@ class _Run:
         except _Ended as end:
             return str(end), end.code
         except (SafetyStop, PortLost, NoAnswer, InputError) as error:
-            return _explain(error, self._robot.map), STOPPED
+            return explain(error, self._robot.map), STOPPED
         return f"Ran for {self._options.seconds:g} s.", 0
 
     def release(self) -> str | None:

@@ -22,7 +22,7 @@ IMU_SAMPLES = 25  # good ones in a row, before it is trusted
 IMU_PATIENCE = 150  # [ticks]
 IMU_PERIOD = 0.02  # [s]
 NO_ESTIMATE = "without an estimate of its orientation"
-_UNMODELLED = (  # The simulated servo has none of these.
+UNMODELLED = (  # The simulated servo has none of these.
     *("position_i_gain", "position_d_gain", "feedforward_1st_gain", "feedforward_2nd_gain"),
     *("profile_acceleration", "profile_velocity"),
 )
@@ -150,7 +150,7 @@ class BusRobot:
     def engage(self, gains: npt.ArrayLike) -> np.ndarray:
         """Turn the torque on where the joints are, and return their angles [rad]."""
         self._set("bus_watchdog", 0)  # Clears one that has tripped, which would refuse every goal.
-        for name in _UNMODELLED:
+        for name in UNMODELLED:
             self._set(name, 0)
         self._set("position_p_gain", gains)
         angles = self.map.angles(self._bus.read(self._ids, ["present_position"], ATTEMPTS)["present_position"])

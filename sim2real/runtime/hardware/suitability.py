@@ -67,7 +67,8 @@ def _trained(policy: Policy, joint: str) -> dict[str, Any]:
 
 
 def _servo(settings: dict[str, Any]) -> str:
-    return str(_mapping(settings.get("params")).get("actuator", settings.get("kind")))
+    fit = _mapping(settings.get("params"))
+    return str(fit.get("servo") or fit.get("actuator", settings.get("kind")))
 
 
 def _mapping(value: Any) -> dict[str, Any]:
