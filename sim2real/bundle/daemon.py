@@ -41,6 +41,8 @@ def objection(policy: Policy) -> str | None:
             return f"its home for '{joint}' is {angle:.4g} rad, not {home[joint]:g}"
     if interface.layout != layout or list(interface.head_joints) != head:
         return f"it does not observe {', '.join(layout.slices)} in that order, with the head's as {', '.join(head)}"
+    if policy.scaling:
+        return "its inputs must be scaled or clipped outside its graph"
     if len(set(interface.action_scales)) > 1 or interface.action_scales[0] <= 0:
         return "its joints do not share one positive action scale"
     if abs(interface.control_dt * rate - 1) > 1e-6:

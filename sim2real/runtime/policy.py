@@ -10,7 +10,7 @@ import onnxruntime
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, read_bytes
 from sim2real.interface.metadata import METADATA_KEY, read_metadata
-from sim2real.interface.mjlab import read_mjlab_metadata
+from sim2real.interface.mjlab import Scaling, read_mjlab_metadata, read_mjlab_scaling
 
 SIZE_LIMIT = 256 * MEGABYTE
 MEMORY_LIMIT = 1 << 20  # values in each of an LSTM's two states, as on the Microduck's onboard daemon
@@ -44,6 +44,7 @@ class Policy:
         input_name: What the file calls its observation.
         interface: How observations are laid out and actions become targets.
         training: What the file says it was trained on, as plain data. Another trainer's has only `task`.
+        scaling: What a call does to the observation before the graph, if another trainer's metadata asks for it.
         recurrent: Whether it has a memory; see `new_memory`.
     """
 
@@ -66,10 +67,12 @@ class Policy:
         self._memory_shape = _memory_shape(inputs, name) if self.recurrent else (0, 0)
 
         metadata = self._session.get_modelmeta().custom_metadata_map
+        self.scaling: Scaling | None = None
         if METADATA_KEY in metadata:
             self.interface, self.training = read_metadata(metadata, name)
         else:
             self.interface, self.training = read_mjlab_metadata(metadata, obs_shape[1], name), {"task": "velocity"}
+            self.scaling = read_mjlab_scaling(metadata, self.interface.layout, name)
         if not self._takes_batch(1):
             raise InputError(
                 f"{name} does not map {self.interface.layout.size} inputs to the actions of the "
@@ -89,7 +92,7 @@ class Policy:
 
     def __call__(self, obs: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """The actions. `memory` is advanced in place; without it, a recurrent policy acts as in its first tick."""
-        obs = np.ascontiguousarray(obs, np.float32)
+        obs = np.ascontiguousarray(self.scaling(obs) if self.scaling else obs, np.float32)
         memory = self.new_memory(len(obs)) if memory is None else memory
         if self._batched or len(obs) == 1:
             return self._run(obs, memory)

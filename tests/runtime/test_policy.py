@@ -6,6 +6,7 @@ import pytest
 import torch
 from foreign_policies import HOME, JOINTS, TERMS, foreign_policy
 
+from sim2real.bundle.daemon import objection
 from sim2real.errors import InputError
 from sim2real.interface import Layout, Readings
 from sim2real.runtime import ControlLoop, Policy
@@ -42,6 +43,25 @@ def test_terms_come_in_the_files_order_and_each_joint_has_its_scale():
     np.testing.assert_allclose(targets, HOME + scales * action, atol=1e-5)
 
 
+def test_terms_are_clipped_and_then_scaled_as_the_metadata_says():
+    commands = np.linspace(0.1, 1.3, 13)
+    model, content = foreign_policy(
+        observation_names=TERMS,
+        observation_terms_scale="0.250,1.000,1.000,0.050,1.000," + ";".join(f"{s:.3f}" for s in commands),
+        observation_terms_clip="-inf;inf,-inf;inf,-inf;inf,-0.500;1.000,-inf;inf,-inf;inf",
+        observation_terms_history_length=",".join(["0.000"] * 6),
+    )
+    obs = torch.randn(3, 61)
+    seen = obs.clone()
+    seen[:, :3] *= 0.25
+    seen[:, 20:34] = seen[:, 20:34].clamp(-0.5, 1.0) * 0.05
+    seen[:, 48:] *= torch.tensor(commands)
+    policy = Policy(content, "theirs.onnx")
+    np.testing.assert_allclose(policy(obs.numpy()), model({"obs": seen}).detach(), atol=1e-5)
+    assert "outside its graph" in objection(policy)
+    assert objection(load(observation_terms_scale=",".join(["1.000"] * 8))) is None
+
+
 def test_one_command_term_may_hold_the_head_and_body_commands():
     interface = load(61, observation_names=TERMS).interface
     assert interface.layout == Layout.standard(14, 4)
@@ -76,6 +96,10 @@ def test_memory_is_per_robot_and_cleared_by_a_reset_and_by_a_fault():
         ({"observation_names": "base_lin_vel," + TERMS}, "'base_lin_vel', which the robot does not supply"),
         ({"inputs": 153}, "takes 153 inputs, and its observation_names add up to 51"),
         ({"inputs": 54, "observation_names": TERMS + ",base_ang_vel"}, "repeated"),
+        ({"observation_terms_history_length": "0.000,3.000"}, "a history"),
+        ({"observation_terms_scale": "1.0,2.0"}, "observation_terms_scale"),
+        ({"observation_terms_scale": "1;2,1,1,1,1,1,1,1"}, "observation_terms_scale"),
+        ({"observation_terms_clip": ",".join(["1;-1"] * 8)}, "observation_terms_clip"),
         ({"outputs": 12}, "actions of the 14 joints"),
         ({"memory": "gru"}, "or an LSTM"),
         ({"action_scale": "1.0,2.0"}, "one for each joint"),
