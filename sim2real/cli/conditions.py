@@ -7,8 +7,10 @@ from sim2real.cli.compose import assign, check_key, compose_training, parse_over
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.interface import PolicyInterface
 from sim2real.registry import ACTUATORS
 from sim2real.robot import RobotConfig
+from sim2real.robot.mjcf import read_mjcf
 from sim2real.runs import RunFolder
 from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
@@ -43,4 +45,17 @@ def conditions_for(policy: Policy | Recording, overrides: Sequence[str], config_
             if not override.is_add():
                 check_key(override.key_or_group, values)
             assign(values, override.key_or_group, override.value())
-    return EvalConfig.parse(values)
+    config = EvalConfig.parse(values)
+    if ours or isinstance(policy, Recording):
+        return config
+    return config.model_copy(update={"robot": _with_home(config.robot, policy.interface)})
+
+
+def _with_home(robot: RobotConfig, interface: PolicyInterface) -> RobotConfig:
+    """mjlab keeps the home pose outside the MJCF, so a file without a keyframe takes the policy's."""
+    if robot.home is not None:
+        return robot
+    spec, model = read_mjcf(robot.file())
+    if model.nkey or not all(map(spec.joint, interface.joints)):
+        return robot
+    return robot.model_copy(update={"home": dict(zip(interface.joints, interface.home, strict=True))})

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from foreign_policies import HOME, JOINTS, TERMS, foreign_policy, mjlab_metadata
 from made_policies import head_follower, linear_policy
-from robot_files import cad_export
+from robot_files import QUADRUPED, cad_export, edited, load
 
 from sim2real.cli import main
 from sim2real.cli.conditions import conditions_for
@@ -43,6 +43,16 @@ def test_a_foreign_policy_runs_on_a_robot_of_the_users(tmp_path):
     content = head_follower(joint_names=",".join(robot.joints), default_joint_pos=",".join(map(str, robot.home)))
     trace = run(content, [override], commands={"head_command": np.array([0.0, 0.0, 0.5, 0.0])})
     np.testing.assert_allclose(trace.joint_pos[-1, :, 7], [0.5, 0.45], atol=0.08)
+
+
+def test_a_robot_without_a_keyframe_starts_in_the_policys_pose(tmp_path):
+    bare = edited(tmp_path, ("<keyframe>.*</keyframe>", ""), ("_knee", "_calf"), source=QUADRUPED)
+    home = [0.0, 0.9, -1.8] * 4
+    names = {"joint_names": ",".join(load(bare).joints), "default_joint_pos": ",".join(map(str, home))}
+    content = linear_policy(np.zeros((45, 12)), metadata=mjlab_metadata(45, **names))
+    trace = run(content, [f"robot.path={bare}", "actuator.params=sts3215/m1"], seconds=0.2)
+    np.testing.assert_allclose(trace.joint_pos[0, 0], home, atol=0.05)
+    np.testing.assert_allclose(trace.height, 0.22 * np.cos(0.9) + 0.014, atol=0.01)
 
 
 def test_leaning_on_the_head_shows_in_the_trace():
