@@ -15,6 +15,7 @@ from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig, evaluate
 from sim2real.evaluate.scorecard import SELECTION_SEED, standard_conditions
 from sim2real.evaluate.text import format_scorecard
+from sim2real.evaluate.vetting import model_warning
 from sim2real.files import write_json
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.session import Interrupted, Session
@@ -82,6 +83,8 @@ def run_job(job: Job) -> dict[str, Any]:
     engine, reason = config.physics.choose(job.robot.model, config.device)
     _say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
     _say(f"Engine: {engine} ({reason}). Kernels compile on first use.")
+    if warning := model_warning(job.robot):
+        _say(warning)
 
     standard = standard_conditions(config.plain())
     standard["physics"]["threads"] = config.physics.threads

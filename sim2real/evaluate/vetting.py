@@ -20,6 +20,7 @@ from sim2real.robot.geometry import posed
 from sim2real.robot.scene import PHYSICS_DT
 from sim2real.robot.sides import check_sides
 from sim2real.robot.statics import holding_efforts
+from sim2real.spatial.devices import start_warp
 
 REPORT_VERSION = 1
 STRAINED = 0.5  # of the stall effort, just to stand: a walker shifts all its weight to half of its legs
@@ -53,6 +54,14 @@ def vet(robot: Robot, actuator: ActuatorConfig, conditions: Randomization, symme
         "engines": {name: refusal is None for name, refusal in engines.items()},
         "findings": findings,
     }
+
+
+def model_warning(robot: Robot) -> str | None:
+    """One line for those who train without vetting first, if the model itself has a problem."""
+    tests = (checks.check_mass, checks.check_inertias, checks.check_limits, check_sides, checks.check_overlap)
+    problems = [finding.message for test in tests for finding in test(robot) if finding.level == "problem"]
+    more = f" `sim2real check` lists {len(problems) - 1} more." if len(problems) > 1 else ""
+    return f"Warning: {problems[0]}{more}" if problems else None
 
 
 def _describe(robot: Robot) -> dict[str, Any]:
@@ -135,6 +144,7 @@ def _refusal(engine: str, robot: Robot) -> str | None:
     except InputError as error:
         return str(error)
     if engine == "mujoco_warp":
+        start_warp()
         import mujoco_warp  # It takes seconds, and knows its limits only when it is given the model.
 
         try:

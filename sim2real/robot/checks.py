@@ -92,7 +92,7 @@ def check_limits(robot: Robot) -> Iterator[Finding]:
             )
         elif not low - 1e-6 <= home <= high + 1e-6:
             message = f"'{name}' is at {home:.3g} at home, outside its limits of {where}."
-            yield Finding("problem", f"{message} Mend the home pose, or the joint's zero in CAD.")
+            yield Finding("problem", f"{message} Set robot.home, or mend the joint's zero in CAD.")
         elif hinge and min(home - low, high - home) < NEAR_LIMIT:
             yield Finding(
                 "warning", f"'{name}' is on a limit at home, so it moves only one way. Bend it in robot.home."

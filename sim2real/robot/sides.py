@@ -26,12 +26,16 @@ def check_sides(robot: Robot) -> Iterator[Finding]:
     qpos = robot.home_qpos.copy()
     qpos[robot.qpos_index] = 0.0
     qpos[3:7] = (1, 0, 0, 0)
+    askew: set[int] = set()  # links below which nothing can mirror
     for a, b in sorted((a, b) for a, b in images.items() if a <= b and model.jnt_type[a] == HINGE):
+        if askew.intersection(ancestors(model, model.jnt_bodyid[a])):
+            continue
         data = posed(model, qpos)
         one, other = model.joint(a), model.joint(b)
         sign = -data.xaxis[b] @ (data.xaxis[a] * FLIP_Y)
         if abs(sign) < np.cos(2 * SAME_ANGLE):
             if a != b:
+                askew.add(model.jnt_bodyid[a])
                 yield Finding("warning", f"The axes of '{one.name}' and '{other.name}' are not mirror images.")
             continue
         shift = _zero_shift(model, data, images, a) / (2 if a == b else 1)

@@ -10,7 +10,7 @@ from robot_files import MICRODUCK, QUADRUPED, cad_export, edited, load
 
 from sim2real.actuators import BacklashEncoderBamActuator
 from sim2real.cli import main
-from sim2real.evaluate.vetting import stall_efforts
+from sim2real.evaluate.vetting import model_warning, stall_efforts
 from sim2real.robot.statics import holding_efforts
 
 WIDE_SOLES = ("0.021667 0.015842", "0.021667 0.045")
@@ -60,6 +60,12 @@ def test_a_shifted_zero_is_named_with_its_angle_and_no_other_joint_is_blamed(cap
     assert re.match(f"problem left-right: .*'{joint}'.* 11.5 degrees", shifted)
 
 
+def test_a_tilted_axis_is_named_once_and_no_zero_below_it_is_blamed(capsys, tmp_path):
+    edit = ('<body name="left_shin"', '<body name="left_shin" euler="0.2 0 0.3"')
+    found = [line for line in complaints(check(capsys, edited(tmp_path, edit))) if "axes" in line or "zero" in line]
+    assert found == ["warning left-right: The axes of 'left_knee' and 'right_knee' are not mirror images."]
+
+
 @pytest.mark.parametrize(
     ("edit", "complaint"),
     [
@@ -96,6 +102,12 @@ def test_the_text_report_and_a_file_that_cannot_load(capsys, tmp_path):
         main(["check", str(edited(tmp_path, ('<freejoint name="root"/>', ""), ("<keyframe>.*</keyframe>", "")))]) == 2
     )
     assert "<freejoint/>" in capsys.readouterr().err
+
+
+def test_training_is_warned_of_the_first_problem_alone():
+    assert model_warning(load()) is None
+    warning = model_warning(load(QUADRUPED, home={"*_knee": 0.5}))
+    assert "'front_left_knee' is at 0.5 at home" in warning and "lists 3 more" in warning
 
 
 def test_stall_efforts_are_the_motors():
