@@ -6,9 +6,12 @@ import pytest
 from engine_cases import ENGINES, EVERYONE, flail, setup, simulation
 
 from sim2real.errors import InputError
+from sim2real.evaluate import Bench, EvalConfig
+from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.mujoco_exchange import with_sensors
 from sim2real.robot import Robot
+from sim2real.runtime import Policy
 
 MUJOCOS = ENGINES[1:]
 
@@ -40,6 +43,20 @@ def test_the_engines_agree_after_one_step_from_the_same_states_and_draws():
             np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-2, err_msg=sim.engine_name)
     assert compared > 2500 and down > 0, "the states must include fallen robots"
     assert not any(sim.arrays.unsolved.numpy().any() for sim in sims.values())
+
+
+def test_the_shipped_policy_walks_at_the_same_speeds_on_every_engine():
+    policy = Policy.load("velocity")
+    commands = np.array([(0.2, 0, 0), (0.4, 0, 0), (-0.15, 0, 0), (0, 0, 1.0)])
+    twist, speeds = np.repeat(commands, 4, axis=0), {}
+    for engine in ENGINES:
+        bench = Bench(EvalConfig.parse(standard_conditions(policy.training) | {"physics": {"engine": engine}}))
+        trace = bench.run(policy, lambda _: {"twist": twist}, np.arange(16) % 2, 4.0)
+        speeds[engine] = trace.twist[50:].mean(axis=0).reshape(4, 4, 3).mean(axis=1)[commands != 0]
+        assert bench.unsolved_steps == 0
+    assert (speeds["mujoco"] / commands[commands != 0] > 0.5).all()
+    for engine in ("aba", "mujoco_warp"):
+        np.testing.assert_allclose(speeds[engine], speeds["mujoco"], rtol=0.1, err_msg=engine)
 
 
 def compiled_with_its_draws(sim, e):
@@ -132,6 +149,24 @@ def test_both_mujoco_engines_count_contacts_within_the_robot():
         sim.batch.program(sim.engine.step(True))()
         counts.append((sim.arrays.self_contacts.numpy() > 0).tolist())
     assert counts == [[False, True]] * 2
+
+
+@pytest.mark.parametrize("engine", MUJOCOS)
+def test_scenery_in_a_body_of_its_own_is_ground_and_not_part_of_the_robot(tmp_path, engine):
+    config, _ = setup("randomization=none")
+    table = '<worldbody><body name="table"><geom type="box" size="0.5 0.5 0.1"/></body>'
+    (tmp_path / "scene.xml").write_text(config.robot.file().read_text().replace("<worldbody>", table))
+    robot = Robot(config.robot.model_copy(update={"path": str(tmp_path / "scene.xml")}), backlash=True)
+    sim = Simulation(robot, config.actuator, config.randomization, 1, PhysicsConfig(engine=engine))
+    qpos = robot.home_qpos.copy()
+    qpos[2] = setup()[1].home_qpos[2] + 0.1
+    sim.reset(np.arange(1), qpos[None])
+    sim.actuators.signals.command.write(EVERYONE, robot.home)
+    for _ in range(10):
+        sim.step()
+    weight = 9.81 * sim.model.body_subtreemass[robot.base_body]
+    assert sim.arrays.touch.numpy()[0, robot.foot_bodies].sum() == pytest.approx(weight, rel=0.1)
+    assert sim.arrays.qpos.numpy()[0, 2] > 0.2 and not sim.arrays.self_contacts.numpy().any()
 
 
 def test_auto_suits_the_device():
