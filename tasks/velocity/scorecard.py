@@ -60,7 +60,7 @@ def walking_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, An
     return card
 
 
-def _fell(trace: Trace, home_height: float) -> np.ndarray:
+def fell(trace: Trace, home_height: float) -> np.ndarray:
     down = has_fallen(trace.gravity_b[..., 2], trace.height, home_height, trace.body_contact)
     down |= ~np.isfinite(trace.twist).all(axis=2)
     return np.asarray(down.any(axis=0))
@@ -73,21 +73,21 @@ def judge_walk(
 
     The errors count every trial. The gait is measured on those that stayed up.
     """
-    fell, steady = _fell(trace, home_height), trace[SETTLED:]
+    down, steady = fell(trace, home_height), trace[SETTLED:]
     achieved = np.nan_to_num(steady.twist.mean(axis=0, dtype=float))
     planar_error = gait.mean(np.linalg.norm((achieved - twist)[:, :2], axis=1))
     yaw_rate_error = gait.mean(np.abs(achieved - twist)[:, 2])
 
     rows, reaches, drifts, stances, heights = [], [], [], [], []
     for trials in np.arange(len(twist)).reshape(-1, TRIALS):
-        command, result, up = twist[trials[0]], achieved[trials].mean(axis=0), trials[~fell[trials]]
+        command, result, up = twist[trials[0]], achieved[trials].mean(axis=0), trials[~down[trials]]
         height, stride_rate = gait.swings(steady[:, up])
         rows.append(
             {
                 "chain": CHAINS[int(daemon[trials[0]])],
                 "command": command.tolist(),
                 "achieved": result.tolist(),
-                "falls": int(fell[trials].sum()),
+                "falls": int(down[trials].sum()),
                 "swing_mm": height * 1000,
                 "strides_per_s": stride_rate,
             }
@@ -100,7 +100,7 @@ def judge_walk(
         if command[0] and not command[1:].any():
             drifts.append(gait.mean(np.abs(achieved[up, 2])))
 
-    falls, reach, drift, swing = int(fell.sum()), np.min(reaches), np.max(drifts), np.min(heights)
+    falls, reach, drift, swing = int(down.sum()), np.min(reaches), np.max(drifts), np.min(heights)
     checks = [
         Check("falls", falls, MAX_FALLS, f"in {len(twist)} trials"),
         Check("planar error", planar_error, MAX_PLANAR_ERROR, "m/s"),
@@ -110,7 +110,7 @@ def judge_walk(
         Check("feet down when standing", np.min(stances), MIN_STANCE, "of the time", at_least=True),
         Check("lowest swing", swing, MIN_SWING, "m", at_least=True),
     ]
-    walking = steady[:, twist.any(axis=1) & ~fell]
+    walking = steady[:, twist.any(axis=1) & ~down]
     typical_swing, stride_rate = gait.swings(walking)
     load, rms_current = gait.servo_load(walking, joints)
     speed_share = (achieved * twist)[:, :2].sum() / np.square(twist[:, :2]).sum()
@@ -163,7 +163,7 @@ def _extremes(bench: Bench, policy: Policy) -> tuple[list[dict[str, Any]], float
         return {"twist": twist * sign, "head_command": head[:, None] * sign}
 
     trace = bench.run(policy, schedule, daemon, SECONDS)
-    falls = _fell(trace, float(robot.home_qpos[2])).reshape(len(cases), repeats).sum(axis=1)
+    falls = fell(trace, float(robot.home_qpos[2])).reshape(len(cases), repeats).sum(axis=1)
     rows = [{"extreme": name, "falls": int(falls[k]), "trials": repeats} for k, name in enumerate(EXTREMES)]
     held = trace.joint_pos[SETTLED:, -repeats:, robot.head_slots].mean(axis=0) - robot.home[robot.head_slots]
     return rows, gait.mean(np.abs(held - HEAD_PROBE))

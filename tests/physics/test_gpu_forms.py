@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import pytest
-import sim2real.tasks
 import warp as wp
 from engine_cases import EVERYONE, flail, simulation
 
 import sim2real
+import sim2real.tasks
 from sim2real.spatial.batch import Field, on_floats
 from sim2real.spatial.scalar import LANES
 

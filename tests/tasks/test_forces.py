@@ -4,7 +4,6 @@ import mujoco
 import numpy as np
 import pytest
 import torch
-from sim2real.tasks import forces
 
 from sim2real.cli.compose import compose_training
 from sim2real.env import Environment
@@ -13,6 +12,7 @@ from sim2real.learn.config import TrainConfig
 from sim2real.physics import Simulation
 from sim2real.physics.harness import Stand
 from sim2real.settings import asset
+from sim2real.tasks import forces
 
 
 def environment(*overrides, harness=None):
