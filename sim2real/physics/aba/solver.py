@@ -4,9 +4,9 @@ With each row's zone assumed, the problem is linear and one articulated-body swe
 weight to that joint's armature, a link's row the rank-one `weight j j'` to that link's inertia. When the result leaves
 every row in its assumed zone it is the exact minimum, and that is the only way to stop.
 
-At first, rows that left their zone simply change it. That is quick but can cycle, so later sweeps are Newton steps
-with a line search, which cannot. A lane that has settled keeps its zones, and further sweeps for its neighbours' sake
-reproduce its result bit for bit.
+At first, rows that left their zone simply change it. That is quick but can cycle, so most later sweeps are Newton
+steps with a line search, which cannot. A lane that has settled keeps its zones, and further sweeps for its neighbours'
+sake reproduce its result bit for bit.
 """
 
 from typing import Any
@@ -137,9 +137,9 @@ def _step_length(rows: Any, count: int, one: Any) -> Any:
 
 
 @wp.func
-def _advance_point(rows: Any, count: int, first: bool, unsettled: Any) -> None:
-    """Move the line search's point, and assume the zones that the rows are in there."""
-    t = splat(unsettled, 1.0)
+def _advance_point(rows: Any, count: int, first: bool, one: Any) -> None:
+    """Move the line search's point towards the sweep's result."""
+    t = one
     if first:
         for r in range(count):
             rows[r].point_error = rows[r].error
@@ -149,7 +149,6 @@ def _advance_point(rows: Any, count: int, first: bool, unsettled: Any) -> None:
     for r in range(count):
         rows[r].point_error = rows[r].point_error + (rows[r].error - rows[r].point_error) * t
         rows[r].point_force = rows[r].point_force + (rows[r].force - rows[r].point_force) * t
-        enter_zone(rows, r, rows[r].point_error, unsettled)
 
 
 @wp.func
@@ -170,6 +169,10 @@ def solve(
             acceleration = dot6(rows[r].jacobian, pivots[rows[r].index].acceleration)
             unsettled = maximum(unsettled, _pivot(rows, r, acceleration, rounding))
         if sweeps >= PIVOTING_SWEEPS and any_lane(unsettled):
-            _advance_point(rows, count, sweeps == PIVOTING_SWEEPS, unsettled)
+            _advance_point(rows, count, sweeps == PIVOTING_SWEEPS, splat(unsettled, 1.0))
+            # Near the minimum, rounding can hold the point just outside a row's zone. A plain change of zone gets in.
+            if sweeps % 3 != 1:
+                for r in range(count):
+                    enter_zone(rows, r, rows[r].point_error, unsettled)
             rounding = wp.min(2.0 * rounding, MOST_ROUNDING)
     return unsettled, sweeps
