@@ -13,18 +13,15 @@ from sim2real.spatial.batch import Batch, Field, Launch, kernel
 
 
 @wp.func
-def _noise(state: wp.ref[wp.uint32], size: float) -> float:
-    return wp.randf(state, -size, size)
-
-
-@wp.func
 def _report_imu(
-    value: wp.vec3, lag: float, fresh: bool, noise: float, seed: wp.ref[wp.uint32], e: int,
+    value: wp.vec3, lag: float, fresh: bool, noise: float, seed: wp.array[wp.uint32], e: int,
     last: wp.array2d[float], out: wp.array2d[float],
 ) -> None:  # fmt: skip
+    state = seed[e]  # `randf` advances a local variable; through a `wp.ref` it would advance a copy.
     for axis in range(3):
-        out[axis, e] = wp.where(lag > 0.0 and not fresh, last[axis, e], value[axis]) + _noise(seed, noise)
+        out[axis, e] = wp.where(lag > 0.0 and not fresh, last[axis, e], value[axis]) + wp.randf(state, -noise, noise)
         last[axis, e] = value[axis]
+    seed[e] = state
 
 
 @kernel
@@ -60,10 +57,8 @@ def _sense_trunk(
         true_gravity_b[axis, e] = gravity_b[axis]
 
     askew = wp.quat(mounting[1, e], mounting[2, e], mounting[3, e], mounting[0, e])
-    state = seed[e]
-    _report_imu(wp.quat_rotate(askew, omega_b), lag[0, e], only_fresh, gyro_noise, state, e, last_gyro, gyro)
-    _report_imu(wp.quat_rotate(askew, gravity_b), lag[1, e], only_fresh, gravity_noise, state, e, last_gravity, gravity)
-    seed[e] = state
+    _report_imu(wp.quat_rotate(askew, omega_b), lag[0, e], only_fresh, gyro_noise, seed, e, last_gyro, gyro)
+    _report_imu(wp.quat_rotate(askew, gravity_b), lag[1, e], only_fresh, gravity_noise, seed, e, last_gravity, gravity)
 
 
 @kernel
@@ -88,8 +83,8 @@ def _sense_joints(
     state = seed[j, e]
     q = behind_play(qpos, wiring[j].qpos, wiring[j].play_qpos, e)
     qd = behind_play(qvel, wiring[j].dof, wiring[j].play_dof, e)
-    position[j, e] = q + bias[j, e] + _noise(state, position_noise)
-    speed[j, e] = wp.where(only_fresh, qd, true_speed[j, e]) + _noise(state, speed_noise)
+    position[j, e] = q + bias[j, e] + wp.randf(state, -position_noise, position_noise)
+    speed[j, e] = wp.where(only_fresh, qd, true_speed[j, e]) + wp.randf(state, -speed_noise, speed_noise)
     true_position[j, e] = q
     true_speed[j, e] = qd
     seed[j, e] = state
