@@ -47,6 +47,10 @@ class Registry:
             return getattr(importlib.import_module(module), attribute)
         return entry
 
+    def __contains__(self, name: str) -> bool:
+        _load_installed_plugins()
+        return name.lower() in map(str.lower, self._entries)
+
     def named(self, name: str) -> Callable[[T], T]:
         """A decorator that registers under `name`."""
         return lambda entry: self.register(entry, name)
@@ -57,6 +61,7 @@ TASKS = Registry("task")
 REWARDS = Registry("reward term")
 CRITIC_INPUTS = Registry("critic input")
 SCORECARDS = Registry("scorecard")
+PROBES = Registry("task with a probe")
 
 
 @cache

@@ -49,6 +49,14 @@ class RunFolder:
         return self.path / "scorecard.json"
 
     @property
+    def stress(self) -> Path:
+        return self.path / "stress.json"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def metrics(self) -> Path:
         return self.path / "metrics.jsonl"
 

@@ -1,7 +1,7 @@
 """Runs a policy through trials and records what happened. A trial is never reset, whatever happens in it."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,10 +83,30 @@ class Bench:
 
     def run(self, policy: Policy, schedule: Schedule, daemon: np.ndarray, seconds: float) -> Trace:
         """One trial for each entry of `daemon`, which says whether it is on the daemon's chain."""
+        samples = [
+            {name: values.copy() for name, values in vars(now).items()}
+            for now in self.ticks(policy, schedule, daemon, seconds)
+        ]
+        return Trace(**{name: np.stack([sample[name] for sample in samples]) for name in samples[0]})
+
+    def ticks(
+        self,
+        policy: Policy,
+        schedule: Schedule,
+        daemon: np.ndarray,
+        seconds: float,
+        fixed: Mapping[str, np.ndarray] | None = None,
+        pushes: Mapping[int, np.ndarray] | None = None,
+    ) -> Iterator[Trace]:
+        """The same trials a tick at a time, without the axis of time. The next tick overwrites the values.
+
+        Args:
+            fixed: Physical parameters to set instead of drawing, each (trials, 1).
+            pushes: By tick, what to add to each trunk's velocity along the world's x and y [m/s], (trials, 2).
+        """
         check_joints(policy.interface, self.robot.joints)
-        sim = self._fresh_simulation(len(daemon))
+        sim = self._fresh_simulation(len(daemon), fixed)
         robots, loop = SimulatedRobots(sim, policy.interface), ControlLoop(policy, daemon)
-        samples = []
         numbers = range(self._trials, self._trials + len(daemon))
         paths = [self._record / f"trial_{number:03}.jsonl" for number in numbers] if self._record else []
         self._trials = numbers.stop
@@ -103,12 +123,13 @@ class Bench:
             if sim.harness:
                 self.lowerings.lower(sim, lambda: advance({}))
             for tick in range(round(seconds / CONTROL_DT)):
+                if pushes and tick in pushes:
+                    sim.push(np.arange(len(daemon)), pushes[tick])
                 advance(schedule(tick * CONTROL_DT))
-                samples.append({name: values.copy() for name, values in self._sample(sim, loop).items()})
+                yield Trace(**self._sample(sim, loop))
         self.unsolved_steps += int(np.nansum(sim.arrays.unsolved.numpy()))
-        return Trace(**{name: np.stack([sample[name] for sample in samples]) for name in samples[0]})
 
-    def _fresh_simulation(self, count: int) -> Simulation:
+    def _fresh_simulation(self, count: int, fixed: Mapping[str, np.ndarray] | None) -> Simulation:
         c = self.config
         if count not in self._simulations:
             self._simulations[count] = Simulation(
@@ -117,7 +138,7 @@ class Bench:
         sim = self._simulations[count]
         sim.rng = np.random.default_rng([c.seed, count])
         sim.arrays.unsolved.write(slice(None), 0.0)
-        sim.reset(np.arange(count))
+        sim.reset(np.arange(count), fixed=fixed)
         return sim
 
     def _sample(self, sim: Simulation, loop: ControlLoop) -> dict[str, np.ndarray]:

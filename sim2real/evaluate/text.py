@@ -12,7 +12,7 @@ def _cell(value: Any) -> str:
     return "none" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _table(rows: Sequence[Sequence[Any]]) -> str:
+def format_table(rows: Sequence[Sequence[Any]]) -> str:
     cells = [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
@@ -25,14 +25,14 @@ def format_scorecard(card: Mapping[str, Any]) -> str:
     tables = [
         rows for key, rows in card.items() if key not in ("checks", "warnings") and isinstance(rows, list) and rows
     ]
-    blocks = [_table([list(rows[0]), *(list(row.values()) for row in rows)]) for rows in tables]
-    blocks.append(_table(list(card["summary"].items())))
+    blocks = [format_table([list(rows[0]), *(list(row.values()) for row in rows)]) for rows in tables]
+    blocks.append(format_table(list(card["summary"].items())))
     checks = []
     for check in card["checks"]:
         bound = "at_least" if "at_least" in check else "at_most"
         limit = f"{bound.replace('_', ' ')} {check[bound]:g} {check['unit']}"
         checks.append([check["name"], check["value"], limit, check["passed"]])
-    blocks.append(_table(checks))
+    blocks.append(format_table(checks))
     notes = [f"Warning: {warning}" for warning in card["warnings"]]
     if card["unsolved_steps"]:
         notes.append(f"Warning: the engine did not fully solve {card['unsolved_steps']} steps.")

@@ -1,0 +1,226 @@
+"""Where a policy breaks: one batch of robots over a grid of conditions that reaches far past any training range.
+
+A cell of the grid moves one axis, or two, and holds the others at their nominal values.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pydantic
+
+from sim2real.errors import InputError, unknown
+from sim2real.evaluate.bench import Bench, EvalConfig
+from sim2real.evaluate.probe import SECONDS, Outcomes, probe_for, run_probe
+from sim2real.evaluate.scorecard import finite, trained_on
+from sim2real.files import check_version, read_json
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.robot import Robot
+from sim2real.robot.model import PHYSICS_DT
+from sim2real.runtime import Policy
+from sim2real.settings import Count, NonNegative, Settings, Share
+
+STRESS_VERSION = 1
+STRESS_SEED = 20_261_002  # Neither training, nor the choice of a checkpoint, nor the scorecard has these draws.
+MAX_ERROR = 0.3  # A safe cell has no fall, and a mean tracking error within this share of the command.
+PUSH_TIMES = (2.0, 4.0)  # [s]
+SAG_FLOOR = 0.5  # of the lowest battery voltage: far enough down that the floor does not hide the sag
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    unit: str
+    values: tuple[float, ...]  # for a robot of 1 kg on a battery of 7.4 V
+
+
+AXES = {
+    "vin": Axis("battery voltage", "V", (4.0, 4.5, 5.0, 5.5, 6.0, 6.5, 7.4, 8.4, 10.0)),
+    "vin_drop_gain": Axis("voltage sag", "V/(N m)", (0.0, 0.1, 0.2, 0.4, 0.6, 0.9, 1.3, 1.8, 2.5)),
+    "friction_scale": Axis("servo friction", "times the fit", (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)),
+    "backlash": Axis("backlash", "rad", (0.0, 0.035, 0.05, 0.07, 0.09, 0.12, 0.15, 0.2)),
+    "delay": Axis("delay", "s", (0.0, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1)),
+    "extra_mass": Axis("payload", "kg", (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1.0)),
+    "foot_friction": Axis("floor friction", "coefficient", (0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0, 1.5, 2.0)),
+    "push_speed": Axis("push", "m/s", (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)),
+}
+MAPS = (
+    ("vin", "vin_drop_gain"),
+    ("friction_scale", "extra_mass"),
+    ("backlash", "delay"),
+    ("foot_friction", "push_speed"),
+)
+
+
+class AxisResult(Settings):
+    """The lists have an entry for each of `values`."""
+
+    values: list[float] = pydantic.Field(min_length=1)
+    nominal: float
+    trained: tuple[float, float] | None  # None if the policy does not say, or training did not vary it
+    safe: tuple[float, float] | None  # the run of safe cells around the nominal one; None if that is not safe
+    falls: list[Share]
+    error: list[NonNegative | None]  # None where every trial fell
+    score: list[Share]
+
+
+class MapResult(Settings):
+    """Indexed [y][x], by the values of those axes."""
+
+    x: str
+    y: str
+    falls: list[list[Share]]
+    error: list[list[NonNegative | None]]
+
+
+class StressResult(Settings):
+    """What `stress.json` holds."""
+
+    format_version: int = STRESS_VERSION
+    policy_sha256: str
+    score: Share  # the mean over the axes of the mean over their cells
+    trials: Count  # in each cell
+    seconds: float  # of each trial
+    unsolved_steps: int
+    axes: dict[str, AxisResult] = pydantic.Field(min_length=1)
+    maps: list[MapResult]
+    conditions: dict[str, Any]
+
+    @pydantic.model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        sizes = {name: len(axis.values) for name, axis in self.axes.items() if name in AXES}
+        lines = [(name, row) for name, a in self.axes.items() for row in (a.falls, a.error, a.score)]
+        grids: list[tuple[MapResult, Sequence[Any]]] = [(m, grid) for m in self.maps for grid in (m.falls, m.error)]
+        rows = [*lines, *((m.y, grid) for m, grid in grids), *((m.x, row) for m, grid in grids for row in grid)]
+        if any(len(row) != sizes.get(name) for name, row in rows):
+            raise ValueError("an axis is unknown, or its lists differ in length. Run `sim2real stress` again")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        values = read_json(path)
+        check_version(values.get("format_version"), STRESS_VERSION, path)
+        return cls.parse(values, str(path))
+
+
+def fingerprint(policy: Policy) -> str:
+    return hashlib.sha256(policy.content).hexdigest()
+
+
+def stress(
+    policy: Policy, config: EvalConfig, maps: Sequence[tuple[str, str]] | None = None, repeats: int = 1
+) -> StressResult:
+    """Run the grid around the middle of `config`'s ranges. By default, `maps` are those of `MAPS` that apply.
+
+    Each cell has `repeats` trials of each of the task's commands on each action chain.
+    """
+    if config.randomization.daemon_share or config.randomization.delay_jitter:
+        raise InputError("Stress sets each trial's chain and delay. Leave daemon_share and delay_jitter off.")
+    robot = config.checked_robot()
+    nominal = _nominal(config, robot)
+    values = {name: _values(name, middle, robot) for name, middle in nominal.items()}
+    maps = [pair for pair in MAPS if set(pair) <= values.keys()] if maps is None else maps
+    for x, y in maps:
+        for name in {x, y} - values.keys():
+            raise unknown("axis for these servos", name, values)
+        if x == y:
+            raise InputError(f"A map needs two axes, and '{x}' is there twice. Choose another beside it.")
+
+    cells: dict[tuple[float, ...], int] = {}
+
+    def cell(changes: Mapping[str, float]) -> int:
+        return cells.setdefault(tuple({**nominal, **changes}.values()), len(cells))
+
+    lines = {name: np.array([cell({name: value}) for value in values[name]]) for name in values}
+    planes = {(x, y): np.array([[cell({x: a, y: b}) for a in values[x]] for b in values[y]]) for x, y in maps}
+    trials = repeats * probe_for(policy).cases
+    bench = Bench(_widened(config, values))
+    outcomes = _run_cells(policy, bench, dict(zip(nominal, np.array(list(cells)).T, strict=True)), trials)
+
+    axes = {
+        name: {"values": values[name], "nominal": nominal[name], "trained": _trained(policy, name)}
+        | {"safe": safe_interval(values[name], nominal[name], outcomes[line])}
+        | _figures(outcomes[line], "falls", "error", "score")
+        for name, line in lines.items()
+    }
+    conditions = config.plain()
+    conditions["robot"]["path"] = config.robot.portable_path()
+    return StressResult.parse(
+        {
+            "policy_sha256": fingerprint(policy),
+            "score": np.mean([outcomes[line].score.mean() for line in lines.values()]).round(4),
+            "trials": trials,
+            "seconds": SECONDS,
+            "unsolved_steps": bench.unsolved_steps,
+            "axes": axes,
+            "maps": [{"x": x, "y": y} | _figures(outcomes[grid], "falls", "error") for (x, y), grid in planes.items()],
+            "conditions": conditions,
+        }
+    )
+
+
+def safe_interval(values: Sequence[float], nominal: float, outcomes: Outcomes) -> tuple[float, float] | None:
+    """From `nominal` outwards to the last safe cell before an unsafe one. A safe cell past that one does not count."""
+    unsafe = np.flatnonzero((outcomes.falls > 0) | ~(outcomes.error <= MAX_ERROR))
+    middle = values.index(nominal)
+    if middle in unsafe:
+        return None
+    return values[max(unsafe[unsafe < middle], default=-1) + 1], values[min(unsafe[unsafe > middle], default=0) - 1]
+
+
+def _nominal(config: EvalConfig, robot: Robot) -> dict[str, float]:
+    """The middle of each axis that the servos have."""
+    ranges = config.randomization
+    middle = {name: float(np.mean(ranges.bounds(name))) for name in AXES if name != "push_speed"}
+    middle["push_speed"] = ranges.push_speed
+    middle["delay"] = np.floor(middle["delay"] / PHYSICS_DT + 1e-6) * PHYSICS_DT
+    if ranges.foot_friction_range is None:
+        model = robot.model
+        soles = np.isin(model.body_weldid[model.geom_bodyid], model.body_weldid[robot.foot_bodies])
+        middle["foot_friction"] = model.geom_friction[
+            soles & (model.geom_contype | model.geom_conaffinity > 0), 0
+        ].max()
+    return {name: _short(value) for name, value in middle.items() if name not in config.actuator.inert}
+
+
+def _values(name: str, nominal: float, robot: Robot) -> list[float]:
+    scale = {"vin": nominal / 7.4, "extra_mass": robot.model.body_subtreemass[robot.base_body]}.get(name, 1.0)
+    return sorted({nominal, *(_short(value * scale) for value in AXES[name].values)})
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+def _widened(config: EvalConfig, values: Mapping[str, Sequence[float]]) -> EvalConfig:
+    """With room for the whole grid, and no pushes but the grid's."""
+    ranges = {f"{name}_range": (axis[0], axis[-1]) for name, axis in values.items() if name != "push_speed"}
+    ranges_and_rest = ranges | {"vin_min": SAG_FLOOR * values["vin"][0], "push_speed": 0.0}
+    return config.model_copy(update={"randomization": config.randomization.model_copy(update=ranges_and_rest)})
+
+
+def _run_cells(policy: Policy, bench: Bench, cells: Mapping[str, np.ndarray], trials: int) -> Outcomes:
+    """Shaped (cells, trials)."""
+    fixed = {name: np.repeat(values, trials)[:, None] for name, values in cells.items()}
+    speed = fixed.pop("push_speed")
+    angles = np.random.default_rng(bench.config.seed).uniform(0, 2 * np.pi, (len(PUSH_TIMES), len(speed)))
+    pushes = {
+        round(time / CONTROL_DT): speed * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+        for time, angle in zip(PUSH_TIMES, angles, strict=True)
+    }
+    return run_probe(policy, bench, len(speed), fixed, pushes)[np.arange(len(speed)).reshape(-1, trials)]
+
+
+def _figures(outcomes: Outcomes, *names: str) -> dict[str, Any]:
+    return {name: finite(getattr(outcomes, name).round(4).tolist()) for name in names}
+
+
+def _trained(policy: Policy, name: str) -> tuple[float, float] | None:
+    """The range that training varied an axis over."""
+    ranges = trained_on(policy)
+    if name == "push_speed":
+        return (0.0, ranges.push_speed) if ranges.push_speed else None
+    return ranges.bounds(name) if getattr(ranges, f"{name}_range") else None

@@ -1,0 +1,33 @@
+"""What `stress` and the reports ask of a walker."""
+
+import numpy as np
+
+from sim2real.evaluate import Trace
+from sim2real.evaluate.probe import Probe
+from sim2real.robot import Robot
+
+from .falls import has_fallen
+from .scorecard import MAX_PLANAR_ERROR, MAX_YAW_RATE_ERROR
+
+
+def _fallen(trace: Trace, robot: Robot) -> np.ndarray:
+    return np.asarray(has_fallen(trace.gravity_b[..., 2], trace.height, robot.home_qpos[2], trace.body_contact))
+
+
+WALKING = Probe(
+    block="twist",
+    labels=("forward [m/s]", "left [m/s]", "yaw rate [rad/s]"),
+    weights=(1.0, 1.0, MAX_PLANAR_ERROR / MAX_YAW_RATE_ERROR),
+    commands=(
+        (0.15, 0.0, 0.0),
+        (0.3, 0.0, 0.0),
+        (0.4, 0.0, 0.0),
+        (0.2, 0.0, -0.5),
+        (0.0, 0.0, 1.0),
+        (0.0, 0.12, 0.0),
+        (0.1, -0.1, 0.0),
+        (-0.2, 0.0, 0.0),
+    ),
+    achieved=lambda trace: trace.twist,
+    fallen=_fallen,
+)
