@@ -13,13 +13,15 @@ from sim2real.bundle.manifest import write_manifest
 from sim2real.cli.compose import assign, lookup, parse_overrides
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig, evaluate
-from sim2real.evaluate.scorecard import SELECTION_SEED, standard_conditions
+from sim2real.evaluate.scorecard import SCORECARD_SEED, SELECTION_SEED, standard_conditions
+from sim2real.evaluate.stress import STRESS_SEED, stress
 from sim2real.evaluate.text import format_scorecard
 from sim2real.evaluate.vetting import model_warning
 from sim2real.files import write_json
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.session import Interrupted, Session
 from sim2real.learn.trainer import Trainer
+from sim2real.registry import PROBES
 from sim2real.robot import Robot
 from sim2real.runs import RunFolder
 from sim2real.runtime import Policy
@@ -34,6 +36,7 @@ class Job:
     robot: Robot
     run: RunFolder
     resuming: bool
+    in_sweep: bool = False  # A sweep's runs are also put under stress, which ranks them.
 
 
 def unused_folder(name: str) -> Path:
@@ -77,20 +80,16 @@ def _resumed(run: RunFolder, asked: TrainConfig, overrides: Sequence[str]) -> Tr
     return TrainConfig.parse(stored)
 
 
-def run_job(job: Job) -> dict[str, Any]:
-    """Train to the end, and return the scorecard of the exported policy."""
+def run_job(job: Job, make_trainer: type[Trainer] = Trainer) -> None:
+    """Train to the end, and judge the exported policy."""
     config, run = job.config, job.run
     engine, reason = config.physics.choose(job.robot.model, config.device)
     _say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
     _say(f"Engine: {engine} ({reason}). Kernels compile on first use.")
     if warning := model_warning(job.robot):
         _say(warning)
-
-    standard = standard_conditions(config.plain())
-    standard["physics"]["threads"] = config.physics.threads
-    quick = {"physics": standard["physics"] | {"engine": "auto"}, "seed": SELECTION_SEED}
-    selection = Bench(EvalConfig.parse(standard | quick))
-    trainer = Trainer(config, job.robot)
+    selection = Bench(_conditions(config, "auto", SELECTION_SEED))
+    trainer = make_trainer(config, job.robot)
 
     with run.writing():
         if not job.resuming:
@@ -98,18 +97,40 @@ def run_job(job: Job) -> dict[str, Any]:
         run.write_config(config.plain())
         session = Session(trainer, run, lambda onnx: evaluate(Policy(onnx, "The policy"), selection, brief=True))
         try:
-            session.train()
+            session.train(lambda: _conclude(job))
         except Interrupted:
-            _say(f"Stopped and saved. Continue with: sim2real train {shlex.quote(f'resume={run.path}')}")
+            how = f"sim2real train {shlex.quote(f'resume={run.path}')}"
+            _say(f"Stopped and saved. Continue with{' the same command.' if job.in_sweep else f': {how}'}")
             raise
-        _say("Judging the best checkpoint in MuJoCo...")
-        policy = Policy.load(run.policy)
-        card = evaluate(policy, Bench(EvalConfig.parse(standard)))
-        write_json(run.scorecard, card)
-        write_manifest(run.path, policy, card)
-    print(format_scorecard(card))
-    print(f"Policy: {run.policy}")
-    return card
+    print(f"Report: {run.report}\nPolicy: {run.policy}")
+
+
+def _conditions(config: TrainConfig, engine: str, seed: int) -> EvalConfig:
+    standard = standard_conditions(config.plain())
+    physics = standard["physics"] | {"engine": engine, "threads": config.physics.threads}
+    return EvalConfig.parse(standard | {"physics": physics, "seed": seed})
+
+
+def _conclude(job: Job) -> dict[str, float | str]:
+    """Write what a finished run holds beside its policy, and return the main figures."""
+    from sim2real.report.single import write_run_report
+
+    config, run = job.config, job.run
+    _say("Judging the best checkpoint in MuJoCo...")
+    policy = Policy.load(run.policy)
+    card = evaluate(policy, Bench(_conditions(config, "mujoco", SCORECARD_SEED)))
+    write_json(run.scorecard, card)
+    write_manifest(run.path, policy, card)
+    print(format_scorecard(card), flush=True)
+    figures = {key: card[key] for key in ("passed", "verdict", "cost")} | card["summary"]
+    summary = {f"scorecard/{name}": value for name, value in figures.items() if value is not None}
+    if job.in_sweep and config.task.name in PROBES:
+        result = stress(policy, _conditions(config, "auto", STRESS_SEED), maps=())
+        write_json(run.stress, result.plain())
+        print(f"Robustness score: {result.score:.3f}", flush=True)
+        summary["robustness"] = result.score
+    write_run_report(run)
+    return summary
 
 
 def _say(message: str) -> None:

@@ -1,57 +1,183 @@
-"""`sim2real train -m`: Hydra's sweeper and launcher, with each job in a folder of its own under the sweep's."""
+"""`sim2real train -m`: Hydra's sweeper and launcher, with each job in a folder of its own under the sweep's.
 
-import json
+A job's folder is named by a digest of its config. Starting a sweep again therefore finds each run where it was left.
+"""
+
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import hydra
+from hydra import initialize_config_module
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.hydra_config import HydraConfig
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from sim2real.cli.compose import CONFIG_MODULE, compose_training, lines, parse_overrides, plain
-from sim2real.cli.job import plan_job, run_job, unused_folder
+from sim2real.cli.compose import CONFIG_MODULE, _explained, compose_training, lines, parse_overrides
+from sim2real.cli.launchers import arrange, is_search, naming_extras
+from sim2real.cli.sweep_job import SweepJob, digest, folder_name, identity
 from sim2real.errors import InputError
-from sim2real.learn.session import Interrupted
+from sim2real.files import check_version, read_json, write_json
+from sim2real.registry import PROBES
+from sim2real.report.jobs import JobRecord
 from sim2real.runs import RunFolder
 
+SWEEP_FILE = "sweep.json"
+SWEEP_VERSION = 1
+NOT_FOR_SWEEPS = {
+    "resume": "A sweep continues when the same command is run again. Leave resume out.",
+    "hydra.sweep.dir": "Choose the sweep's folder with run_dir=DIR.",
+    "hydra.sweep.subdir": "A sweep names its runs by their configs. Leave hydra.sweep.subdir out.",
+}
 
-def sweep(overrides: Sequence[str]) -> int:
+
+def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
+    """Run what is not finished, and write the report. Return 1 if a job failed."""
+    from sim2real.report.comparison import write_comparison
+
     parsed = parse_overrides(overrides)
-    if any(override.key_or_group == "resume" for override in parsed):
-        raise InputError("A sweep cannot resume. Resume one of its runs with `sim2real train resume=RUN`.")
-    given = [override.value() for override in parsed if override.key_or_group == "run_dir"]
-    folder = Path(str(given[-1])).expanduser() if given else unused_folder("sweep")
-    RunFolder(folder).check_unused()
-    parsed = [override for override in parsed if override.key_or_group != "run_dir"]
-    for job in BasicSweeper.split_arguments(parsed, None)[0]:
-        plan_job(compose_training(job), job)
+    for override in parsed:
+        if override.key_or_group in NOT_FOR_SWEEPS:
+            raise InputError(NOT_FOR_SWEEPS[override.key_or_group])
+        if override.is_sweep_override() and (override.key_or_group == "run_dir" or _is_hydras(override)):
+            raise InputError(f"'{override.input_line}' cannot be swept. Give it one value.")
+    master = _master_config(parsed)
+    settings = _settings(master, parsed)
+    context = [line for line in lines(parsed) if line.startswith("hydra.searchpath")]
+    jobs = _checked_jobs(master, settings, context)
+    folder = Path(str(master.run_dir)).expanduser() if master.run_dir else _default_folder(parsed, settings)
+    swept = tuple(override.key_or_group for override in settings if override.is_sweep_override())
+    plan = arrange(master, jobs[0]["physics"]["threads"], None if is_search(master) else len(jobs))
+    task = SweepJob(
+        folder.resolve(), Path.cwd(), swept, tuple(p.resolve() for p in plugins), plan.threads, quiet=plan.parallel
+    )
 
-    failures: list[str] = []
-    arguments = [
-        "sim2real",
-        "--multirun",
-        *lines(parsed),
-        f"hydra.sweep.dir={json.dumps(str(folder), ensure_ascii=False)}",
-    ]
-    entry = hydra.main(f"pkg://{CONFIG_MODULE}", "train", "1.3")(lambda config: _job(config, failures))
-    usual, sys.argv = sys.argv, arguments  # Hydra reads its arguments from there only.
+    where = QuotedString(str(task.sweep).replace("${", r"\${"), Quote.single).with_quotes()
+    arguments = [*lines(parsed), *plan.overrides, f"hydra.sweep.dir={where}", "hydra.sweep.subdir=."]
+    with _holding(folder):
+        _say(f"Sweeping in {folder}. If it stops, the same command continues it.")
+        stopped = None
+        try:
+            with plan.running(), _hydra() as hydra:
+                hydra.multirun("train", task, arguments, with_log_configuration=False)
+        except Exception as error:  # The launcher's own, such as a lost worker. What is finished is still reported.
+            stopped = " ".join(str(error).split()) or type(error).__name__
+        (folder / "multirun.yaml").unlink(missing_ok=True)  # Hydra's has `_target_`s; stored files hold only data.
+        runs = sorted(folder.glob("*/")) if is_search(master) else [task.find(values) for values in jobs]
+        records = {run: JobRecord.read(run) for run in runs if run}
+        failed = {run: record.error for run, record in records.items() if record and record.state == "failed"}
+        if any(records.values()):
+            print(write_comparison(folder))
+    for run, reason in failed.items():
+        _say(f"error: the job {shlex.quote(run.name)} failed: {reason}")
+    if stopped:
+        _say(f"error: the sweep stopped: {stopped.rstrip('.')}. Run the same command again to continue it.")
+    return 1 if failed or stopped else 0
+
+
+def refuse_without_multirun(overrides: Sequence[str]) -> None:
+    """A single run would ignore an experiment's lists of values, and a launcher."""
+    parsed = parse_overrides(overrides)
+    for override in parsed:
+        if override.key_or_group.startswith(("hydra/launcher", "hydra/sweeper", "hydra.launcher", "hydra.sweep")):
+            raise InputError(f"'{override.input_line}' acts on a sweep only. Add -m.")
+    if chosen := [override for override in parsed if override.key_or_group == "experiment"]:
+        with naming_extras(), _hydra() as hydra:
+            if hydra.compose_config("train", lines(parsed), RunMode.RUN).hydra.sweeper.params:
+                raise InputError(f"'{chosen[-1].input_line}' is a sweep. Add -m.")
+
+
+@contextmanager
+def _hydra() -> Iterator[Any]:
+    with initialize_config_module(CONFIG_MODULE, job_name="sim2real", version_base="1.3"):
+        yield GlobalHydra.instance().hydra
+
+
+def _is_hydras(override: Override) -> bool:
+    return override.key_or_group.startswith(("hydra.", "hydra/"))
+
+
+def _master_config(parsed: Sequence[Override]) -> DictConfig:
+    """With Hydra's own settings, and without the swept values."""
     try:
-        entry()
-    finally:
-        sys.argv = usual
-    return 1 if failures else 0
+        with _explained(), naming_extras(), _hydra() as hydra:
+            config: DictConfig = hydra.compose_config("train", lines(parsed), RunMode.MULTIRUN)
+            return config
+    except InputError as error:
+        if str(error).startswith("Cannot compose"):
+            compose_training(_first_job(parsed))  # It says more about a key that is wrong.
+        raise
 
 
-def _job(config: DictConfig, failures: list[str]) -> Any:
-    folder = HydraConfig.get().runtime.output_dir
-    try:
-        return run_job(plan_job(plain(config) | {"run_dir": folder}, []))["cost"]
-    except Interrupted as interruption:
-        raise SystemExit(128 + interruption.number) from None
-    except Exception as error:
-        print(f"error: the job in {folder} failed: {error}", file=sys.stderr)
-        failures.append(folder)
-        return None
+def _settings(master: DictConfig, parsed: Sequence[Override]) -> list[Override]:
+    """What the jobs are made from: an experiment's lists, and over them the command line."""
+    listed = parse_overrides([f"{key}={values}" for key, values in (master.hydra.sweeper.params or {}).items()])
+    by_key = {override.get_key_element(): override for override in (*listed, *parsed) if not _is_hydras(override)}
+    return list(by_key.values())
+
+
+def _first_job(settings: Sequence[Override]) -> list[str]:
+    def first(override: Override) -> Any:
+        sweep = override.value()
+        return sweep.start if isinstance(sweep, IntervalSweep) else next(iter(override.sweep_string_iterator()))
+
+    return [f"{o.get_key_element()}={first(o)}" if o.is_sweep_override() else str(o.input_line) for o in settings]
+
+
+def _checked_jobs(master: DictConfig, settings: list[Override], context: list[str]) -> list[dict[str, Any]]:
+    """The composed configs of all jobs, or of one example of a search's. A mistake shows before anything trains."""
+    from sim2real.cli.job import plan_job
+
+    for override in settings:
+        if override.is_interval_sweep() and not is_search(master):
+            raise InputError(f"'{override.input_line}' has no list of values. List some, or add hydra/sweeper=optuna.")
+    grid = [_first_job(settings)] if is_search(master) else BasicSweeper.split_arguments(settings, None)[0]
+    if not grid:
+        raise InputError("The sweep has no jobs, because a range is empty. Check the order of its ends.")
+    swept = {override.get_key_element() for override in settings if override.is_sweep_override()}
+    jobs: dict[str, dict[str, Any]] = {}
+    servos = set()
+    for overrides in grid:
+        label = " ".join(text for text in overrides if text.partition("=")[0] in swept)
+        try:
+            values = compose_training([*overrides, *context])
+            config = plan_job(values | {"run_dir": None}, []).config
+        except InputError as error:
+            raise InputError(f"In the job {label}: {error}" if label else str(error)) from None
+        if jobs.setdefault(identity(values), values) is not values:
+            raise InputError(f"The job {label} would train the same policy as an earlier one. List each value once.")
+        if is_search(master) and config.task.name not in PROBES:
+            raise InputError(f"A search needs the robustness score. Register a probe for the task {config.task.name}.")
+        servos.add(digest((config.real_actuator or config.actuator).plain()))
+    if len(servos) > 1:
+        _say("Warning: the jobs are judged on different servos. For one set, add +actuator@real_actuator=bam_backlash.")
+    return list(jobs.values())
+
+
+def _default_folder(parsed: Sequence[Override], settings: Sequence[Override]) -> Path:
+    """The same for the same jobs, however they are launched and logged."""
+    chosen = {o.key_or_group: str(o.input_line).partition("=")[2] for o in settings}
+    chosen = {key: text for key, text in chosen.items() if not key.startswith(("logger", "physics.threads"))}
+    swept = [o.key_or_group.rpartition(".")[2] for o in settings if o.is_sweep_override()]
+    named = [o for o in parsed if o.key_or_group == "experiment"]
+    return Path("runs", folder_name("sweep-" + (chosen["experiment"] if named else "-".join(swept)), digest(chosen)))
+
+
+@contextmanager
+def _holding(folder: Path) -> Iterator[None]:
+    marker = folder / SWEEP_FILE
+    if marker.is_file():
+        check_version(read_json(marker).get("format_version"), SWEEP_VERSION, marker)
+    elif folder.is_file() or any(not file.name.startswith(".") for file in folder.glob("*")):
+        raise InputError(f"{folder} holds something that is not a sweep. Choose another run_dir.")
+    with RunFolder(folder).writing():
+        write_json(marker, {"format_version": SWEEP_VERSION})
+        yield
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

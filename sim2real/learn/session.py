@@ -92,13 +92,15 @@ class Session:
             try:
                 trainer.load_state_dict(state)
                 self._standing = Standing(**state["standing"])
+            except InputError:
+                raise
             except (KeyError, TypeError, ValueError, RuntimeError):
                 raise InputError(
                     f"{last} does not fit this run's config and robot. Restore them as they were."
                 ) from None
 
-    def train(self) -> None:
-        """Train to the end, and write the best checkpoint's policy."""
+    def train(self, conclude: Callable[[], Mapping[str, float | str]] = dict) -> None:
+        """Train to the end, and write the best checkpoint's policy. `conclude` judges it, for the logger's summary."""
         trainer, config = self._trainer, self._config
         log = RunLog(self._run, config.logger, config.plain(), trainer.steps)
         failed = True
@@ -109,6 +111,7 @@ class Session:
             if signals:
                 raise Interrupted(signals[0])
             write_atomically(self._run.policy, export_policy(load_checkpoint(self._run.checkpoint("best"))))
+            log.conclude(conclude())
             failed = False
         finally:
             log.close(failed)

@@ -8,6 +8,7 @@ import torch
 
 from sim2real import __version__
 from sim2real.env import Environment
+from sim2real.errors import InputError
 from sim2real.interface.metadata import write_metadata
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.lstm import LstmConfig, RecurrentPPO
@@ -34,13 +35,15 @@ class Trainer:
             harness=c.harness,
         )
         self.env = Environment(sim, c.task, c.seed)
-        threads = c.physics.threads or available_cores()
-        self.ppo: RecurrentPPO | ThreadedPPO
-        if isinstance(c.algorithm, LstmConfig):
-            self.ppo = RecurrentPPO(self.env, c.algorithm)
-        else:
-            self.ppo = ThreadedPPO(self.env, c.algorithm, threads)
+        self.ppo = self._learner(c.physics.threads or available_cores())
+        self.processes = 1  # that train these networks together
         self.steps = 0  # of all environments together
+
+    def _learner(self, threads: int) -> RecurrentPPO | ThreadedPPO:
+        algorithm = self.config.algorithm
+        if isinstance(algorithm, LstmConfig):
+            return RecurrentPPO(self.env, algorithm)
+        return ThreadedPPO(self.env, algorithm, threads)
 
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Return its metrics."""
@@ -50,7 +53,7 @@ class Trainer:
             for _ in range(self.config.algorithm.num_steps_per_env):
                 obs, rewards, dones, extras = env.step(ppo.act(obs))
                 ppo.process_env_step(obs, rewards, dones, extras)
-                self.steps += env.num_envs
+                self.steps += env.num_envs * self.processes
             ppo.compute_returns(obs)
         ppo.desired_kl = self.config.algorithm.desired_kl_at(self.steps)
         losses, stats = ppo.update()
@@ -73,6 +76,8 @@ class Trainer:
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if (processes := 1 + len(state.get("peers", ()))) != self.processes:
+            raise InputError(f"The run was trained by {processes} processes, not {self.processes}. Start as many.")
         self.ppo.load(state["learner"])
         self.env.load_state_dict(state["env"])
         torch.set_rng_state(state["torch_rng"])

@@ -1,0 +1,239 @@
+"""The report on a folder of runs: which setting gives the best policies, and whether that is more than luck."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real.errors import InputError
+from sim2real.evaluate.stress import STRESS_SEED, stress
+from sim2real.evaluate.text import format_table
+from sim2real.files import write_json
+from sim2real.report.jobs import JOB_FILE
+from sim2real.report.page import COLORS, Link, Page, heat_map, panels
+from sim2real.report.ranking import Setting, difference_in_words, group_by_setting, mean_and_spread, p_values
+from sim2real.report.results import Result
+from sim2real.report.robustness import SCORE_MEANING, axis_label
+from sim2real.report.spreadsheet import write_csv
+from sim2real.report.transfer import transfer_matrix
+from sim2real.runs import RunFolder
+
+MOST_PLOTTED = len(COLORS)  # settings; the tables have all
+LABEL_LIMIT = 56  # characters in a figure
+CURVES = {"eval/cost": "cost on the common conditions", "reward/": "training reward", "task/difficulty": "difficulty"}
+
+Measure = Callable[[Result], float | None]
+
+
+def write_comparison(folder: Path) -> str:
+    """Write `report.html` and `report.csv` for the runs up to two levels under `folder`. Return the ranking as text."""
+    results = _read_runs(folder)
+    settings = group_by_setting(results)
+    finished = [run for setting in settings for run in setting.judged]
+    by_robustness = all(run.stress for run in finished)
+    name, measure = ("robustness", _robustness) if by_robustness else ("scorecard cost", _cost)
+    ranked = [setting for setting in settings if setting.judged]
+    ranked.sort(key=lambda setting: np.mean(_sample(setting, measure)) * (-1 if by_robustness else 1))
+
+    page = Page(folder.resolve().name)
+    states = Counter(result.state for result in results)
+    summary = ["Runs: " + ", ".join(f"{count} {state}" for state, count in states.items()) + "."]
+    (page.text if states.keys() == {"finished"} else page.warning)(summary[0])
+    if len({_judged_on(run) for run in finished}) > 1:
+        summary.append(
+            "Warning: these runs were judged on different robots or servos, so the ranking does not compare like with "
+            "like. Train them with one real_actuator."
+        )
+        page.warning(summary[-1])
+    if ranked:
+        rows = _ranking_rows(ranked, name, measure)
+        summary.append(format_table(rows))
+        _add_ranking(page, ranked, rows, name, measure)
+        _add_scorecards(page, ranked)
+    if ranked and by_robustness:
+        _add_transfer(page, folder, ranked[:MOST_PLOTTED])
+        _add_axes(page, ranked[:MOST_PLOTTED])
+    ordered = [*ranked, *(setting for setting in settings if not setting.judged)]
+    if any(result.metrics for result in results):
+        _add_curves(page, ordered[:MOST_PLOTTED])
+    labels = {run.name: setting.label for setting in settings for run in setting.runs}
+    _add_runs(page, results, labels)
+    page.write(folder / "report.html")
+    write_csv(folder / "report.csv", results, labels)
+    return "\n\n".join([*summary, f"Report: {folder / 'report.html'}"])
+
+
+def _read_runs(folder: Path) -> list[Result]:
+    patterns = [f"{depth}/{name}" for depth in ("*", "*/*") for name in ("config.yaml", JOB_FILE)]
+    results = []
+    for path in sorted({file.parent for pattern in patterns for file in folder.glob(pattern)}):
+        name = path.relative_to(folder).as_posix()
+        try:
+            result = Result.read(path, name)
+            if result.state == "finished" and result.policy and result.has_probe and not result.stress:
+                print(f"Putting {name} under stress...", file=sys.stderr)
+                result.stress = stress(result.policy, result.conditions("auto", STRESS_SEED), maps=())
+                with suppress(OSError):  # Only the next report is slower for it.
+                    write_json(result.run.stress, result.stress.plain())
+        except InputError as error:
+            print(f"Warning: {error}", file=sys.stderr)
+            result = Result(RunFolder(path), name, "unreadable", str(error))
+        results.append(result)
+    if not results:
+        raise InputError(f"There are no runs in {folder}. Give a run's folder, a sweep's, or one that holds runs.")
+    return results
+
+
+def _robustness(run: Result) -> float | None:
+    return run.stress.score if run.stress else None
+
+
+def _cost(run: Result) -> float | None:
+    return run.card.cost if run.card else None
+
+
+def _sample(setting: Setting, measure: Measure) -> list[float]:
+    return [np.inf if (value := measure(run)) is None else value for run in setting.judged]
+
+
+def _judged_on(run: Result) -> str:
+    card: Any = run.card
+    conditions = getattr(card, "conditions", None)
+    return str((getattr(card, "task", None), conditions | {"physics": None} if isinstance(conditions, dict) else None))
+
+
+def _short(rank: int, setting: Setting) -> str:
+    """For a figure. The rank tells settings apart whose labels are cut."""
+    text = " ".join(re.sub(r"\b(randomization|algorithm|task)\.|(?<=\.\d{4})\d+", "", setting.label).split())
+    return f"{rank + 1}. {text if len(text) <= LABEL_LIMIT else text[: LABEL_LIMIT - 1] + '…'}"
+
+
+def _ranking_rows(ranked: Sequence[Setting], name: str, measure: Measure) -> list[list[Any]]:
+    samples = [_sample(setting, measure) for setting in ranked]
+    p = p_values(samples)
+    rows: list[list[Any]] = [["rank", "setting", name, "passed", "against the first", "against the one above"]]
+    for k, setting in enumerate(ranked):
+        passed = f"{sum(run.card.passed for run in setting.judged if run.card)} of {len(setting.judged)}"
+        if missing := sum(run.state != "finished" for run in setting.runs):
+            passed += f", {missing} not finished"
+        verdicts = [difference_in_words(p[other, k]) if k else "" for other in (0, k - 1)]
+        rows.append([k + 1, setting.label, mean_and_spread(samples[k]), passed, *verdicts])
+    return rows
+
+
+def _checks(ranked: Sequence[Setting]) -> dict[str, Measure]:
+    def measure(name: str) -> Measure:
+        return lambda run: next((c.value for c in run.card.checks if c.name == name), None) if run.card else None
+
+    checks = [check for setting in ranked for run in setting.judged if run.card for check in run.card.checks]
+    return {f"{check.name} [{check.unit}]" if check.unit else check.name: measure(check.name) for check in checks}
+
+
+def _add_ranking(page: Page, ranked: Sequence[Setting], rows: list[list[Any]], name: str, measure: Measure) -> None:
+    page.heading("Ranking")
+    page.text(
+        SCORE_MEANING if measure is _robustness else "A task has no probe, so the rank is by the scorecard's cost."
+    )
+    page.table(rows)
+    page.text(
+        "Figures are the mean ± the standard deviation over seeds. A difference is within the noise unless Tukey's "
+        "test finds it at the 5% level. With few seeds, that does not show that two settings are equally good."
+    )
+    shown = {name: measure} | dict(list(_checks(ranked).items())[:3])
+    with page.figure(0.9 + 0.35 * len(ranked), "A dot for each seed, and a bar at their mean.") as figure:
+        row = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
+        for axes, (title, figure_of) in zip(row, shown.items(), strict=True):
+            for k, setting in enumerate(ranked):
+                values = np.array([figure_of(run) for run in setting.judged], float)
+                color = COLORS[min(k, len(COLORS) - 1)]
+                axes.plot(values, np.full(len(values), k), "o", color=color, alpha=0.7, clip_on=False)
+                axes.plot([values.mean()] * 2, (k - 0.3, k + 0.3), color="k")
+            axes.set_title(title)
+            axes.grid(axis="y", color="#eee")
+        row[0].set_yticks(range(len(ranked)), [_short(k, setting) for k, setting in enumerate(ranked)])
+        row[0].set_ylim(len(ranked) - 0.5, -0.5)
+
+
+def _add_scorecards(page: Page, ranked: Sequence[Setting]) -> None:
+    page.heading("Scorecards")
+    checks = _checks(ranked)
+    rows = [["setting", "verdicts", *checks]]
+    for setting in ranked:
+        verdicts = Counter(run.card.verdict for run in setting.judged if run.card)
+        figures = [mean_and_spread([measure(run) for run in setting.judged]) for measure in checks.values()]
+        rows.append([setting.label, ", ".join(f"{count} {word}" for word, count in verdicts.items()), *figures])
+    page.table([[cell.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}") for cell in row] for row in rows])
+
+
+def _add_transfer(page: Page, folder: Path, ranked: Sequence[Setting]) -> None:
+    page.heading("Trained on, tested on")
+    matrix, columns = transfer_matrix(folder, ranked)
+    caption = (
+        "The share of the commanded motion that is followed [%], with a fall as nothing; the mean over seeds. "
+        "Compare down a column: columns differ in how hard they are."
+    )
+    with page.figure(1.0 + 0.42 * len(ranked), caption) as figure:
+        axes = figure.subplots()
+        labels = [_short(k, setting) for k, setting in enumerate(ranked)]
+        fits = max(map(len, labels)) * len(columns) <= 110
+        heat_map(axes, matrix, [labels[k] if fits else f"those of {k + 1}" for k in columns], labels, "Greens")
+        axes.invert_yaxis()
+        axes.set(xlabel="tested on the servos and ranges of", ylabel="trained on")
+
+
+def _band(axes: Any, curves: Sequence[tuple[Any, Any]], rank: int, setting: Setting) -> None:
+    """The mean of the seeds' curves, and the range between them, as far as all of them go."""
+    curves = [(x, y) for x, y in curves if len(x)]
+    if curves:
+        grid = min((x for x, _ in curves), key=lambda x: x[-1])
+        values = np.array([np.interp(grid, x, y) for x, y in curves])
+        axes.fill_between(grid, values.min(axis=0), values.max(axis=0), color=COLORS[rank], alpha=0.15, linewidth=0)
+        axes.plot(
+            grid, values.mean(axis=0), ".-" if len(grid) < 40 else "-", color=COLORS[rank], label=_short(rank, setting)
+        )
+
+
+def _legend(figure: Any) -> None:
+    found = {label: line for axes in figure.axes for line, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if found:
+        figure.legend(found.values(), found, loc="outside upper center", ncols=4 if max(map(len, found)) < 32 else 2)
+
+
+def _add_axes(page: Page, ranked: Sequence[Setting]) -> None:
+    page.heading("Where each setting breaks")
+    each = [[run.stress.axes for run in setting.judged if run.stress] for setting in ranked]
+    names = list(dict.fromkeys(name for runs in each for axes in runs for name in axes))
+    with page.figure(5.6, "The robustness score along each axis: the mean over seeds, and their range.") as figure:
+        for axes, name in zip(panels(figure, len(names), 4), names, strict=True):
+            for k, runs in enumerate(each):
+                _band(axes, [(run[name].values, run[name].score) for run in runs if name in run], k, ranked[k])
+            axes.set(xlabel=axis_label(name), ylim=(-0.03, 1))
+        _legend(figure)
+
+
+def _add_curves(page: Page, settings: Sequence[Setting]) -> None:
+    page.heading("Learning curves")
+    caption = "The mean over seeds, and their range. Training reward cannot rank settings: easier ranges earn more."
+    with page.figure(3.6, caption) as figure:
+        for axes, (name, title) in zip(panels(figure, len(CURVES), len(CURVES)), CURVES.items(), strict=True):
+            for k, setting in enumerate(settings):
+                _band(axes, [run.curve(name) for run in setting.judged or setting.runs], k, setting)
+            axes.set(title=title, xlabel="million steps")
+        _legend(figure)
+
+
+def _add_runs(page: Page, results: Sequence[Result], labels: dict[str, str]) -> None:
+    page.heading("Runs")
+    rows: list[list[Any]] = [["run", "setting", "seed", "result", "robustness"]]
+    for run in results:
+        outcome = f"{run.state}: {run.error}" if run.error else run.state
+        if run.card and run.state == "finished":
+            outcome = f"{'passed' if run.card.passed else 'did not pass'}, {run.card.verdict}"
+        name = Link(run.name, Path(run.name, run.run.report.name)) if run.run.report.is_file() else run.name
+        rows.append([name, labels.get(run.name, ""), run.config.get("seed"), outcome, _robustness(run)])
+    page.table(rows)

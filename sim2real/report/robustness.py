@@ -1,0 +1,85 @@
+"""A stress result on a page."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.patches import Rectangle
+
+from sim2real.evaluate.probe import SECONDS
+from sim2real.evaluate.stress import AXES, MAX_ERROR, AxisResult, MapResult, StressResult
+from sim2real.report.page import COLORS, Page, heat_map, panels
+
+SCORE_MEANING = (
+    f"The robustness score is the share of the commanded motion that is followed, in trials of {SECONDS:g} s along "
+    "axes that reach far past the training ranges. A fall earns nothing, and neither does standing still."
+)
+
+
+def axis_label(name: str) -> str:
+    return f"{AXES[name].title} [{AXES[name].unit}]"
+
+
+def interval_rows(result: StressResult) -> list[list[str]]:
+    rows = [["axis", "parameter", "safe", "trained on", "tested"]]
+    for name, axis in result.axes.items():
+        spans = zip(
+            (axis.safe, axis.trained, (axis.values[0], axis.values[-1])), ("nowhere", "not varied", ""), strict=True
+        )
+        rows.append([axis_label(name), name, *(f"{s[0]:g} to {s[1]:g}" if s else none for s, none in spans)])
+    return rows
+
+
+def write_stress_page(path: Path, result: StressResult, name: str) -> None:
+    page = Page(f"{name} under stress")
+    add_stress(page, result)
+    page.write(path)
+
+
+def add_stress(page: Page, result: StressResult) -> None:
+    page.heading("Safe intervals")
+    page.text(f"Robustness score: {result.score:.3f}. {SCORE_MEANING}")
+    page.text(
+        f"A value is safe if none of its {result.trials} trials fell and their mean tracking error is at most "
+        f"{MAX_ERROR:.0%} of the command. Each axis is moved alone; two together break a policy sooner."
+    )
+    page.table(interval_rows(result))
+    if result.unsolved_steps:
+        page.text(f"The engine did not fully solve {result.unsolved_steps} physics steps, fallen robots' included.")
+    with page.figure(5.2, "Errors are of the trials that stayed up.") as figure:
+        for axes, (name, axis) in zip(panels(figure, len(result.axes), 4), result.axes.items(), strict=True):
+            _draw_axis(axes, name, axis)
+        legend = {
+            label: handle
+            for axes in figure.axes
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+        figure.legend(legend.values(), legend, loc="outside upper center", ncols=4)
+    if result.maps:
+        page.heading("Maps")
+    for plane in result.maps:
+        _add_map(page, plane, result.axes[plane.x], result.axes[plane.y])
+
+
+def _draw_axis(axes: Any, name: str, axis: AxisResult) -> None:
+    if axis.safe:
+        axes.axvspan(*axis.safe, color=COLORS[2], alpha=0.13, linewidth=0, label="safe")
+    if axis.trained:
+        axes.plot(axis.trained, (-7, -7), color="k", linewidth=4, solid_capstyle="butt", label="trained on")
+    axes.plot(axis.values, 100 * np.array(axis.falls), ".-", color=COLORS[1], label="falls [%]")
+    axes.plot(axis.values, 100 * np.minimum(np.array(axis.error, float), 1), ".-", color=COLORS[0], label="error [%]")
+    axes.set(xlabel=axis_label(name), ylim=(-12, 105))
+
+
+def _add_map(page: Page, plane: MapResult, x: AxisResult, y: AxisResult) -> None:
+    caption = "The framed cell is the nominal robot. Where a cell is grey, every trial fell."
+    with page.figure(3.8, caption) as figure:
+        shown = (
+            ("Falls [% of trials]", plane.falls, "Oranges"),
+            ("Tracking error [% of command]", plane.error, "Blues"),
+        )
+        for axes, (title, shares, colors) in zip(panels(figure, 2, 2), shown, strict=True):
+            heat_map(axes, np.array(shares, float), [f"{v:g}" for v in x.values], [f"{v:g}" for v in y.values], colors)
+            middle = (x.values.index(x.nominal), y.values.index(y.nominal))
+            axes.add_patch(Rectangle(middle, 1, 1, fill=False, linewidth=1.5, clip_on=False))
+            axes.set(title=title, xlabel=axis_label(plane.x), ylabel=axis_label(plane.y))

@@ -1,0 +1,129 @@
+"""One run's `report.html`: its scorecard, how it learnt, and how its policy moves."""
+
+from typing import Any
+
+import numpy as np
+
+from sim2real.evaluate import Bench, Trace
+from sim2real.evaluate.probe import Probe, probe_for
+from sim2real.evaluate.scorecard import SCORECARD_SEED
+from sim2real.files import read_text
+from sim2real.physics.simulation import CONTROL_DT
+from sim2real.report.page import COLORS, Page, panels
+from sim2real.report.results import Card, Result
+from sim2real.report.robustness import add_stress
+from sim2real.robot import Robot
+from sim2real.runs import RunFolder
+
+HOLD = 2.5  # [s] of each command in the tour
+GAIT_COMMAND = 2  # The gait is shown at this command of the tour, or its last.
+CURVES = {
+    "reward/": "reward per second",
+    "eval/cost": "cost without exploration noise",
+    "ppo/action_std": "exploration noise",
+    "time/steps_per_second": "steps per second",
+}
+
+
+def write_run_report(run: RunFolder) -> None:
+    result = Result.read(run.path, run.path.resolve().name)
+    page = Page(result.name)
+    if result.card:
+        _add_scorecard(page, result.card)
+    else:
+        page.warning(f"This run failed: {result.error}" if result.error else "This run is not finished.")
+    if result.metrics:
+        _add_curves(page, result)
+    if result.policy and result.has_probe:
+        _add_motion(page, result)
+    if result.stress:
+        add_stress(page, result.stress)
+    if result.config:
+        page.heading("Settings")
+        page.folded("config.yaml", read_text(run.config))
+    page.write(run.report)
+
+
+def _add_scorecard(page: Page, card: Card) -> None:
+    page.heading(f"Scorecard: {'passed' if card.passed else 'FAILED'}, {card.verdict}")
+    for warning in card.warnings:
+        page.warning(warning)
+    rows: list[list[Any]] = [["check", "measured", "limit", "result"]]
+    for check in card.checks:
+        limit = f"at most {check.at_most}" if check.at_least is None else f"at least {check.at_least}"
+        rows.append([check.name, check.value, f"{limit} {check.unit}", "ok" if check.passed else "FAILED"])
+    page.table(rows)
+    for table in (card.model_extra or {}).values():
+        if isinstance(table, list) and table and all(isinstance(row, dict) for row in table):
+            page.table([list(table[0]), *(list(row.values()) for row in table)])
+    page.table([["figure", "measured"], *map(list, card.summary.items())])
+
+
+def _add_curves(page: Page, result: Result) -> None:
+    measures = {name: name.partition("/")[2].replace("_", " ") for name in result.names("task/")}
+    terms = {name: name.partition("/")[2] for name in result.names("reward/")}
+    sections = (
+        ("Learning", CURVES | measures, "Training gets harder as the difficulty rises, so reward can fall."),
+        ("Reward terms", terms, "Each term times its weight, per second."),
+    )
+    for heading, curves, caption in sections:
+        if not curves:
+            continue
+        page.heading(heading)
+        with page.figure(0.3 + 1.7 * -(-len(curves) // 4), caption) as figure:
+            for axes, (name, title) in zip(panels(figure, len(curves), 4), curves.items(), strict=True):
+                steps, values = result.curve(name)
+                axes.plot(steps, values, ".-" if len(steps) < 40 else "-")
+                axes.set_title(title)
+            figure.supxlabel("million steps", fontsize="medium")
+
+
+def _add_motion(page: Page, result: Result) -> None:
+    """One robot in MuJoCo stands, goes through the probe's commands, and stands again."""
+    assert result.policy
+    probe, bench = probe_for(result.policy), Bench(result.conditions("mujoco", SCORECARD_SEED))
+    tour = np.pad(probe.commands, ((1, 1), (0, 0)))
+    hold = round(HOLD / CONTROL_DT)
+    asked = np.repeat(tour, hold, axis=0)
+    trace = bench.run(
+        result.policy, lambda t: {probe.block: asked[round(t / CONTROL_DT), None]}, np.array([False]), HOLD * len(tour)
+    )[:, 0]
+    _add_tracking(page, probe, asked, trace, probe.fallen(trace, bench.robot))
+    shown = min(GAIT_COMMAND, len(probe.commands))
+    _add_gait(page, trace[shown * hold + hold // 4 : (shown + 1) * hold], bench.robot, probe, tour[shown])
+
+
+def _add_tracking(page: Page, probe: Probe, asked: np.ndarray, trace: Trace, fallen: np.ndarray) -> None:
+    page.heading("Command tracking")
+    time, achieved = np.arange(len(asked)) * CONTROL_DT, probe.achieved(trace)
+    if fallen.any():
+        page.warning(f"The robot fell after {time[fallen.argmax()]:.1f} s.")
+    window = np.hanning(round(1 / CONTROL_DT))
+    with page.figure(0.6 + 1.5 * len(probe.labels), "One trial of the exported policy in MuJoCo.") as figure:
+        for k, axes in enumerate(panels(figure, len(probe.labels), 1)):
+            axes.plot(time, achieved[:, k], color=COLORS[0], alpha=0.25, linewidth=0.7, label="achieved")
+            axes.plot(time, np.convolve(achieved[:, k], window / window.sum(), "same"), label="achieved, smoothed")
+            axes.plot(time, asked[:, k], "k--", linewidth=1, label="asked")
+            axes.set(ylabel=probe.labels[k], xlim=(0, time[-1]))
+        axes.set_xlabel("time [s]")
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+
+
+def _add_gait(page: Page, trace: Trace, robot: Robot, probe: Probe, command: np.ndarray) -> None:
+    page.heading("Gait")
+    time = np.arange(len(trace.height)) * CONTROL_DT
+    feet = [robot.model.body(body).name for body in robot.foot_bodies]
+    caption = "The same trial at " + ", ".join(f"{name} = {v:g}" for name, v in zip(probe.labels, command, strict=True))
+    with page.figure(3.2, f"{caption}.") as figure:
+        contacts, heights = figure.subplots(2, sharex=True, height_ratios=(1, 2))
+        for k in range(len(feet)):
+            color = COLORS[k % len(COLORS)]
+            contacts.fill_between(time, k - 0.35, k + 0.35, where=trace.foot_contact[:, k], color=color, step="mid")
+            heights.plot(time, 1000 * trace.foot_pos_w[:, k, 2], color=color)
+        contacts.set_yticks(range(len(feet)), feet)
+        contacts.set_title("on the ground")
+        heights.set(xlabel="time [s]", ylabel="foot height [mm]")
+    with page.figure(0.3 + 1.3 * -(-len(robot.joints) // 5), "Joint angles [rad] over the same time.") as figure:
+        for j, axes in enumerate(panels(figure, len(robot.joints), 5)):
+            axes.plot(time, trace.joint_pos[:, j])
+            axes.set_title(robot.joints[j])
