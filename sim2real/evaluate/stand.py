@@ -37,7 +37,8 @@ class Lowerings:
         # A stand that never lowers is weighed for a while, and keeps its robots through the trial.
         hang_s = GRACE if stand.hang_s is None else stand.hang_s
         travel = float(sim.arrays.qpos.numpy()[:, 2].max()) - stand.lowest_share * sim.robot.home_qpos[2]
-        lowering_s = 0.0 if stand.hang_s is None else min(travel / stand.lowering_speed, MAX_LOWERING) + GRACE
+        longest = min(travel / stand.lowering_speed, MAX_LOWERING) + GRACE + stand.fade_s
+        lowering_s = 0.0 if stand.hang_s is None else longest
         hanging = []
         for count in range(1, round((hang_s + lowering_s) / CONTROL_DT) + 1):
             tick()

@@ -18,6 +18,7 @@ from sim2real.spatial.batch import Batch, Launch, kernel
 
 LOAD_SMOOTHING = 0.1  # [s]; a stamp of the foot does not count as carrying the weight
 NEVER = 1.0e30  # [s]
+FADED = 1.0e-4  # What is left of a stand's hold at the end of its fade: less than it takes to keep the robot upright.
 
 # The rows' weights as multiples of the robot's own mass and inertia, and their natural frequency [rad/s].
 STAND_WEIGHTS, STAND_RATE = (20.0,) * 6, 50.0  # It sags by 0.2 mm.
@@ -35,6 +36,7 @@ class Stand(Settings):
     lowering_speed: Annotated[Positive, pydantic.Field(le=1)] = 0.03  # [m/s]; slower as the legs take the load
     lowest_share: Fraction = 0.8  # of the trunk's home height: it stays there if the legs give way
     release_share: Fraction = 0.9  # of the weight, that the legs must carry
+    fade_s: Annotated[NonNegative, pydantic.Field(le=10)] = 0.5  # over which it then eases off; 0 lets go at once
 
 
 class Assist(Settings):
@@ -79,6 +81,7 @@ class Law:
     lowering_speed: float
     lowest: float  # [m]
     release_share: float
+    fade_s: float
 
 
 @wp.func
@@ -146,11 +149,12 @@ def _weigh(
     load: wp.array2d[float],
     legs_share: wp.array[float],
     held_s: wp.array[float],
+    faded_s: wp.array[float],
     anchor: wp.array2d[float],
     hold: wp.array2d[float],
     holding: wp.array[float],
 ) -> None:
-    """load = effort - hold qacc. A stand then lowers its anchor, or lets go."""
+    """load = effort - hold qacc. A stand then lowers its anchor, or eases off and lets go."""
     e = wp.tid()
     for i in range(6):
         load[i, e] = effort[i, e] - hold[i, e] * (qvel[i, e] - speed_before[i, e]) / law.dt
@@ -159,12 +163,18 @@ def _weigh(
     held_s[e] += holding[e] * law.dt
     if law.stand == 0 or holding[e] == 0.0 or held_s[e] <= law.hang_s:
         return
-    if anchor[2, e] > law.lowest:
-        anchor[2, e] -= law.lowering_speed * wp.clamp(borne, 0.0, 1.0) * law.dt
-    if legs_share[e] >= law.release_share:
+    if faded_s[e] == 0.0 and legs_share[e] < law.release_share:
+        if anchor[2, e] > law.lowest:
+            anchor[2, e] -= law.lowering_speed * wp.clamp(borne, 0.0, 1.0) * law.dt
+        return
+    faded_s[e] += law.dt
+    kept = float(0.0)
+    if faded_s[e] < law.fade_s:
+        kept = wp.pow(FADED, law.dt / law.fade_s)
+    else:
         holding[e] = 0.0
-        for i in range(6):
-            hold[i, e] = 0.0
+    for i in range(6):
+        hold[i, e] = hold[i, e] * kept
 
 
 class Harness:
@@ -187,6 +197,7 @@ class Harness:
         self.weight, self.legs_share, self.holding, self.held_s = (
             batch.field(f"harness/{name}") for name in ("weight", "legs_share", "holding", "held_s")
         )
+        self._faded_s = batch.field("harness/faded_s")
         anchor = batch.field("harness/anchor", model.qpos0[:7])
         speed_before = batch.field("harness/speed_before", np.zeros(6))
         self._hold = hold = arrays.hold
@@ -196,7 +207,7 @@ class Harness:
 
         law, a = _law(config, model, home_qpos[2]), arrays
         bodies = batch.shared(np.flatnonzero(model.body_rootid == model.jnt_bodyid[0]), int)
-        state = [self.load, self.legs_share, self.held_s, anchor, hold, self.holding]
+        state = [self.load, self.legs_share, self.held_s, self._faded_s, anchor, hold, self.holding]
         self.attach = Launch(_attach, [law, a.fresh, a.body_mass, bodies, a.qpos, anchor, self.weight])
         self.before = Launch(_pull, [law, anchor, hold, a.qpos, a.qvel, speed_before, a.effort])
         self.after = Launch(_weigh, [law, self.weight, a.effort, speed_before, a.qvel, *state])
@@ -208,7 +219,7 @@ class Harness:
             strength = rng.uniform(*self.config.strength_range, len(ids)) * (1 - difficulty)
         self._hold.write(ids, strength[:, None] * self._full_hold)
         self.holding.write(ids, strength > 0)
-        for field in (self.load, self.legs_share, self.held_s):
+        for field in (self.load, self.legs_share, self.held_s, self._faded_s):
             field.write(ids, 0.0)
 
     def release(self, ids: np.ndarray) -> None:
@@ -236,5 +247,5 @@ def _law(config: Stand | Assist, model: mujoco.MjModel, home_height: float) -> A
         law.stand, law.rate, law.lift = 1, STAND_RATE, config.lift
         law.hang_s = NEVER if config.hang_s is None else config.hang_s
         law.lowering_speed, law.release_share = config.lowering_speed, config.release_share
-        law.lowest = config.lowest_share * home_height
+        law.lowest, law.fade_s = config.lowest_share * home_height, config.fade_s
     return law

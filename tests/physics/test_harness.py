@@ -43,7 +43,7 @@ def test_the_stand_weighs_each_robot_and_holds_it_still(engine):
 def test_the_stand_lets_go_once_the_legs_carry_the_weight(engine):
     sim = harnessed(engine, Stand(lift=0.005, hang_s=0.1))
     harness, on_feet = sim.harness, np.zeros(3)
-    for _ in range(60):
+    for _ in range(85):
         held = harness.holding.numpy() > 0
         if not held.any():
             break
@@ -57,6 +57,23 @@ def test_the_stand_lets_go_once_the_legs_carry_the_weight(engine):
 
     sim.reset(np.array([1]))
     np.testing.assert_array_equal(harness.holding.numpy(), (0, 1, 0))
+
+
+def test_the_stand_eases_off_for_the_time_set_and_afresh_in_each_episode():
+    sudden, gentle = (harnessed("aba", Stand(lift=0.005, hang_s=0.1, fade_s=fade_s), 1) for fade_s in (0.0, 0.4))
+    for _ in range(2):
+        holds = []
+        for sim in (sudden, gentle):
+            sim.reset(np.array([0]), sim.robot.home_qpos[None])
+            sim.actuators.signals.command.write(EVERYONE, sim.robot.home)
+        for _ in range(80):
+            sudden.step()
+            gentle.step()
+            holds.append(gentle.arrays.hold.numpy()[0, 3])
+        assert gentle.harness.held_s.numpy() - sudden.harness.held_s.numpy() == pytest.approx(0.4, abs=0.011)
+        fading = np.array([hold for hold in holds if 0 < hold < holds[0]])
+        assert len(fading) in (19, 20)
+        np.testing.assert_allclose(fading[1:] / fading[:-1], 1e-4 ** (1 / 20), rtol=1e-4)
 
 
 def test_the_stand_keeps_a_robot_whose_legs_give_way():
@@ -116,7 +133,7 @@ def test_a_checkpoint_resumes_the_lowering_exactly():
     run(first, 15)
     second.load_state_dict(first.state_dict())
     for sim in (first, second):
-        run(sim, 40)
+        run(sim, 65)
     assert not first.harness.holding.numpy().any()
     np.testing.assert_array_equal(second.harness.held_s.numpy(), first.harness.held_s.numpy())
     np.testing.assert_array_equal(second.arrays.qpos.numpy(), first.arrays.qpos.numpy())
