@@ -1,7 +1,7 @@
 """Reward terms and critic inputs that suit any task."""
 
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import lru_cache
 
 import torch
 
@@ -9,7 +9,11 @@ from sim2real.env import Environment
 from sim2real.env.task import critic_input, reward
 from sim2real.errors import unknown
 from sim2real.physics.clearance import is_measurable
+from sim2real.robot import Robot
+from sim2real.robot.kinds import Kind, joint_kinds
 from sim2real.settings import Positive
+
+Widths = tuple[tuple[str, float | None], ...]
 
 
 def bell(squared_error: torch.Tensor, width: float) -> torch.Tensor:
@@ -23,22 +27,32 @@ def upright(env: Environment, width: Positive) -> torch.Tensor:
     return bell(env.state.gravity_b[:, :2].square().sum(dim=1), width)
 
 
-@cache
-def _posture_weights(joints: tuple[str, ...], widths: tuple[tuple[str, float], ...]) -> list[float]:
-    chosen: dict[str, float] = {}
-    for pattern, width in widths:
-        matches = [joint for joint in joints if fnmatchcase(joint, pattern)]
+@lru_cache(maxsize=8)
+def _posture_weights(robot: Robot, kinds: Widths, names: Widths) -> list[float]:
+    by_kind = dict(kinds)
+    chosen = {joint: by_kind.get(kind) for joint, kind in joint_kinds(robot).items()}
+    for pattern, width in names:
+        matches = [joint for joint in robot.joints if fnmatchcase(joint, pattern)]
         if not matches:
-            raise unknown("joint in rewards.posture.widths", pattern, joints)
+            raise unknown("joint in rewards.posture.widths", pattern, robot.joints)
         chosen |= dict.fromkeys(matches, width)
-    return [1 / (len(chosen) * chosen[joint] ** 2) if joint in chosen else 0.0 for joint in joints]
+    held = {joint: width for joint, width in chosen.items() if width}
+    return [1 / (len(held) * held[joint] ** 2) if joint in held else 0.0 for joint in robot.joints]
 
 
 @reward
-def posture(env: Environment, widths: dict[str, Positive | None]) -> torch.Tensor:
-    """Near 1 while joints stay within `widths` [rad] of home. In a name, * matches any text; null drops an entry."""
-    weights = env.tensor(_posture_weights(env.interface.joints, tuple((name, w) for name, w in widths.items() if w)))
-    return bell((env.state.joint_pos - env.state.home).square_() @ weights, 1.0)
+def posture(
+    env: Environment,
+    kinds: dict[Kind, Positive | None] | None = None,
+    widths: dict[str, Positive | None] | None = None,
+) -> torch.Tensor:
+    """Near 1 while joints stay within a width [rad] of home; a null width leaves them free.
+
+    `kinds` gives widths by what a joint does, which suits any robot. `widths` overrides them by name, in which *
+    matches any text.
+    """
+    weights = _posture_weights(env.sim.robot, tuple((kinds or {}).items()), tuple((widths or {}).items()))
+    return bell((env.state.joint_pos - env.state.home).square_() @ env.tensor(weights), 1.0)
 
 
 @reward

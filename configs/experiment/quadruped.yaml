@@ -5,22 +5,21 @@ defaults:
 
 actuator:
   params: sts3215/m1
+  kp: 16 # Half the firmware's default, so that four feet can share the load.
 
 task:
-  action_scale: 0.4 # These servos are 30 times as stiff as the XL330, and reach full power 0.2 rad from their target.
-  commands:
-    head_share: 0.0
-    head_limits: []
-  input_scales:
-    joint_pos: 3.0
+  action_scale: 0.3 # These servos are still 15 times as stiff as the XL330.
   rewards:
     head_tracking: null
-    posture:
-      widths: {"*_hip_yaw": null, "*_ankle": null}
-    flight_time: {enough: 0.15, longest: 0.4}
-    swing_height: {enough: 0.025, longest: 0.4}
-    action_rate: {weight: -0.1, easy_weight: -0.01}
-    foot_slip: {weight: -0.4}
+    upright: {weight: 2.0}
+    posture: {weight: 1.5, kinds: {foot: 0.5}}
+    flight_time: {weight: 2.0, enough: 0.1}
+    swing_height: {weight: 3.0, enough: 0.02}
+    action_rate: {weight: -0.15}
+    foot_slip: {weight: -3.0, easy_weight: -1.5} # On four legs, one can be dragged.
+
+algorithm:
+  init_std: 0.5
 
 randomization:
   head_com_range: null

@@ -49,7 +49,8 @@ rewards:
   upright: {weight: 1.0, width: 0.224}
   posture:
     weight: 0.5
-    widths: {"*_hip_yaw": 0.3, "*_hip_roll": 0.15, "*_hip_pitch": 0.5, "*_knee": 0.5, "*_ankle": 0.35}
+    kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35} # by a joint's axis; foot is the last of a leg
+    widths: {} # by name, over those: {"*_knee": 0.4}
   head_tracking: {weight: 1.0, width: 0.6}
   action_rate: {weight: -0.3, easy_weight: -0.02}
   foot_slip: {weight: -0.5}
