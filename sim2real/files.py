@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,20 @@ TEXT_LIMIT = 16 * MEGABYTE
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    pieces = []  # `read(limit)` would allocate the limit, and a pipe does not know its size.
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1) if os.fstat(file.fileno()).st_size <= limit else None
+            size = os.fstat(file.fileno()).st_size
+            while size <= limit and (piece := file.read(MEGABYTE)):
+                pieces.append(piece)
+                size = max(size, (len(pieces) - 1) * MEGABYTE + len(piece))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if content is None or len(content) > limit:
+    except ValueError:
+        raise InputError(f"Cannot read {path}: no file can have that name. Check the path.") from None
+    if size > limit:
         raise InputError(f"{path} is over the limit of {limit // MEGABYTE} MB. Check that it is the right file.")
-    return content
+    return b"".join(pieces)
 
 
 def read_text(path: Path, limit: int = TEXT_LIMIT) -> str:
@@ -37,7 +44,7 @@ def read_json(path: Path, limit: int = TEXT_LIMIT) -> dict[str, Any]:
 
 def parse_json(text: str, source: str) -> dict[str, Any]:
     try:
-        values = json.loads(text)
+        values = json.loads(text, object_pairs_hook=_distinct_keys)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON ({error}). Mend it or restore a whole copy.") from None
     if not isinstance(values, dict):
@@ -45,9 +52,17 @@ def parse_json(text: str, source: str) -> dict[str, Any]:
     return values
 
 
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        (key, _), *_ = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key[:60]!r} appears twice")
+    return values
+
+
 def check_version(found: Any, newest: int, source: object) -> None:
     """Refuse a stored file that has no format version, or one from a later release."""
-    if not isinstance(found, int) or found < 1:
+    if type(found) is not int or found < 1:
         raise InputError(
             f"{source} has no format version, so sim2real did not write it. Check that it is the right file."
         )
@@ -64,6 +79,8 @@ def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 

@@ -14,20 +14,37 @@ from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, check_version, read_text, write_atomically
 
 CONFIG_VERSION = 1
+_BEFORE_A_RUN = (".lock", ".config.yaml.partial")  # all that a process leaves if it is killed at the very start
 
 
 class _PlainLoader(yaml.SafeLoader):
-    """Reads `1e-3` as a number, and refuses aliases, with which a small file can expand without bound."""
+    """Refuses tags, repeated keys, and aliases, with which a small file can expand without bound."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.YAMLError("aliases are not allowed")
-        return super().compose_node(parent, index)
+        event = self.peek_event()
+        if isinstance(event, yaml.AliasEvent) or event.tag:
+            raise yaml.YAMLError(f"line {event.start_mark.line + 1} has an alias or a tag, which are not allowed")
+        node = super().compose_node(parent, index)
+        if isinstance(parent, yaml.MappingNode) and index is None:
+            seen = vars(parent).setdefault("keys", set())
+            if str(node.value) in seen:
+                raise yaml.YAMLError(f"line {event.start_mark.line + 1} repeats a key")
+            seen.add(str(node.value))
+        return node
 
 
-_PlainLoader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[0-9.]+[eE][-+]?[0-9]+$"), list("-+0123456789.")
-)
+class _PlainDumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> Any:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+
+for _side in (_PlainLoader, _PlainDumper):  # `1e-3` is a number, so text of that shape is written in quotes.
+    _side.add_implicit_resolver(
+        "tag:yaml.org,2002:float", re.compile(r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+$"), "-+0123456789."
+    )
 
 
 @dataclass(frozen=True)
@@ -79,8 +96,9 @@ class RunFolder:
         return values
 
     def write_config(self, values: Mapping[str, Any]) -> None:
-        text = yaml.safe_dump(
+        text = yaml.dump(
             {"format_version": CONFIG_VERSION, **values},
+            Dumper=_PlainDumper,
             sort_keys=False,
             default_flow_style=None,
             width=120,
@@ -89,7 +107,9 @@ class RunFolder:
         write_atomically(self.config, text)
 
     def check_unused(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(p.name != ".lock" for p in self.path.iterdir())):
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give run_dir the name of a new folder.")
+        if self.path.exists() and any(file.name not in _BEFORE_A_RUN for file in self.path.iterdir()):
             raise InputError(
                 f"{self.path} is already in use. Continue that run with resume=true, or choose another run_dir."
             )

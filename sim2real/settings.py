@@ -1,8 +1,9 @@
 """What every typed config has in common: strict validation, ranges, and one-line messages."""
 
+from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import pydantic
 
@@ -25,18 +26,46 @@ PositiveRange = Annotated[tuple[Positive, Positive], pydantic.AfterValidator(_or
 NonNegativeRange = Annotated[tuple[NonNegative, NonNegative], pydantic.AfterValidator(_ordered)]
 
 
+def _choices(annotation: Any) -> Iterator[str]:
+    """The names that a field's type allows."""
+    for part in get_args(annotation):
+        if get_origin(annotation) is Literal:
+            yield from [part] if isinstance(part, str) else []
+        elif get_origin(annotation) is not dict:
+            yield from _choices(part)
+
+
+def _flag_as_number(given: Any, parsed: Any) -> bool:
+    """Pydantic takes true for 1, and YAML takes `on` and `yes` for true."""
+    if isinstance(given, list | tuple) and isinstance(parsed, tuple):
+        return any(map(_flag_as_number, given, parsed))
+    if isinstance(given, dict) and isinstance(parsed, dict):
+        return any(_flag_as_number(value, parsed.get(key)) for key, value in given.items())
+    return isinstance(given, bool) and type(parsed) in (int, float)
+
+
 class Settings(pydantic.BaseModel):
-    """Immutable names and numbers. Unknown keys and non-finite numbers are errors."""
+    """Immutable names and numbers. Unknown keys and non-finite numbers are errors; choices take any letter case."""
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    @pydantic.model_validator(mode="before")
+    @pydantic.model_validator(mode="wrap")
     @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        if isinstance(values, dict):
-            for key in values.keys() - cls.model_fields.keys():
+    def _as_meant(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        if not isinstance(values, dict):
+            return validate(values)
+        spelt = {}
+        for key, value in values.items():
+            if key not in cls.model_fields:
                 raise unknown("key", str(key), cls.model_fields)
-        return values
+            if isinstance(value, str):
+                choices = _choices(cls.model_fields[key].annotation)
+                spelt[key] = next((name for name in choices if name.lower() == value.lower()), value)
+        settings = validate(values | spelt)
+        for key, value in values.items():
+            if _flag_as_number(value, getattr(settings, key)):
+                raise ValueError(f"{key} takes a number, not true or false")
+        return settings
 
     @classmethod
     def parse(cls, values: Any, where: str = "") -> Self:
