@@ -1,7 +1,6 @@
 """Hydra's composition and override grammar, with its errors turned into one clear line."""
 
 import difflib
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,14 +16,17 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from sim2real.cli.user_configs import search_path as search_path
 from sim2real.errors import InputError, unknown
 
 CONFIG_MODULE = "sim2real.configs"
 GROUPS = ("task", "robot", "actuator", "randomization", "physics", "harness", "algorithm", "logger", "experiment")
+PATH_KEYS = ("run_dir", "resume", "path", "params", "network", "usd")
 
 # Names that other trainers use, and what is meant by them here.
 HINTS = {
     "frictionloss": "BAM sets each joint's friction at every step: use randomization.friction_scale_range.",
+    "hydra.run": "Choose the folder with run_dir=DIR.",
     "randomize_bam_friction": "Here it is randomization.friction_scale_range.",
 }
 
@@ -42,12 +44,17 @@ def parse_overrides(overrides: Sequence[str]) -> list[Override]:
 
 
 def _quoted(text: str) -> str:
-    """Hydra's grammar takes accents, brackets and the like in a path only inside quotes."""
-    key, _, value = text.partition("=")
-    is_path = key.lstrip("+").rsplit(".", 1)[-1] in ("run_dir", "resume", "path", "params", "network", "usd")
-    if is_path and not re.fullmatch(r"""[\w./,~-]*|["'{$].*""", value, re.ASCII):
-        return f"{key}='{value.replace(chr(39), chr(92) + chr(39))}'"
-    return f"{key}={value.lower()}" if key in GROUPS and not _is_file_name(key, value) else text
+    """Outside quotes, Hydra refuses accents, brackets and the like in a path, and reads `2026.10` as a number."""
+    key, equals, value = text.partition("=")
+    name = key.lstrip("+")
+    if name.rsplit(".", 1)[-1] in PATH_KEYS:
+        is_number = re.fullmatch(r"-?[\d_.]+(e-?\d+)?|-?inf|nan", value, re.IGNORECASE)
+        if is_number or not re.fullmatch(r"""[\w./,-]*|["'{$].*""", value, re.ASCII):
+            escaped = re.sub(r"(\\*)('|$)", lambda found: 2 * found[1] + (found[2] and "\\'"), value)
+            return f"{key}='{escaped}'"
+    if name in GROUPS and equals:  # Every group has a default, so `+experiment=NAME` can only mean to choose.
+        return f"{name}={value if _is_file_name(name, value) else value.lower()}"
+    return text
 
 
 def _is_file_name(group: str, name: str) -> bool:
@@ -60,28 +67,22 @@ def lines(overrides: Sequence[Override]) -> list[str]:
     return [str(override.input_line) for override in overrides]
 
 
-def search_path(config_dir: Path | None) -> list[str]:
-    """The override that adds a user's folder of configs."""
-    if config_dir is None:
-        return []
-    if not config_dir.is_dir():
-        raise InputError(f"--config-dir: there is no folder '{config_dir}'. Check the path.")
-    return [f"hydra.searchpath=[{json.dumps(f'file://{config_dir.resolve()}', ensure_ascii=False)}]"]
-
-
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
+    """Raise Hydra's errors as `InputError`."""
     try:
         yield
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         raise unknown(group or "config", name, error.options or ()) from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError) as error:
+    except InputError:
+        raise
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot compose the config: {' '.join(str(error).split())}") from None
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
-    with _explained():
+    with explained():
         values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     return values
 
@@ -95,10 +96,12 @@ def compose_training(overrides: Sequence[str]) -> dict[str, Any]:
                 f"'{override.input_line}' lists several values. Add -m to sweep them, or write a range as [low,high]."
             )
     choices = [o for o in parsed if o.key_or_group in (*GROUPS, "hydra.searchpath") or o.is_add() or o.is_force_add()]
-    with _explained(), initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+    with explained(), initialize_config_module(CONFIG_MODULE, version_base="1.3"):
         base: Any = OmegaConf.to_container(compose("train", lines(choices)))
+        if "experiment" in base:
+            raise InputError("An experiment sets keys at the top level. Make its first line `# @package _global_`.")
         for override in parsed:
-            if override not in choices and not override.key_or_group.startswith("hydra"):
+            if override not in choices and not re.match(r"hydra[./](?!run\b)", override.key_or_group):
                 check_key(override.key_or_group, base)
         return plain(compose("train", lines(parsed)))
 
@@ -113,7 +116,7 @@ def dotted_keys(values: Mapping[str, Any]) -> Iterator[str]:
 def check_key(key: str, values: Mapping[str, Any]) -> None:
     """Refuse a key that `values` does not have, naming the one that was probably meant."""
     known = list(dotted_keys(values))
-    if key in known:
+    if key in known or lookup(values, key) is not None:
         return
     leaf = key.rsplit(".", 1)[-1]
     hint = next((hint for word, hint in HINTS.items() if word in key), None)
@@ -125,17 +128,23 @@ def check_key(key: str, values: Mapping[str, Any]) -> None:
 
 
 def lookup(values: Mapping[str, Any], key: str) -> Any:
-    """The value at a dotted key, or None."""
+    """The value at a dotted key, or None. A number is a place in a list: `vin_range.0`."""
     value: Any = values
     for part in key.split("."):
+        if isinstance(value, list):
+            value = {str(place): item for place, item in enumerate(value)}
         value = value.get(part) if isinstance(value, dict) else None
     return value
 
 
 def assign(values: dict[str, Any], key: str, value: Any) -> None:
-    *parents, leaf = key.split(".")
-    for part in parents:
-        if not isinstance(values.get(part), dict):
-            values[part] = {}
-        values = values[part]
-    values[leaf] = value
+    name, _, rest = key.partition(".")
+    inner = values.get(name)
+    if rest and isinstance(inner, list):
+        places = {str(place): item for place, item in enumerate(inner)}
+        assign(places, rest, value)
+        value = list(places.values())
+    elif rest:
+        assign(inner := inner if isinstance(inner, dict) else {}, rest, value)
+        value = inner
+    values[name] = value

@@ -1,0 +1,56 @@
+"""Small training setups."""
+
+from functools import cache
+
+from sim2real.cli import main
+from sim2real.cli.compose import assign, compose_training
+from sim2real.env import Environment
+from sim2real.learn.config import TrainConfig
+from sim2real.learn.trainer import Trainer
+from sim2real.physics import Simulation
+
+SMALL = ("num_envs=16", "physics.threads=1", "algorithm.num_mini_batches=2", "logger=none")
+
+
+@cache
+def _composed(overrides):
+    values = compose_training([*SMALL, *overrides])
+    return TrainConfig.parse({key: value for key, value in values.items() if key not in ("run_dir", "resume")})
+
+
+def config(*overrides, changes=None):
+    """`changes` sets dotted keys afterwards, which is quicker than composing again."""
+    values = _composed(overrides).plain()
+    for key, value in (changes or {}).items():
+        assign(values, key, value)
+    return TrainConfig.parse(values)
+
+
+@cache
+def robot(backlash=True):
+    return config(*() if backlash else ["actuator=bam"]).checked_robot()
+
+
+def simulation(chosen, difficulty=1.0):
+    c = chosen
+    duck = robot(c.actuator.backlash)
+    return Simulation(duck, c.actuator, c.randomization, c.num_envs, c.physics, seed=c.seed, difficulty=difficulty)
+
+
+def environment(*overrides, changes=None, difficulty=1.0):
+    chosen = config(*overrides, changes=changes)
+    return Environment(simulation(chosen, difficulty), chosen.task, chosen.seed)
+
+
+def trainer(*overrides, changes=None):
+    chosen = config(*overrides, changes=changes)
+    return Trainer(chosen, robot(chosen.actuator.backlash))
+
+
+def refusal(capsys, *arguments):
+    """The one line with which a command exits 2."""
+    capsys.readouterr()
+    assert main([str(argument) for argument in arguments]) == 2
+    out, err = capsys.readouterr()
+    assert not out and err.startswith("error: ") and err.count("\n") == 1, out + err
+    return err
