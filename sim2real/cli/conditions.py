@@ -1,6 +1,7 @@
 """The conditions that a command runs a policy under: the scorecard's, with a user's overrides."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sim2real.cli.compose import assign, check_key, compose_training, parse_overrides, search_path
@@ -27,11 +28,7 @@ def conditions_for(policy: Policy | Recording, overrides: Sequence[str], config_
     actuator = composed["actuator"] if "actuator" in chosen else None
     values = standard_conditions(policy.training if ours else composed, actuator)
 
-    run = RunFolder(Path(policy.name).parent)
-    # A run folder knows where its robot's file is; a policy has only the file's name.
-    if ours and run.config.is_file():
-        values["robot"] = run.read_config().get("robot")
-    values["robot"] = RobotConfig.parse(values["robot"], "robot").plain()
+    values["robot"] = _located(RobotConfig.parse(values["robot"], "robot"), Path(policy.name).parent).plain()
     values |= {group: composed[group] for group in chosen.keys() - {"actuator"}}
     if "randomization" in chosen:
         inert = ACTUATORS[values["actuator"]["kind"]].parse(values["actuator"], "actuator").inert
@@ -59,3 +56,12 @@ def _with_home(robot: RobotConfig, interface: PolicyInterface) -> RobotConfig:
     if model.nkey or not all(map(spec.joint, interface.joints)):
         return robot
     return robot.model_copy(update={"home": dict(zip(interface.joints, interface.home, strict=True))})
+
+
+def _located(robot: RobotConfig, folder: Path) -> RobotConfig:
+    """A policy has only the name of its robot's file. The config beside it has the path, if it is its run's."""
+    with suppress(InputError):
+        stored = RobotConfig.parse(RunFolder(folder).read_config().get("robot"))
+        if stored.portable_path() == robot.path:
+            return robot.model_copy(update={"path": stored.path})
+    return robot
