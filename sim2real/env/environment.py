@@ -156,9 +156,8 @@ class Environment(VecEnv):
 
     def _record(self, measures: Mapping[str, torch.Tensor], rewards: torch.Tensor) -> None:
         self._steps_summed += 1
-        self._sums["rewards"] += rewards
-        for name, value in measures.items():
-            self._sums[name] += value
+        for name, value in {**measures, "rewards": rewards}.items():
+            self._sums[name] = self._sums[name] + value  # Not in place: a runner's inference mode may have made it.
 
     def take_metrics(self) -> dict[str, float]:
         """Means per step and environment since the last call, at any episode length. Rewards are per second."""
