@@ -1,0 +1,174 @@
+"""`sim2real train` from start to end, and through faults. A made scorecard stands in for the slow, real one."""
+
+import errno
+import itertools
+import json
+import os
+import signal
+from contextlib import contextmanager
+
+import pytest
+import torch
+from training_cases import SMALL, refusal
+
+from sim2real.cli import main
+from sim2real.evaluate.scorecard import SCORECARD_SEED, Check
+from sim2real.learn.checkpoints import load_checkpoint
+from sim2real.learn.logs import read_metrics
+from sim2real.learn.trainer import Trainer
+from sim2real.registry import SCORECARDS
+from sim2real.runs import RunFolder
+
+ITERATION = 16 * 8  # [steps]
+SETTINGS = (*SMALL, "algorithm.num_steps_per_env=8", "task.episode_s=0.5", f"selection.every_steps={2 * ITERATION}")
+
+
+@contextmanager
+def scored_by(cost):
+    """`cost(policy)` passes at 5 or less. Yields the (policy, seed, brief) of each evaluation."""
+    calls, usual = [], SCORECARDS["velocity"]
+
+    def scorecard(bench, policy, brief):
+        calls.append((policy, bench.config.seed, brief))
+        value = cost(policy)
+        return {"checks": [Check("cost", value, 5.0)], "verdict": "marching", "cost": value, "summary": {"x": 1.0}}
+
+    SCORECARDS.register(scorecard, "velocity")
+    try:
+        yield calls
+    finally:
+        SCORECARDS.register(usual, "velocity")
+
+
+def train(*overrides):
+    with scored_by(lambda policy: 100 - policy.training["steps"] / ITERATION):
+        return main(["train", *overrides])
+
+
+def start(folder, iterations=10):
+    return train(*SETTINGS, f"run_dir={folder}", f"max_steps={iterations * ITERATION}")
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    run = RunFolder(tmp_path_factory.mktemp("runs") / "été 1")
+    assert start(run.path) == 0
+    return run
+
+
+def assert_same_run(run, other):
+    def curves(folder):
+        return [{k: v for k, v in row.items() if not k.startswith(("time/", "eval/"))} for row in read_metrics(folder)]
+
+    ours, theirs = (load_checkpoint(folder.checkpoint("last")) for folder in (run, other))
+    for part in ("actor_state_dict", "critic_state_dict"):
+        torch.testing.assert_close(ours["learner"][part], theirs["learner"][part], rtol=0, atol=0)
+    assert run.policy.read_bytes() == other.policy.read_bytes()
+    assert curves(run) == curves(other) and len(curves(run)) == 10
+
+
+def before_iteration(monkeypatch, number, fault):
+    iterate, numbers = Trainer.iterate, itertools.count(1)
+
+    def faulty(trainer):
+        if next(numbers) == number:
+            fault()
+        return iterate(trainer)
+
+    monkeypatch.setattr(Trainer, "iterate", faulty)
+
+
+def test_a_run_that_fails_its_scorecard_still_ends_whole(unbroken):
+    names = {"config.yaml", "checkpoints", "policy.onnx", "manifest.json", "scorecard.json", "metrics.jsonl"}
+    assert names <= {file.name for file in unbroken.path.iterdir()}
+    assert json.loads(unbroken.scorecard.read_text())["passed"] is False
+    assert unbroken.read_config()["actuator"]["params"]["kt"] > 0  # The fit's numbers, not only its name.
+
+
+def test_5_and_5_iterations_equal_10_bit_for_bit(unbroken, tmp_path):
+    assert start(tmp_path, 5) == 0
+    assert train(f"resume={tmp_path}", f"max_steps={10 * ITERATION}", "physics.threads=2") == 0
+    assert_same_run(RunFolder(tmp_path), unbroken)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_iteration_and_says_how_to_go_on(unbroken, tmp_path, monkeypatch, capsys, number):
+    usual = signal.getsignal(number)
+    before_iteration(monkeypatch, 3, lambda: signal.raise_signal(number))
+    assert start(tmp_path) == 128 + number
+    assert f"sim2real train resume={tmp_path}" in capsys.readouterr().err
+    assert load_checkpoint(RunFolder(tmp_path).checkpoint("last"))["steps"] == 3 * ITERATION
+    assert signal.getsignal(number) == usual
+    assert train(f"resume={tmp_path}") == 0
+    assert_same_run(RunFolder(tmp_path), unbroken)
+
+
+def test_a_full_disk_loses_nothing_that_was_saved(unbroken, tmp_path, monkeypatch, capsys):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before_iteration(monkeypatch, 6, lambda: monkeypatch.setattr(os, "fsync", full))
+    assert start(tmp_path) == 2
+    assert "No space left on device" in capsys.readouterr().err.splitlines()[-1]
+    monkeypatch.undo()
+    run = RunFolder(tmp_path)
+    assert [load_checkpoint(run.checkpoint(name))["steps"] for name in ("best", "last")] == [4 * ITERATION] * 2
+    with run.metrics.open("a") as file:
+        file.write('{"step": 76')
+    assert train(f"resume={tmp_path}") == 0
+    assert_same_run(run, unbroken)
+
+
+def test_the_best_noise_free_policy_is_kept_and_the_run_ends_by_itself(tmp_path, capsys):
+    costs = [9.0, 4.0, 2.0, 6.0, 1.9, 3.0]  # After the third comes no gain of a tenth.
+    with scored_by(lambda policy: costs[policy.training["steps"] // (2 * ITERATION) - 1]) as calls:
+        rule = ("selection.patience=3", "selection.min_gain=0.1")
+        assert main(["train", *SETTINGS, *rule, f"run_dir={tmp_path}", "max_steps=1e6"]) == 0
+    *selection, (final, seed, brief) = calls
+    assert len(selection) == 6 and SCORECARD_SEED not in {seed for _, seed, _ in selection}
+    assert (seed, brief) == (SCORECARD_SEED, False)
+    assert RunFolder(tmp_path).policy.read_bytes() == final.content == selection[4][0].content
+    out, err = capsys.readouterr()
+    assert "PASSED: marching" in out
+    assert all(words in err for words in ("steps/s", "left", "marching, passing"))
+
+
+def test_a_run_is_never_overwritten_changed_or_shared(unbroken, capsys):
+    def contents():
+        return {file: file.read_bytes() for file in unbroken.path.rglob("*") if file.is_file() and file.name != ".lock"}
+
+    before, resume = contents(), f"resume={unbroken.path}"
+    assert "already in use" in refusal(capsys, "train", f"run_dir={unbroken.path}")
+    assert "'seed' differs" in refusal(capsys, "train", resume, "seed=1")
+    assert "'actuator' differs" in refusal(capsys, "train", resume, "actuator=pd")
+    with unbroken.writing():
+        assert train(resume, "max_steps=1e4") == 2
+    assert "Another process is training" in capsys.readouterr().err
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("kind: BacklashEncoderBamActuator", "kind: os.system", "Unknown actuator kind 'os.system'"),
+        ("\nseed: 0", "\nseed: 0\n_target_: os.getcwd", "Unknown key '_target_'"),
+        ("\nseed: 0", "\nseed: ${oc.env:SECRET}", "not '${oc.env:SECRET}'"),
+    ],
+)
+def test_a_stored_config_is_neither_instantiated_nor_interpolated(
+    unbroken, tmp_path, monkeypatch, capsys, old, new, message
+):
+    monkeypatch.setenv("SECRET", "1234")
+    (tmp_path / "config.yaml").write_text(unbroken.config.read_text().replace(old, new))
+    assert message in refusal(capsys, "train", f"resume={tmp_path}")
+
+
+def test_a_checkpoint_that_cannot_resume_the_run_is_named_and_kept(unbroken, tmp_path, capsys):
+    run = RunFolder(tmp_path)
+    run.config.write_bytes(unbroken.config.read_bytes())
+    run.checkpoint("last").parent.mkdir()
+    for content in (unbroken.checkpoint("last").read_bytes()[:9999], unbroken.checkpoint("best").read_bytes()):
+        run.checkpoint("last").write_bytes(content)
+        assert train(f"resume={tmp_path}") == 2
+        assert capsys.readouterr().err.splitlines()[-1].startswith(f"error: {run.checkpoint('last')} ")
+        assert run.checkpoint("last").read_bytes() == content
