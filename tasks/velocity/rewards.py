@@ -37,12 +37,15 @@ def progress(env: Environment) -> torch.Tensor:
 
 
 def _over_swinging_feet(env: Environment, value: torch.Tensor, longest: float) -> torch.Tensor:
-    """The mean of `value` over the feet in flight, while asked to move with at least half of the feet down."""
+    """The sum of `value` over the feet in flight, of which half may be, as a share of that half; only when moving.
+
+    A mean over those in flight would pay four legs in full for stepping with two and dragging the others.
+    """
     state = env.state
     airborne = 1 - state.foot_contact
-    count = airborne.sum(dim=1)
+    half = airborne.shape[1] // 2
     total = (value * airborne * (state.foot_time < longest)).sum(dim=1)
-    return total / count.clamp(min=1) * env.task.moving * (count <= airborne.shape[1] / 2)
+    return total / half * env.task.moving * (airborne.sum(dim=1) <= half)
 
 
 @reward
