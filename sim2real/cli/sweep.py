@@ -17,7 +17,7 @@ from hydra.core.override_parser.types import IntervalSweep, Override, Quote, Quo
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from sim2real.cli.compose import CONFIG_MODULE, _explained, compose_training, lines, parse_overrides
+from sim2real.cli.compose import CONFIG_MODULE, compose_training, explained, lines, parse_overrides
 from sim2real.cli.launchers import arrange, is_search, naming_extras
 from sim2real.cli.sweep_job import SweepJob, digest, folder_name, identity
 from sim2real.errors import InputError
@@ -104,7 +104,7 @@ def _is_hydras(override: Override) -> bool:
 def _master_config(parsed: Sequence[Override]) -> DictConfig:
     """With Hydra's own settings, and without the swept values."""
     try:
-        with _explained(), naming_extras(), _hydra() as hydra:
+        with explained(), naming_extras(), _hydra() as hydra:
             config: DictConfig = hydra.compose_config("train", lines(parsed), RunMode.MULTIRUN)
             return config
     except InputError as error:
