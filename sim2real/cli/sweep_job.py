@@ -105,7 +105,7 @@ class SweepJob:
             stderr=log,
             cwd=self.working_dir,
             env=os.environ | MATH_THREADS,
-            start_new_session=True,  # Ctrl-C reaches it once, through the pipe. A second signal would cut saving short.
+            process_group=0,  # Ctrl-C reaches it once, through the pipe. A second signal would cut saving short.
         )
         assert child.stdin
         try:
