@@ -28,7 +28,8 @@ def test_a_clip_shows_the_robot_upright_and_moving(policy, tmp_path, name, count
     red, green, blue = frames[0].transpose(2, 0, 1)
     feathers, soles = (green > 150) & (blue < 100), (red > green + 70) & (blue < 80)
     assert feathers.mean() > 0.01
-    assert np.nonzero(soles)[0].max() > np.nonzero(feathers)[0].max()
+    lowest = [np.percentile(np.nonzero(part)[0], 95) for part in (soles, feathers)]  # A GIF miscolours a few edges.
+    assert lowest[0] > lowest[1] + 10
     assert (np.abs(frames[-1] - frames[0])[40:] > 40).any()
 
 
