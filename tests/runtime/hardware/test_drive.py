@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from foreign_policies import foreign_policy
 from serial_rig import POLICY, connected, registers, rows, shipped_map, virtual_robot
 
 from sim2real.cli import main
@@ -74,6 +75,19 @@ def test_the_shipped_policy_walks_through_the_serial_path(tmp_path, capsys, chai
     assert [row["tick"] for row in rows(tmp_path / "log")] == list(range(300))
     said = capsys.readouterr().err
     assert "The torque is off." in said and "0 reads lost" in said and "warning" not in said
+
+
+def test_an_lstm_starts_with_an_empty_memory_and_keeps_it_between_ticks(tmp_path, brisk):
+    (path := tmp_path / "lstm.onnx").write_bytes(foreign_policy(memory="lstm")[1])
+    with connected(virtual_robot(), tmp_path) as rig:
+        assert rig.drive("--record", tmp_path / "log", policy=path, seconds=0.1) == 0
+    policy = Policy.load(path)
+    home, memory, action = np.array(policy.interface.home), policy.new_memory(1), np.zeros(14)
+    for row in rows(tmp_path / "log"):
+        obs = np.hstack([row["gyro_b"], row["gravity_b"], row["joint_pos"] - home, row["joint_vel"], action, [0] * 13])
+        action = policy(obs[None], memory)[0]
+        np.testing.assert_allclose(row["targets"], home + action, atol=1e-4)
+    assert row["tick"] == 4 and np.abs(policy(obs[None])[0] - action).max() > 1e-3
 
 
 def test_it_starts_where_the_joints_are_and_eases_home_under_the_watchdog(tmp_path):
