@@ -91,12 +91,14 @@ class StressResult(Settings):
 
     @pydantic.model_validator(mode="after")
     def _shapes_agree(self) -> Self:
-        sizes = {name: len(axis.values) for name, axis in self.axes.items() if name in AXES}
+        sizes = {
+            name: len(axis.values) for name, axis in self.axes.items() if name in AXES and axis.nominal in axis.values
+        }
         lines = [(name, row) for name, a in self.axes.items() for row in (a.falls, a.error, a.score)]
         grids: list[tuple[MapResult, Sequence[Any]]] = [(m, grid) for m in self.maps for grid in (m.falls, m.error)]
         rows = [*lines, *((m.y, grid) for m, grid in grids), *((m.x, row) for m, grid in grids for row in grid)]
         if any(len(row) != sizes.get(name) for name, row in rows):
-            raise ValueError("an axis is unknown, or its lists differ in length. Run `sim2real stress` again")
+            raise ValueError("an axis is unknown, or its lists do not fit together. Run `sim2real stress` again")
         return self
 
     @classmethod
