@@ -1,0 +1,109 @@
+"""The learner: its update against rsl_rl's, its settings, and that it learns."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from rsl_rl.algorithms import PPO
+from training_cases import config, trainer
+
+from sim2real.learn.export import export_policy
+from sim2real.learn.lstm import LstmConfig
+from sim2real.runtime import Policy
+
+ADAPTING = {"algorithm.desired_kl": 10.0, "algorithm.kl_half_life": None}
+
+
+def collect(learner):
+    env, ppo = learner.env, learner.ppo
+    with torch.no_grad():
+        obs = env.get_observations()
+        for _ in range(learner.config.algorithm.num_steps_per_env):
+            obs, *outcome = env.step(ppo.act(obs))
+            ppo.process_env_step(obs, *outcome)
+        ppo.compute_returns(obs)
+
+
+def weights(ppo):
+    return torch.cat([weight.detach().flatten() for net in (ppo.actor, ppo.critic) for weight in net.parameters()])
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_an_update_is_rsl_rls(symmetric):
+    shared = {"learning_rate": 3e-3, "clip_param": 0.1, "entropy_coef": 0.02, "max_grad_norm": 0.5}
+    shared |= {"num_learning_epochs": 3, "num_mini_batches": 4, "optimizer": "adam", "desired_kl": None}
+    own = {"kl_half_life": None, "critic_learning_rate": 3e-3, "symmetric": symmetric}
+    results = []
+    for theirs in (False, True):
+        learner = trainer(changes={f"algorithm.{key}": value for key, value in (shared | own).items()})
+        collect(learner)
+        ppo, start = learner.ppo, weights(learner.ppo)
+        if theirs:
+            ppo = PPO(ppo.actor, ppo.critic, ppo.storage, schedule="fixed", use_clipped_value_loss=False, **shared)
+        losses, _ = ppo.update()
+        results.append((weights(ppo) - start, [losses["surrogate"], losses["value"]]))
+    (our_step, our_losses), (their_step, their_losses) = results
+    assert (our_step - their_step).norm() < 1e-3 * their_step.norm()
+    np.testing.assert_allclose(our_losses, their_losses, rtol=1e-4)
+
+
+@cache
+def trained_actions(algorithm, *changes):
+    learner = trainer(f"algorithm={algorithm}", changes=ADAPTING | dict(changes))
+    for _ in range(2):
+        learner.iterate()
+    return Policy(export_policy(learner.networks()), "policy")(np.full((1, 61), 0.1))
+
+
+def another(key, value):
+    if "kl" in key:
+        return {"desired_kl": 1e-6, "kl_half_life": 4}[key]
+    if isinstance(value, tuple):
+        return tuple(width // 2 for width in value)
+    if isinstance(value, bool | str):
+        return {"soap": "adam", True: False}[value]
+    return value + 2 if isinstance(value, int) else (value or 1.0) / 20
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "lstm"])
+def test_every_setting_changes_the_trained_policy(algorithm):
+    settings = config(f"algorithm={algorithm}").algorithm
+    refused = ("symmetric", "optimizer") if isinstance(settings, LstmConfig) else ()
+    for key, value in settings:
+        if key not in refused:
+            changed = trained_actions(algorithm, (f"algorithm.{key}", another(key, value)))
+            assert (changed != trained_actions(algorithm)).any(), key
+
+
+def test_the_number_of_threads_changes_no_bit():
+    results = [trained_actions("ppo", ("num_envs", 48), ("physics.threads", threads)) for threads in (1, 3)]
+    np.testing.assert_array_equal(*results)
+
+
+def noise_free_rollout(learner):
+    """The exported policy's reward per second, and its falls, over 3 s in new environments."""
+    policy, env = Policy(export_policy(learner.networks()), "policy"), trainer("seed=1", "num_envs=64").env
+    reward = falls = 0.0
+    for _ in range(150):
+        _, earned, done, extras = env.step(torch.from_numpy(policy(env.get_observations()["actor"].numpy())))
+        reward, falls = reward + float(earned.mean()) / 3, falls + int((done & ~extras["time_outs"]).sum())
+    return reward, falls
+
+
+def before_and_after(steps, **changes):
+    learner = trainer("num_envs=512", "algorithm.num_mini_batches=4", changes=changes)
+    before = noise_free_rollout(learner)
+    while learner.steps < steps:
+        learner.iterate()
+    return zip(before, noise_free_rollout(learner), strict=True)
+
+
+def test_a_short_run_on_the_walking_reward_earns_more_without_noise():
+    (before, after), _ = before_and_after(200_000)
+    assert after > 1.15 * before
+
+
+def test_a_short_run_that_is_paid_for_balance_learns_to_stay_up():
+    _, (before, after) = before_and_after(150_000, **{"task.rewards": {"upright": {"weight": 10.0, "width": 0.2}}})
+    assert after < before / 3
