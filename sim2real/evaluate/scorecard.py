@@ -82,7 +82,7 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     bench = bench or Bench(EvalConfig.parse(standard_conditions(policy.training), policy.name))
     if bench.config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: a scorecard runs both chains. Leave it at 0.")
-    task = str(policy.training.get("task"))
+    task, warnings = str(policy.training.get("task")), _warnings(policy, bench.config)
     bench.unsolved_steps, bench.lowerings = 0, Lowerings()
     result = dict(SCORECARDS[task](bench, policy, brief))
     if bench.config.harness:
@@ -99,7 +99,7 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
             "checks": checks,
             **result,
             "unsolved_steps": bench.unsolved_steps,
-            "warnings": _warnings(policy, bench.config),
+            "warnings": warnings,
             "conditions": conditions,
         }
     )
