@@ -55,6 +55,7 @@ class Robot:
         fit_backlash(self.spec, written, plays, self.joints if backlash else ())
         self.home_qpos = _carried_pose(written, pose, self._compile(), skip=list(plays))
         self.base_body = _root(self.model, self.joints)
+        self._steady_passive_joints()
         feet = self._stand(config, imu)
         model = self._compile()
         self.config = CompleteConfig.parse(dict(config) | {"joints": self.joints, "feet": [*feet], "head_joints": head})
@@ -69,7 +70,6 @@ class Robot:
         self.foot_bodies = model.site_bodyid[self.foot_sites]
         self.imu_site = None if imu is None else written.site(imu).name
         self.head_slots = np.array([self.joints.index(name) for name in head], int)
-        self._check_passive_damping()
         if config.mirror is None:
             self.mirror = find_mirror(model, self.joints, self.home_qpos) or find_mirror(
                 model, self.joints, self.home_qpos, self._between_feet()
@@ -117,15 +117,15 @@ class Robot:
         feet = in_trunk(data, self.base_body, data.site_xpos[self.foot_sites])
         return float(feet[:, 1].mean()) if len(feet) else 0.0
 
-    def _check_passive_damping(self) -> None:
-        """Damping is explicit. The servos' own is checked with their armature, once the actuator is known."""
+    def _steady_passive_joints(self) -> None:
+        """Explicit damping overshoots on a light part. An armature of damping x dt makes it implicit, as in MuJoCo.
+
+        The servos' own damping is checked with their armature, once the actuator is known.
+        """
         model = self.model
-        for dof in np.flatnonzero(model.dof_damping * PHYSICS_DT / 2 > model.dof_M0):
-            if dof not in self.dof_index:
-                raise InputError(
-                    f"The damping of joint '{model.joint(model.dof_jntid[dof]).name}' would make it unstable. Lower "
-                    f"it, or give the joint an armature above {model.dof_damping[dof] * PHYSICS_DT / 2:.3g} kg m^2."
-                )
+        for dof in np.flatnonzero(model.dof_damping * PHYSICS_DT > model.dof_M0):
+            if (name := model.joint(model.dof_jntid[dof]).name) not in self.joints:
+                self.spec.joint(name).armature = model.dof_armature[dof] + model.dof_damping[dof] * PHYSICS_DT
 
 
 def _root(model: mujoco.MjModel, joints: Sequence[str]) -> int:

@@ -144,6 +144,22 @@ def test_play_follows_its_own_hinge_on_a_body_with_two(tmp_path):
     np.testing.assert_array_equal(robot.model.joint("head_nod").range, (-0.2, 0.3))
 
 
+def test_a_light_damped_tail_turns_as_with_mujocos_implicit_damping(tmp_path):
+    tail = '<joint name="passive_tail" type="ball" damping="0.01"/><geom size="0.005" mass="0.005" pos="-0.01 0 0"/>'
+    file = edited(tmp_path, ('<site name="imu"', f'<body pos="-0.1 0 0.03">{tail}</body><site name="imu"'))
+    written, speeds = mujoco.MjModel.from_xml_path(str(file)), []
+    written.opt.timestep, written.opt.disableflags = 0.005, 0
+    for model in (written, load(file).model):
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT.value
+        model.opt.gravity = 0
+        data = mujoco.MjData(model)
+        data.joint("passive_tail").qfrc_applied = (0, 0.001, 0)
+        mujoco.mj_step(model, data, 2)
+        speeds.append(data.joint("passive_tail").qvel[1])
+    assert speeds[0] == pytest.approx(0.001 / 0.01, rel=0.01)
+    assert speeds[1] == pytest.approx(speeds[0], rel=1e-3)
+
+
 def test_passive_and_undriven_joints_get_no_servo(tmp_path):
     tail = '<body name="{0}"><joint name="{0}" damping="1e-5"/><geom size="0.01" contype="0" conaffinity="0"/></body>'
     scene = cad_export(tmp_path)
@@ -223,7 +239,6 @@ def test_sides_are_read_from_usual_spellings():
         ([('name="left_knee"', "")], {}, "body 'left_shin' has no name"),
         ([('<key name="home"', '<key name="a"/><key name="b"')], {}, "keyframes a, b .* robot.home=NAME"),
         ([("<worldbody>", '<worldbody><body name="ball"><freejoint/><geom size="1"/></body>'), NO_KEYS], {}, "'ball'"),
-        ([('name="head_roll"', 'name="passive_roll" damping="5"')], {}, "'passive_roll' would make it unstable"),
         ([], {"head_joints": ["head_yav"]}, "Unknown joint in robot.head_joints 'head_yav'. Closest: 'head_yaw'"),
         ([], {"joints": ["left_kne"]}, "Closest: 'left_knee'"),
         ([], {"joints": ["left_knee"] * 2}, "twice"),
