@@ -19,7 +19,7 @@ from tensordict import TensorDict
 
 from sim2real.env import Environment
 from sim2real.learn.network import HIDDEN_GAIN, OUTPUT_GAIN, Encoder
-from sim2real.learn.ppo import _RSL_RL_SETTINGS, AlgorithmConfig
+from sim2real.learn.ppo import RSL_RL_SETTINGS, AlgorithmConfig
 from sim2real.settings import Count
 
 MAX_WIDTH = 4096
@@ -89,7 +89,7 @@ class RecurrentPPO(PPO):
             schedule="adaptive" if config.desired_kl else "fixed",
             use_clipped_value_loss=False,
             device=env.device,
-            **config.model_dump(include=_RSL_RL_SETTINGS),
+            **config.model_dump(include=RSL_RL_SETTINGS),
         )
         self._remember(torch.zeros(2, 1, env.num_envs, config.lstm_hidden))
         # rsl_rl steps one optimizer, and gives all of it the adapted rate. The critic's follows, at its own rate.

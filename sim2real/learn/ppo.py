@@ -88,7 +88,7 @@ class ThreadedPPO(PPO):
             schedule="adaptive" if config.desired_kl else "fixed",
             use_clipped_value_loss=False,
             device=env.device,
-            **config.model_dump(include=_RSL_RL_SETTINGS),
+            **config.model_dump(include=RSL_RL_SETTINGS),
         )
         optimizer = OPTIMIZERS[config.optimizer]
         self.optimizer = optimizer(self.actor.parameters(), config.learning_rate)
@@ -227,7 +227,7 @@ class ThreadedPPO(PPO):
         return super().load({**loaded_dict, "actor_state_dict": loaded_dict["latest_actor"]}, load_cfg, strict)
 
 
-_RSL_RL_SETTINGS = {
+RSL_RL_SETTINGS = {
     "num_learning_epochs",
     "num_mini_batches",
     "gamma",
