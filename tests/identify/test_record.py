@@ -1,0 +1,181 @@
+"""`record` through the real client library, against a virtual servo whose pendulum is BAM's own simulator."""
+
+import json
+import signal
+import struct
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import serial
+from bam.simulate import Simulator
+from bam.trajectory import trajectories
+from bench_logs import DT, M3, assert_recovered, bam_model, identify
+from serial_rig import FakeTime, connected, registers, shipped_map, virtual_robot
+
+from sim2real.actuators import ServoFit
+from sim2real.cli import main
+from sim2real.identify import record
+from sim2real.identify.logs import read_logs
+from sim2real.identify.trajectories import REACH, TRAJECTORIES
+from sim2real.runtime.hardware import pace, table
+from sim2real.runtime.virtual import packets
+from sim2real.runtime.virtual.devices import Servo
+from sim2real.runtime.virtual.terminal import Terminal
+
+PENDULUM = ("--mass", 0.3, "--arm-mass", 0.03, "--length", 0.1)
+ONE_RUN = ("--kp", 200, "--trajectory", "sin_sin")
+
+
+class VirtualBench:
+    """It follows the client's clock. `events` maps a time to a function of the bench, called once."""
+
+    def __init__(self, zero=2048, events=None, **eeprom):
+        self.servo, self.clock, self.active = Servo({"shutdown": 52} | eeprom), FakeTime(), set()
+        self.writes, self.lose = 0, lambda: False
+        self._zero, self._events, self._parser = zero, dict(events or {}), packets.Parser()
+        self._model = bam_model(M3)
+        self._model.actuator.load_log({"mass": 0.3, "arm_mass": 0.03, "length": 0.1, "kp": 0, "vin": 7.4})
+        self.physics = Simulator(self._model)
+
+    def answer(self, data):
+        servo, physics = self.servo, self.physics
+        while physics.t < self.clock.now - DT / 2:
+            self._model.actuator.kp = servo["position_p_gain"]
+            goal = (servo["goal_position"] - self._zero) * table.RADIANS_PER_COUNT
+            physics.step(
+                self._model.actuator.compute_control(goal, physics.q, physics.dq, DT), servo["torque_enable"], DT
+            )
+            servo.pass_time(DT)
+        for due in [time for time in self._events if time <= self.clock.now]:
+            self._events.pop(due)(self)
+        servo.sense(self._zero + round(physics.q / table.RADIANS_PER_COUNT), physics.dq, 0.0, 0.0, 7.4)
+        servo.hear()
+        answers = [answer for packet in self._parser.feed(data) if (answer := self._obey(packet)) is not None]
+        statuses = [packets.Packet(servo["id"], packets.STATUS, b"\0" + answer).encode() for answer in answers]
+        return b"" if self.lose() else b"".join(statuses)
+
+    def _obey(self, packet):
+        if packet.instruction == packets.PING:
+            return self.servo.read(0, 3)[1] if packet.id == self.servo["id"] else None
+        address, size, _ = struct.unpack_from("<HHB", packet.parameters)
+        if packet.instruction == packets.SYNC_READ:
+            return self.servo.read(address, size)[1]
+        self.writes += 1
+        self.servo.write(address, packet.parameters[5:])
+        return None
+
+
+@contextmanager
+def on_a_port(bench):
+    write = serial.Serial.write
+
+    def write_and_answer(port, data):
+        count = write(port, data)
+        assert terminal.poll(30)
+        return count
+
+    with Terminal(bench) as terminal, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(serial.Serial, "write", write_and_answer)
+        patch.setattr(pace, "time", bench.clock)
+        patch.setattr(record, "TIMEOUT", 0.002)
+        yield terminal.port
+
+
+def run(bench, folder, *arguments, consent=("--yes",)):
+    with on_a_port(bench) as port:
+        return main(
+            [str(word) for word in ("record", "--port", port, "--out", folder, *PENDULUM, *consent, *arguments)]
+        )
+
+
+@pytest.mark.parametrize("name", TRAJECTORIES)
+def test_the_trajectories_are_bams(name):
+    ours, theirs = (np.array([own[name](t) for t in np.linspace(0, 6, 241)]) for own in (TRAJECTORIES, trajectories))
+    np.testing.assert_allclose(ours, theirs, atol=1e-9)
+    assert np.abs(ours[:, 0]).max() <= REACH
+
+
+def test_recording_and_fitting_recover_the_servo_on_the_bench(tmp_path):
+    bench, losses = VirtualBench(zero=1900), np.random.default_rng(0)
+    bench.servo["position_d_gain"] = bench.servo["profile_velocity"] = 100
+    bench.lose = lambda: losses.random() < 0.003
+    assert run(bench, tmp_path / "logs", "--kp", 300, "--zero", 1900) == 0
+    left = ("torque_enable", "bus_watchdog", "position_d_gain", "profile_velocity")
+    assert [bench.servo[name] for name in left] == [0] * 4 and abs(bench.physics.q) < 0.1
+
+    raw = json.loads(next((tmp_path / "logs").glob("*lift_and_drop*")).read_text())
+    assert raw.keys() == {"mass", "arm_mass", "length", "kp", "vin", "motor", "trajectory", "entries"}
+    columns = {"timestamp", "position", "speed", "goal_position", "torque_enable", "load", "input_volts", "temp"}
+    assert raw["entries"][0].keys() == columns
+
+    assert (
+        identify(tmp_path / "logs", "--out", tmp_path / "fit.json", "--model", "m3", "--starts", 2, "--folds", 0) == 0
+    )
+    fit = ServoFit.load(tmp_path / "fit.json")
+    assert_recovered(fit, M3, 0.03)
+
+
+def test_it_records_a_servo_of_the_virtual_robot(tmp_path):
+    robot, joint = virtual_robot(), shipped_map().joints["head_yaw"]
+    with connected(robot, tmp_path) as rig:
+        words = ("--port", rig.port, "--out", tmp_path / "logs", *PENDULUM, "--id", joint.id, "--yes")
+        assert main(["record", *map(str, words), "--kp", "200", "--trajectory", "sin_time_square"]) == 0
+    (log,), _ = read_logs(tmp_path / "logs")
+    assert np.corrcoef(log.position, log.goal)[0, 1] > 0.9 and not any(registers(robot, "torque_enable"))
+
+
+def setting(name, value):
+    return lambda bench: bench.servo.__setitem__(name, value)
+
+
+@pytest.mark.parametrize(
+    ("event", "code", "message"),
+    [
+        (setting("present_temperature", 61), 1, "Let it cool"),
+        (setting("hardware_error_status", table.OVERLOAD), 1, "overload"),
+        (lambda bench: bench.servo.reboot(), 1, "The torque went off by itself"),
+        (lambda bench: bench.clock.sleep(0.3), 1, "this computer stalled"),
+        (lambda _: signal.raise_signal(signal.SIGINT), 130, "Interrupted"),
+        (lambda _: signal.raise_signal(signal.SIGTERM), 143, "Interrupted"),
+    ],
+)
+def test_a_fault_turns_the_torque_off_and_writes_no_log(event, code, message, tmp_path, capsys):
+    bench = VirtualBench(events={1.0: event})
+    assert run(bench, tmp_path, *ONE_RUN) == code
+    assert message in capsys.readouterr().out and bench.clock.now < 1.5
+    assert not bench.servo["torque_enable"] and not list(tmp_path.iterdir())
+
+
+def test_a_lost_link_keeps_the_finished_logs_and_the_watchdog(tmp_path, capsys):
+    bench = VirtualBench(events={9.5: lambda bench: setattr(bench, "lose", lambda: True)})
+    assert run(bench, tmp_path, "--kp", 200, 400, "--trajectory", "sin_sin") == 1
+    assert "The torque may still be on" in capsys.readouterr().out and bench.servo["bus_watchdog"] > 0
+    assert [log.kp for log in read_logs(tmp_path)[0]] == [200]
+
+
+@pytest.mark.parametrize(
+    ("bench", "arguments", "message"),
+    [
+        ({"id": 7}, (), "No servo with id 1 answers"),
+        ({"model_number": 350}, (), "model 350"),
+        ({"operating_mode": 1}, (), "not in position mode"),
+        ({"pwm_limit": 400}, (), "PWM Limit is 400"),
+        ({"max_position_limit": 3000}, (), "allows 0 to 3000"),
+        ({"torque_enable": 1}, (), "torque is on"),
+        ({"zero": 2500}, (), "give --zero 2500"),
+        ({}, ("--mass", 300), "in kg"),
+        ({}, ("--kp", 0), "--kp must be from 1"),
+        ({}, ("--baud", 1234), "--baud must be one of"),
+    ],
+)
+def test_a_bad_setup_is_refused_before_anything_is_written(bench, arguments, message, tmp_path, capsys):
+    bench = VirtualBench(**bench)
+    assert run(bench, tmp_path, *arguments) == 2
+    assert message in capsys.readouterr().err and bench.writes == 0
+
+
+def test_nothing_moves_without_a_yes(tmp_path, monkeypatch):
+    bench = VirtualBench()
+    monkeypatch.setattr("builtins.input", lambda _: "")
+    assert run(bench, tmp_path, consent=()) == 2 and bench.writes == 0
