@@ -14,7 +14,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from sim2real.cli.user_configs import search_path as search_path
 from sim2real.errors import InputError, unknown
@@ -75,6 +75,8 @@ def explained() -> Iterator[None]:
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         raise unknown(group or "config", name, error.options or ()) from None
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} has no default. Add {error.full_key}=VALUE.") from None
     except InputError:
         raise
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, RecursionError) as error:

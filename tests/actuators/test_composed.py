@@ -72,6 +72,11 @@ def test_shipped_compositions_fit_the_robot(overrides):
     assert len(config.actuator.declare(config.checked_robot().joints)) == 14
 
 
+def test_the_neural_config_asks_for_its_network(capsys):
+    assert main(["train", "actuator=neural"]) == 2
+    assert "Add actuator.drive.network=" in capsys.readouterr().err
+
+
 def test_a_range_that_no_drive_feels_is_refused():
     with pytest.raises(InputError, match="kt_scale_range would do nothing"):
         simulation(ComposedActuator(drive={"kind": "PdDrive", "kp": 1}, **GEARBOX), kt_scale_range=(0.9, 1.1))
