@@ -12,6 +12,11 @@ MEGABYTE = 1 << 20
 TEXT_LIMIT = 16 * MEGABYTE
 
 
+def user_path(name: str | Path) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, it takes `~name` as it is if there is no such user."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     pieces = []  # `read(limit)` would allocate the limit, and a pipe does not know its size.
     try:

@@ -13,7 +13,7 @@ from sim2real.actuators.friction import Friction
 from sim2real.actuators.law import Drive
 from sim2real.actuators.part import UNLIMITED
 from sim2real.errors import InputError, unknown
-from sim2real.files import read_json
+from sim2real.files import read_json, user_path
 from sim2real.settings import NonNegative, Positive, Settings, asset
 
 
@@ -113,7 +113,7 @@ class ServoFit(Settings):
     def load(cls, source: str | Path) -> Self:
         """Read a JSON file, or a shipped fit by its name, such as `xl330/m6`."""
         shipped = {f"{file.parent.name}/{file.stem}": file for file in asset("servos").glob("*/*.json")}
-        path = shipped.get(str(source).lower(), Path(source).expanduser())
+        path = shipped.get(str(source).lower(), user_path(source))
         if path.suffix.lower() != ".json" and not path.is_file():
             raise InputError(f"{unknown('servo fit', str(source), shipped)} A path to a BAM JSON file works too.")
         return cls.parse(read_json(path), str(path))

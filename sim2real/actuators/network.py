@@ -10,7 +10,7 @@ import numpy as np
 import pydantic
 
 from sim2real.errors import InputError
-from sim2real.files import MEGABYTE, parse_json, read_bytes
+from sim2real.files import MEGABYTE, parse_json, read_bytes, user_path
 from sim2real.settings import Settings
 
 FILE_LIMIT = 16 * MEGABYTE
@@ -74,7 +74,7 @@ class Network(Settings):
         """Read an MLP or LSTM, with its settings in the file's metadata."""
         import onnx
 
-        path = Path(path).expanduser()
+        path = user_path(path)
         content = read_bytes(path, FILE_LIMIT)
         try:
             model = onnx.load_model_from_string(content)

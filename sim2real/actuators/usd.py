@@ -11,7 +11,7 @@ from sim2real.actuators.law import Clamp, Composition, Drive
 from sim2real.actuators.neural import NeuralDrive
 from sim2real.actuators.part import UNLIMITED
 from sim2real.errors import InputError, unknown
-from sim2real.files import MEGABYTE, read_bytes
+from sim2real.files import MEGABYTE, read_bytes, user_path
 from sim2real.registry import Registry
 
 FILE_LIMIT = 512 * MEGABYTE
@@ -47,7 +47,7 @@ def read_usd(path: str | Path) -> dict[str, Composition]:
     except ImportError:
         raise InputError('Reading USD needs usd-core. Run `pip install ".[usd]"` in a clone.') from None
 
-    path = Path(path).expanduser()
+    path = user_path(path)
     read_bytes(path, FILE_LIMIT)
     try:
         stage = Usd.Stage.Open(str(path))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from sim2real.errors import InputError
+from sim2real.files import user_path
 from sim2real.settings import Settings, asset
 
 
@@ -46,11 +47,11 @@ class RobotConfig(Settings):
 
     def anchored(self) -> "RobotConfig":
         """The same robot, found from any working directory."""
-        path = Path(self.path).expanduser()
+        path = user_path(self.path)
         return self.model_copy(update={"path": str(path.resolve())}) if path.is_file() else self
 
     def file(self) -> Path:
-        for candidate in (Path(self.path).expanduser(), asset("robots", self.path)):
+        for candidate in (user_path(self.path), asset("robots", self.path)):
             if candidate.is_file():
                 return candidate
         raise InputError(f"robot.path: there is no file '{self.path}'. Give the path of an MJCF file.")

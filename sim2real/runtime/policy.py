@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from sim2real.errors import InputError
-from sim2real.files import MEGABYTE, read_bytes
+from sim2real.files import MEGABYTE, read_bytes, user_path
 from sim2real.interface.metadata import METADATA_KEY, read_metadata
 from sim2real.interface.mjlab import Scaling, read_mjlab_metadata, read_mjlab_scaling
 
@@ -20,7 +20,7 @@ LSTM_OUTPUTS = ("actions", "h_out", "c_out")
 
 def find_policy(source: str | Path) -> Path:
     """The ONNX file that `source` means: itself, a run folder's, or the one shipped for a task of that name."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     policies = Path(str(resources.files("sim2real.assets"))) / "policies"
     shipped = {file.parent.name: file for file in policies.glob("*/policy.onnx")}
     for candidate in (path, path / "policy.onnx", shipped.get(str(source).lower())):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sim2real.errors import InputError
+from sim2real.files import user_path
 
 if TYPE_CHECKING:
     from sim2real.evaluate import EvalConfig
@@ -74,7 +75,7 @@ def _policy(source: str) -> "Policy":
     from sim2real.runs import RunFolder
     from sim2real.runtime import Policy
 
-    path = Path(source).expanduser()
+    path = user_path(source)
     folder = RunFolder(path if path.is_dir() else path.resolve().parent.parent)
     candidates = [folder.checkpoint("best"), folder.checkpoint("last")] if path.is_dir() else [path]
     checkpoint = next((file for file in candidates if file.is_file() and file.suffix.lower() != ".onnx"), None)
