@@ -225,4 +225,4 @@ def _trained(policy: Policy, name: str) -> tuple[float, float] | None:
     ranges = trained_on(policy)
     if name == "push_speed":
         return (0.0, ranges.push_speed) if ranges.push_speed else None
-    return ranges.bounds(name) if getattr(ranges, f"{name}_range") else None
+    return ranges.bounds(name) if getattr(ranges, f"{name}_range") or name in ranges.scale_samples else None
