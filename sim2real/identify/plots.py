@@ -9,14 +9,12 @@ from sim2real.identify.fitting import Result
 from sim2real.identify.logs import DT, Log
 from sim2real.identify.pendulum import dry_friction
 
-RECORDED, SIMULATED, SECOND = "black", "tab:blue", "tab:orange"
+RECORDED, SIMULATED, SECOND = "black", "C0", "C1"
 POINTS = 201  # along an axis
 
 
-def plot_replay(log: Log, simulated: np.ndarray, most_error: float) -> Figure:
-    figure = Figure(figsize=(5.2, 3.2))
-    figure.subplots_adjust(left=0.17, right=0.98, bottom=0.14, top=0.9, hspace=0.1)
-    angles, errors = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+def plot_replay(figure: Figure, log: Log, simulated: np.ndarray, most_error: float) -> None:
+    angles, errors = figure.subplots(1, 2, sharex=True, width_ratios=[2, 1])
     time = np.arange(len(simulated)) * DT
     angles.plot(time, np.where(log.enabled, log.goal, np.nan), color="silver", linewidth=1, label="goal")
     angles.plot(time, log.position, color=RECORDED, linewidth=1.2, label="recorded")
@@ -24,15 +22,13 @@ def plot_replay(log: Log, simulated: np.ndarray, most_error: float) -> Figure:
     if not log.enabled.all():
         across = angles.get_xaxis_transform()
         angles.fill_between(time, 0, 1, where=(~log.enabled).tolist(), transform=across, fc="#eee", label="torque off")
-    angles.set(ylabel="angle [rad]", xlim=(0, time[-1]))
-    angles.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=4, frameon=False, fontsize="small")
-    errors.fill_between(time, 1000 * (simulated - log.position), color="tab:red", linewidth=0)
-    errors.set(xlabel="time [s]", ylabel="error\n[mrad]", ylim=(-1000 * most_error, 1000 * most_error))
-    return figure
+    angles.set(xlabel="time [s]", ylabel="angle [rad]", xlim=(0, time[-1]))
+    angles.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=4)
+    errors.fill_between(time, 1000 * (simulated - log.position), color=SECOND, linewidth=0)
+    errors.set(xlabel="time [s]", ylabel="error [mrad]", ylim=(-1000 * most_error, 1000 * most_error))
 
 
-def plot_models(results: Sequence[Result]) -> Figure:
-    figure = Figure(figsize=(3.2 + 0.7 * len(results), 3.0), layout="constrained")
+def plot_models(figure: Figure, results: Sequence[Result]) -> None:
     axes, places = figure.subplots(), np.arange(len(results))
     bars = {"on the logs it was given": [result.errors.mean() for result in results]}
     if left_out := [result.left_out.mean() for result in results if result.left_out is not None]:
@@ -40,18 +36,15 @@ def plot_models(results: Sequence[Result]) -> Figure:
     for k, (label, heights) in enumerate(bars.items()):
         centres = places + 0.4 * (k - (len(bars) - 1) / 2)
         drawn = axes.bar(centres, 1000 * np.array(heights), 0.38, color=(SIMULATED, SECOND)[k], label=label)
-        axes.bar_label(drawn, fmt="%.1f", fontsize="small")
+        axes.bar_label(drawn, fmt="%.1f")
     axes.set_xticks(places, [result.fit.model for result in results])
-    axes.set(ylabel="mean error [mrad]", xlim=(-0.8, len(results) - 0.2), ymargin=0.12)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize="small")
-    return figure
+    axes.set(ylabel="mean error [mrad]", xlim=(places.mean() - 3.3, places.mean() + 3.3), ymargin=0.12)
+    figure.legend(loc="outside upper center", ncols=2)
 
 
-def plot_friction(results: Sequence[Result], chosen: Result, logs: Sequence[Log]) -> Figure:
-    """Over the speeds and loads that the logs reach, since a fit says little beyond them."""
+def plot_friction(figure: Figure, results: Sequence[Result], chosen: Result, logs: Sequence[Log]) -> None:
     load = max(1e-3, *(log.level_torque * np.abs(np.sin(log.position)).max() for log in logs))
     top_speed = max(0.1, *(np.percentile(np.abs(np.diff(log.position)), 99) / DT for log in logs))
-    figure = Figure(figsize=(10.6, 3.6), layout="constrained")
     by_speed, by_load = figure.subplots(1, 2)
 
     fit, speeds = chosen.fit, np.linspace(0, top_speed, POINTS)
@@ -60,7 +53,7 @@ def plot_friction(results: Sequence[Result], chosen: Result, logs: Sequence[Log]
         by_speed.plot(speeds, total, color=SIMULATED, alpha=shade, label=f"carrying {share * load:.3g} N m")
     by_speed.set(title=f"Friction of {fit.model}", xlabel="speed [rad/s]", ylabel="dry + viscous [N m]")
     by_speed.set(xlim=(0, top_speed), ylim=(0, None))
-    by_speed.legend(frameon=False, fontsize="small")
+    by_speed.legend()
 
     loads, motors = np.linspace(0, load, POINTS), np.linspace(-0.5 * load, 3 * load, 2 * POINTS)[:, None]
     for k, result in enumerate(results):
@@ -71,14 +64,12 @@ def plot_friction(results: Sequence[Result], chosen: Result, logs: Sequence[Log]
         by_load.plot([], [], color=f"C{k}", linewidth=width, label=result.fit.model)
     by_load.plot(loads, loads, color="grey", linestyle=":", label="no friction")
     by_load.set(title="The joint stays at rest between the lines", xlabel="load [N m]", ylabel="motor torque [N m]")
-    by_load.legend(frameon=False, fontsize="small", ncols=2, loc="upper left")
-    return figure
+    by_load.legend(ncols=2, loc="upper left")
 
 
-def plot_scales(scales: Mapping[str, np.ndarray]) -> Figure:
+def plot_scales(figure: Figure, scales: Mapping[str, np.ndarray]) -> None:
     """Each pair of two or more factors, with a dot for each refit."""
     names, size = list(scales), len(scales) - 1
-    figure = Figure(figsize=(1.9 * size + 0.8, 1.7 * size + 0.6), layout="constrained")
     grid = figure.subplots(size, size, sharex="col", sharey="row", squeeze=False)
     for (row, column), axes in np.ndenumerate(grid):
         axes.set_visible(column <= row)
@@ -86,4 +77,3 @@ def plot_scales(scales: Mapping[str, np.ndarray]) -> Figure:
         axes.plot(1, 1, "+", color=RECORDED)
         axes.set(xlabel=names[column], ylabel=names[row + 1])
         axes.label_outer()
-    return figure

@@ -68,8 +68,9 @@ def _cell(value: Any) -> str:
 
 
 class Page:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, simulated: bool = True) -> None:
         self._title = title
+        self._origin = " All figures are simulated." if simulated else ""
         self._parts = [f"<h1>{escape(title)}</h1>"]
 
     def heading(self, text: str) -> None:
@@ -114,7 +115,7 @@ class Page:
             "content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">",
             f'<link rel="icon" href="data:,"><title>{escape(self._title)}</title><style>{_STYLE}</style></head><body>',
             *self._parts,
-            f"<footer><p>Written by sim2real {__version__}. All figures are simulated.</p></footer></body></html>",
+            f"<footer><p>Written by sim2real {__version__}.{self._origin}</p></footer></body></html>",
         ]
         write_atomically(path, "\n".join(lines).encode(errors="replace"))
 

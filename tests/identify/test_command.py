@@ -30,7 +30,7 @@ class Page(HTMLParser):
         self.feed(path.read_text())
 
     def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
+        self.tags.append(tag)
 
     def handle_data(self, data):
         self.text += data
@@ -82,8 +82,7 @@ def test_all_models_are_compared_in_a_page_that_keeps_text_as_text(tmp_path, cap
     assert json.loads(out.read_text()) == found["models"][found["model"]]["fit"]
     assert [model["fit"].get("alpha") for model in found["models"].values()] == [None, 2, None, 2, 2, 2]
     page = Page(folder / "fit.html")
-    sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
-    assert len(sources) == 4 and all(source.startswith("data:image/svg+xml") for source in sources)
+    assert page.tags.count("svg") == 4 and not {"img", "script"} & set(page.tags)
     assert page.text.count(nasty) == 2 and f"{1000 * found['models']['m5']['left_out_error']:.1f}" in page.text
 
 

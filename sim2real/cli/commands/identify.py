@@ -56,15 +56,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.actuators.fits import ServoFit
-    from sim2real.files import write_atomically
     from sim2real.identify.logs import read_logs
-    from sim2real.identify.report import report
+    from sim2real.identify.report import is_report, write_report
     from sim2real.identify.study import Study
 
     _check_options(args)
     page = args.report or (args.out and args.out.with_suffix(".html"))
     if page:
-        _check_writable(page, ".html", _is_report, "a report")
+        _check_writable(page, ".html", is_report, "a report")
     logs, notes = read_logs(args.logs, args.vin)
     for note in notes:
         _say(note)
@@ -73,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         study, lines = Study.of_fit(logs, ServoFit.load(args.evaluate), args.threads), []
     if page:
-        write_atomically(page, report(study))
+        write_report(study, page)
         lines.insert(0, f"Report: {page}")
     print(json.dumps(study.plain(), indent=2) if args.json else study.text())
     if lines:
@@ -155,13 +154,6 @@ def _is_fit(path: Path) -> bool:
     from sim2real.files import read_json
 
     return {"kt", "model", "actuator"} <= read_json(path).keys()
-
-
-def _is_report(path: Path) -> bool:
-    from sim2real.identify.report import HEAD
-
-    with path.open("rb") as file:
-        return file.read(len(HEAD)) == HEAD.encode()
 
 
 def _say(message: str) -> None:
