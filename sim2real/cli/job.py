@@ -73,7 +73,7 @@ def _resumed(run: RunFolder, asked: TrainConfig, overrides: Sequence[str]) -> Tr
         if key.startswith(MAY_CHANGE_ON_RESUME):
             assign(stored, key, lookup(wanted, key))
     for key in keys:
-        if lookup(stored, key) != lookup(wanted, key):
+        if lookup(stored, key) != lookup(wanted, key) or (key == "experiment" and stored != wanted):
             raise InputError(
                 f"'{key}' differs from the run in {run.path} and cannot change. Leave it out, or start a new run."
             )

@@ -107,6 +107,8 @@ class Session:
         try:
             with _deferred_signals() as signals:
                 self._loop(log, signals)
+                if not signals and self._standing.best is None:  # Resumed at its end, and never yet judged.
+                    self._evaluate()
                 self._save()
             if signals:
                 raise Interrupted(signals[0])

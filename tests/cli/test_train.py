@@ -172,3 +172,15 @@ def test_a_checkpoint_that_cannot_resume_the_run_is_named_and_kept(unbroken, tmp
         assert train(f"resume={tmp_path}") == 2
         assert capsys.readouterr().err.splitlines()[-1].startswith(f"error: {run.checkpoint('last')} ")
         assert run.checkpoint("last").read_bytes() == content
+
+
+def test_resuming_with_another_experiment_is_refused(unbroken, capsys):
+    assert "'experiment' differs" in refusal(capsys, "train", f"resume={unbroken.path}", "experiment=smoke")
+
+
+def test_a_run_that_stopped_before_its_first_evaluation_can_end_there(tmp_path, monkeypatch):
+    run = RunFolder(tmp_path / "run")
+    before_iteration(monkeypatch, 1, lambda: os.kill(os.getpid(), signal.SIGINT))
+    assert start(run.path) == 130 and not run.checkpoint("best").exists()
+    assert train(f"resume={run.path}", f"max_steps={ITERATION}") == 0
+    assert run.policy.is_file() and run.report.is_file()
