@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pytest
 import warp as wp
+from actuator_networks import write_lstm
 from engine_cases import EVERYONE, flail, simulation
 
 import sim2real
@@ -83,10 +84,13 @@ def declared_kernels():
     return found
 
 
-def make_kernels(declared):
+def make_kernels(declared, folder):
     """By (module, function). Each factory is called for plain floats, and each kind of actuator is run on them."""
     for config in resources.files("sim2real.configs").joinpath("actuator").iterdir():
-        simulation("aba", 1, (f"actuator={config.name.removesuffix('.yaml')}",), lanes=1)
+        name = config.name.removesuffix(".yaml")
+        network = [f"actuator.drive.network={write_lstm(folder / 'drive.onnx')}"] if name == "neural" else []
+        if name != "composed":  # It is the others' base, and has no drive.
+            simulation("aba", 1, (f"actuator={name}", *network), lanes=1)
     arguments, kernels = {Any: wp.float32, int: 40, bool: True}, []
     for (module, name), outer in declared.items():
         found = getattr(importlib.import_module(module), outer)
@@ -123,10 +127,10 @@ def float_form(kernels):
 
 
 @pytest.mark.skipif(not wp.get_cuda_supported_archs(), reason="This build of Warp has no CUDA compiler.")
-def test_every_kernel_compiles_for_sm_90():
+def test_every_kernel_compiles_for_sm_90(tmp_path):
     declared = declared_kernels()
     assert {("sim2real.physics.aba.step", "aba_step"), ("sim2real.physics.sensors", "_sense_trunk")} <= declared.keys()
-    made = make_kernels(declared)
+    made = make_kernels(declared, tmp_path)
     assert not declared.keys() - made.keys(), "A factory with other arguments needs a call in make_kernels."
     for name in sorted(declared):
         (cubin,) = wp.compile_aot_module(float_form(made[name]).module, arch=90, use_ptx=False)
