@@ -13,6 +13,7 @@ commands:
   turn_share: 0.12
   straight_share: 0.2
   sideways_share: 0.1
+  slow_share: 0.0
   head_share: 0.5
   head_limits: 0.3
 twist_smoothing: 0.08

@@ -21,6 +21,7 @@ class Commands(Settings):
     turn_share: Share
     straight_share: Share
     sideways_share: Share
+    slow_share: Share = 0.0  # of twists that shrink to `least_twist`, whatever their kind
     head_share: Share  # of draws with a head command, independently of the twist
     head_limits: NonNegative | tuple[NonNegative, ...]  # either side of home, for all head joints or for each [rad]
 
@@ -44,6 +45,7 @@ class Commands(Settings):
         kinds = np.searchsorted(np.cumsum(self._shares()), rng.random(count), side="right")
         twist = rng.uniform(*self.twist_limits(), (count, 3)) * np.array(list(KINDS.values()))[kinds]
         size = np.linalg.norm(twist / self.least_twist, axis=1, keepdims=True)
-        twist /= size.clip(1e-9, 1.0)  # Standing and stepping are then told apart by a margin.
+        slow = rng.random((count, 1)) < self.slow_share
+        twist /= size.clip(1e-9, np.where(slow, np.inf, 1.0))  # Standing and stepping are then told apart by a margin.
         head = rng.uniform(-1, 1, (count, head_joints)) * self.head_limits
         return twist, head * (rng.random((count, 1)) < self.head_share)
