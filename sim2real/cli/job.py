@@ -17,7 +17,7 @@ from sim2real.evaluate.scorecard import SCORECARD_SEED, SELECTION_SEED, standard
 from sim2real.evaluate.stress import STRESS_SEED, stress
 from sim2real.evaluate.text import format_scorecard
 from sim2real.evaluate.vetting import model_warning
-from sim2real.files import write_json
+from sim2real.files import user_path, write_json
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.session import Interrupted, Session
 from sim2real.learn.trainer import Trainer
@@ -57,7 +57,7 @@ def plan_job(values: Mapping[str, Any], overrides: Sequence[str]) -> Job:
 
     config = TrainConfig.parse(values)
     config = config.model_copy(update={"robot": config.robot.anchored()})
-    run = RunFolder(unused_folder(config.task.name) if run_dir is None else Path(str(run_dir)).expanduser())
+    run = RunFolder(unused_folder(config.task.name) if run_dir is None else user_path(str(run_dir)))
     if resume:
         config = _resumed(run, config, overrides)
     else:

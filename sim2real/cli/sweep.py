@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra import initialize_config_module
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -19,12 +19,13 @@ from omegaconf import DictConfig
 
 from sim2real.cli.compose import CONFIG_MODULE, compose_training, explained, lines, parse_overrides
 from sim2real.cli.launchers import arrange, is_search, naming_extras
-from sim2real.cli.sweep_job import SweepJob, digest, folder_name, identity
+from sim2real.cli.sweep_job import SweepJob, check_unchanged, digest, folder_name, identity
 from sim2real.errors import InputError
-from sim2real.files import check_version, read_json, write_json
+from sim2real.files import check_version, read_json, user_path, write_json
 from sim2real.registry import PROBES
 from sim2real.report.jobs import JobRecord
 from sim2real.runs import RunFolder
+from sim2real.settings import Settings
 
 SWEEP_FILE = "sweep.json"
 SWEEP_VERSION = 1
@@ -33,6 +34,11 @@ NOT_FOR_SWEEPS = {
     "hydra.sweep.dir": "Choose the sweep's folder with run_dir=DIR.",
     "hydra.sweep.subdir": "A sweep names its runs by their configs. Leave hydra.sweep.subdir out.",
 }
+
+
+class _Checked(NamedTuple):
+    values: dict[str, Any]  # as composed
+    config: Settings
 
 
 def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
@@ -49,12 +55,16 @@ def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
     settings = _settings(master, parsed)
     context = [line for line in lines(parsed) if line.startswith("hydra.searchpath")]
     jobs = _checked_jobs(master, settings, context)
-    folder = Path(str(master.run_dir)).expanduser() if master.run_dir else _default_folder(parsed, settings)
+    folder = user_path(str(master.run_dir)) if master.run_dir else _default_folder(parsed, settings)
     swept = tuple(override.key_or_group for override in settings if override.is_sweep_override())
-    plan = arrange(master, jobs[0]["physics"]["threads"], None if is_search(master) else len(jobs))
+    plan = arrange(master, jobs[0].values["physics"]["threads"], None if is_search(master) else len(jobs))
     task = SweepJob(
         folder.resolve(), Path.cwd(), swept, tuple(p.resolve() for p in plugins), plan.threads, quiet=plan.parallel
     )
+
+    for job in jobs:
+        if begun := task.find(job.values):
+            check_unchanged(RunFolder(begun), job.config)
 
     where = QuotedString(str(task.sweep).replace("${", r"\${"), Quote.single).with_quotes()
     arguments = [*lines(parsed), *plan.overrides, f"hydra.sweep.dir={where}", "hydra.sweep.subdir=."]
@@ -67,7 +77,7 @@ def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
         except Exception as error:  # The launcher's own, such as a lost worker. What is finished is still reported.
             stopped = " ".join(str(error).split()) or type(error).__name__
         (folder / "multirun.yaml").unlink(missing_ok=True)  # Hydra's has `_target_`s; stored files hold only data.
-        runs = sorted(folder.glob("*/")) if is_search(master) else [task.find(values) for values in jobs]
+        runs = sorted(folder.glob("*/")) if is_search(master) else [task.find(job.values) for job in jobs]
         records = {run: JobRecord.read(run) for run in runs if run}
         failed = {run: record.error for run, record in records.items() if record and record.state == "failed"}
         if any(records.values()):
@@ -128,7 +138,7 @@ def _first_job(settings: Sequence[Override]) -> list[str]:
     return [f"{o.get_key_element()}={first(o)}" if o.is_sweep_override() else str(o.input_line) for o in settings]
 
 
-def _checked_jobs(master: DictConfig, settings: list[Override], context: list[str]) -> list[dict[str, Any]]:
+def _checked_jobs(master: DictConfig, settings: list[Override], context: list[str]) -> list[_Checked]:
     """The composed configs of all jobs, or of one example of a search's. A mistake shows before anything trains."""
     from sim2real.cli.job import plan_job
 
@@ -139,7 +149,7 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
     if not grid:
         raise InputError("The sweep has no jobs, because a range is empty. Check the order of its ends.")
     swept = {override.get_key_element() for override in settings if override.is_sweep_override()}
-    jobs: dict[str, dict[str, Any]] = {}
+    jobs: dict[str, _Checked] = {}
     servos = set()
     for overrides in grid:
         label = " ".join(text for text in overrides if text.partition("=")[0] in swept)
@@ -148,7 +158,7 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
             config = plan_job(values | {"run_dir": None}, []).config
         except InputError as error:
             raise InputError(f"In the job {label}: {error}" if label else str(error)) from None
-        if jobs.setdefault(identity(values), values) is not values:
+        if jobs.setdefault(identity(values), _Checked(values, config)).values is not values:
             raise InputError(f"The job {label} would train the same policy as an earlier one. List each value once.")
         if is_search(master) and config.task.name not in PROBES:
             raise InputError(f"A search needs the robustness score. Register a probe for the task {config.task.name}.")

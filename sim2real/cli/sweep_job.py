@@ -29,6 +29,7 @@ from sim2real.files import read_json
 from sim2real.registry import load_plugin
 from sim2real.report.jobs import JobRecord
 from sim2real.runs import RunFolder
+from sim2real.settings import Settings
 
 LOG_FILE = "train.log"
 NAME_LIMIT = 80
@@ -43,6 +44,13 @@ def identity(values: Mapping[str, Any]) -> str:
     """A digest of those settings of a config that decide which policy comes out."""
     kept = {key: value for key, value in values.items() if key not in ("run_dir", "resume", "logger")}
     return digest(kept | {"physics": {**kept["physics"], "threads": None}})
+
+
+def check_unchanged(run: RunFolder, config: Settings) -> None:
+    """A run is found by the names in its config. What those name, such as a servo fit, must still be the same."""
+    stored = type(config).parse(run.read_config(), str(run.config)) if run.config.is_file() else config
+    if identity(stored.plain()) != identity(config.plain()):
+        raise InputError(f"A file that {run.path} was trained with has changed. Restore it, or choose another run_dir.")
 
 
 def folder_name(label: str, tag: str) -> str:
@@ -150,10 +158,7 @@ def _child() -> int:
         for plugin in order["plugins"]:
             load_plugin(Path(plugin))
         job = plan_job(order["values"] | {"run_dir": None}, [])
-        if run.config.is_file() and identity(run.read_config()) != identity(job.config.plain()):
-            raise InputError(
-                "A file that its config names has changed since it began. Delete its folder to start anew."
-            )
+        check_unchanged(run, job.config)
         run_job(replace(job, run=run, resuming=True, in_sweep=True))
     except Interrupted as interruption:
         return 128 + interruption.number

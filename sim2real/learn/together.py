@@ -4,6 +4,7 @@ Each process simulates its share of the environments. They average their gradien
 The first leads: it alone logs, judges and writes, and it tells the others when to iterate, save and load.
 """
 
+import io
 import os
 import signal
 import socket
@@ -87,7 +88,7 @@ class Member(Trainer):
         }
 
     def state_dict(self) -> dict[str, Any]:
-        first, *others = self._gathered(_on_cpu(super().state_dict()))
+        first, *others = self._gathered(super().state_dict())
         return dict(first) | {"peers": dict(enumerate(others, 1))}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -96,14 +97,18 @@ class Member(Trainer):
 
     def _gathered(self, own: Any) -> list[Any]:
         each: list[Any] = [None] * self.processes
-        dist.all_gather_object(each, own)
-        return each
+        dist.all_gather_object(each, _packed(own))
+        return [_unpacked(content) for content in each]
 
 
-def _on_cpu(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _on_cpu(item) for key, item in value.items()}
-    return value.cpu() if isinstance(value, torch.Tensor) else value
+def _packed(value: Any) -> bytes:
+    """Plain pickling, as in torch's collectives, keeps a tensor on its sender's GPU and fails on unsigned ones."""
+    torch.save(value, content := io.BytesIO())
+    return content.getvalue()
+
+
+def _unpacked(content: bytes) -> Any:
+    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=False)
 
 
 class Leader(Member):
@@ -129,9 +134,9 @@ class Leader(Member):
 
 def _order(*message: Any) -> tuple[Any, ...]:
     """The leader's message, in every process."""
-    box = [message]
+    box = [_packed(message)]
     dist.broadcast_object_list(box)
-    return box[0]
+    return tuple(_unpacked(box[0]))
 
 
 def follow() -> None:

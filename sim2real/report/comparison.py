@@ -102,9 +102,8 @@ def _sample(setting: Setting, measure: Measure) -> list[float]:
 
 
 def _judged_on(run: Result) -> str:
-    card: Any = run.card
-    conditions = getattr(card, "conditions", None)
-    return str((getattr(card, "task", None), conditions | {"physics": None} if isinstance(conditions, dict) else None))
+    judgements = [getattr(run.card, "conditions", None), run.stress.conditions if run.stress else None]
+    return str([(each.get("robot"), each.get("actuator")) for each in judgements if isinstance(each, dict)])
 
 
 def _short(rank: int, setting: Setting) -> str:

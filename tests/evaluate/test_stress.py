@@ -86,8 +86,8 @@ def test_a_map_has_each_pair_of_values_in_its_own_cell(walker, monkeypatch):
 def test_the_command_writes_json_and_a_page_and_leaves_out_what_the_servos_lack(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(probe, "SECONDS", 0.04)
     monkeypatch.setattr(probe, "SETTLED", 0)
-    out = tmp_path / "new folder"
-    assert main(["stress", "velocity", "actuator=pd", "physics.threads=1", "--out", str(out), "--json"]) == 0
+    monkeypatch.chdir(out := tmp_path)
+    assert main(["stress", "velocity", "actuator=pd", "physics.threads=1", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert StressResult.read(out / "stress.json").plain() == printed
     assert set(AXES) - set(printed["axes"]) >= {"backlash", "vin_drop_gain"}

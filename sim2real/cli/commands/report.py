@@ -10,9 +10,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.errors import InputError
+    from sim2real.files import user_path
     from sim2real.runs import RunFolder
 
-    single = RunFolder(args.folder.expanduser())
+    single = RunFolder(user_path(args.folder))
     if not single.path.is_dir():
         raise InputError(f"There is no folder '{args.folder}'. Check the path.")
     if single.config.is_file():

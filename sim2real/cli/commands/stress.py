@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.errors import InputError
     from sim2real.evaluate.stress import STRESS_SEED, stress
     from sim2real.evaluate.text import format_table
-    from sim2real.files import write_json
+    from sim2real.files import user_path, write_json
     from sim2real.report.robustness import interval_rows, write_stress_page
     from sim2real.runs import RunFolder
     from sim2real.runtime import Policy
@@ -35,8 +35,9 @@ def run(args: argparse.Namespace) -> int:
     config = conditions_for(policy, [*engine, f"seed={STRESS_SEED}", *args.overrides], args.config_dir)
     # A run keeps the standard result only, which reports compare with other runs'.
     run = RunFolder(Path(policy.name).parent)
+    is_run = run.config.is_file() and user_path(args.policy) in (run.path, run.policy)
     standard = all(text.startswith("physics.threads=") for text in args.overrides)
-    folder = args.out or (run.path if standard and run.config.is_file() else Path())
+    folder = args.out or (run.path if is_run and standard else Path())
     folder.mkdir(parents=True, exist_ok=True)
 
     result = stress(policy, config, maps, args.repeats)
