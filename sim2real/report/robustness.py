@@ -41,7 +41,8 @@ def add_stress(page: Page, result: StressResult) -> None:
     page.text(f"Robustness score: {result.score:.3f}. {SCORE_MEANING}")
     page.text(
         f"A value is safe if none of its {result.trials} trials fell and their mean tracking error is at most "
-        f"{MAX_ERROR:.0%} of the command. Each axis is moved alone; two together break a policy sooner."
+        f"{MAX_ERROR:.0%} of the command. Each axis is moved alone; two together break a policy sooner. "
+        "This is about the policy alone: a servo's rated voltage and load still hold."
     )
     page.table(interval_rows(result))
     if result.unsolved_steps:

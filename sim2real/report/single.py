@@ -118,7 +118,8 @@ def _add_gait(page: Page, trace: Trace, robot: Robot, probe: Probe, command: np.
         contacts, heights = figure.subplots(2, sharex=True, height_ratios=(1, 2))
         for k in range(len(feet)):
             color = COLORS[k % len(COLORS)]
-            contacts.fill_between(time, k - 0.35, k + 0.35, where=trace.foot_contact[:, k], color=color, step="mid")
+            half = 0.35 * trace.foot_contact[:, k]
+            contacts.fill_between(time, k - half, k + half, color=color, step="mid", linewidth=0)
             heights.plot(time, 1000 * trace.foot_pos_w[:, k, 2], color=color)
         contacts.set_yticks(range(len(feet)), feet)
         contacts.set_title("on the ground")
