@@ -15,6 +15,7 @@ from torch import nn
 from sim2real.env.inputs import Inputs
 from sim2real.interface import Mirror
 from sim2real.learn.activation import paired_relu_
+from sim2real.learn.product import COLUMN_GRAIN, product
 
 HIDDEN_GAIN = 1.4
 OUTPUT_GAIN = 0.05 * HIDDEN_GAIN
@@ -94,9 +95,9 @@ def run_layers(
     *hidden, last = weights
     x = encoded.unflatten(1, (len(last), -1)).transpose(0, 1)
     for weight in hidden:
-        x = paired_relu_(torch.bmm(x, weight)) if len(last) == 2 else torch.bmm(x, weight).relu_()
-    width = last.shape[2]  # The CPU's matrix product is several times slower on fewer than 16 columns.
-    x = torch.bmm(x, nn.functional.pad(last, (0, -width % 16)))[..., :width].transpose(0, 1).flatten(1)
+        x = paired_relu_(product(x, weight)) if len(last) == 2 else product(x, weight).relu_()
+    width = last.shape[2]
+    x = product(x, nn.functional.pad(last, (0, -width % COLUMN_GRAIN)))[..., :width].transpose(0, 1).flatten(1)
     return torch.addmm(bias @ output_basis[0], x, output_basis.flatten(0, 1))
 
 

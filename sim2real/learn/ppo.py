@@ -22,6 +22,7 @@ from sim2real.interface import Mirror
 from sim2real.learn.activation import compile_activation
 from sim2real.learn.network import Encoder, MirrorMlp
 from sim2real.learn.optimizer import Soap
+from sim2real.learn.product import COLUMN_GRAIN, product
 from sim2real.settings import Count, NonNegative, Positive, Settings, Share
 
 LEARNING_RATE_LIMITS = (1e-5, 1e-2)
@@ -99,6 +100,7 @@ class ThreadedPPO(PPO):
         self._averaging = config.weight_averaging
         self._worker = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,)) if threads > 1 else None
         compile_activation()
+        product(torch.zeros(1, 1, 1), torch.zeros(1, 1, COLUMN_GRAIN))
 
     def _side_by_side(self, for_actor: Callable[[], Any], for_critic: Callable[[], Any]) -> tuple[Any, Any]:
         if self._worker is None:

@@ -1,0 +1,90 @@
+"""Stacked matrix products for narrow layers on a CPU.
+
+A BLAS first clears the result and repacks both operands, which at these widths costs half as much as the product, and
+torch's leaves the widest registers of AMD processors unused. This kernel reads its operands in place and holds a tile
+of the result in registers.
+"""
+
+from functools import cache
+from typing import Any
+
+import torch
+import warp as wp
+
+from sim2real.spatial.batch import kernel, native_width
+from sim2real.spatial.scalar import LANES
+
+NATIVE_WIDTH = native_width()
+COLUMN_GRAIN = 16  # The result's width must be a multiple of the widest register's.
+DEPTH = 128  # of the inner axis at a time, so that this much of both operands stays in the first cache
+
+# Rows past the end repeat the last one, and store its result again.
+_TILES = """
+for (; j + {vectors} * {width} <= n; j += {vectors} * {width}) {{
+    V sum[{rows}][{vectors}];
+    EACH(r, {rows}) EACH(v, {vectors}) sum[r][v] = k0 ? *(V*)(c_row[r] + j + v * {width}) : (V)0.0f;
+    for (long k = k0; k < k1; ++k)
+        EACH(r, {rows}) EACH(v, {vectors}) sum[r][v] += a_row[r][k * a_step] * *(V*)(b + k * n + j + v * {width});
+    EACH(r, {rows}) EACH(v, {vectors}) *(V*)(c_row[r] + j + v * {width}) = sum[r][v];
+}}
+"""
+_PRODUCT = """
+#pragma clang fp contract(fast)
+#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)
+typedef float V {lanes};
+const long m = left.shape[1], depth = left.shape[2], n = right.shape[2];
+const long a_stride = left.strides[1] / 4, a_step = left.strides[2] / 4;
+float *a = left.data + (long)part * left.strides[0] / 4, *b = right.data + part * depth * n;
+float *c = out.data + part * m * n;
+for (long k0 = 0; k0 < depth; k0 += {depth}) for (long i = 0; i < m; i += {rows}) {{
+    const long k1 = k0 + {depth} < depth ? k0 + {depth} : depth;
+    float *a_row[{rows}], *c_row[{rows}];
+    EACH(r, {rows}) {{ long row = i + r < m ? i + r : m - 1; a_row[r] = a + row * a_stride; c_row[r] = c + row * n; }}
+    long j = 0;
+    {tiles}
+}}
+#undef EACH
+"""
+
+
+@cache
+def product_kernel(Real: Any) -> wp.Kernel:
+    """For one scalar. A tile fills half of the 32 registers that come with 16 lanes, or three quarters of 16."""
+    width = wp.types.type_size(Real)
+    lanes = f"__attribute__((ext_vector_type({width}), aligned(4)))" if width > 1 else ""
+    shape = {"width": width, "rows": 8 if width == 16 else 6}
+    tiles = "".join(_TILES.format(vectors=vectors, **shape) for vectors in (2, 1))
+
+    @wp.func_native(_PRODUCT.format(tiles=tiles, lanes=lanes, depth=DEPTH, **shape))
+    def multiply(left: wp.array3d[float], right: wp.array3d[float], out: wp.array3d[float], part: int) -> None: ...
+
+    def products(left: wp.array3d[float], right: wp.array3d[float], out: wp.array3d[float]) -> None:
+        multiply(left, right, out, wp.tid())
+
+    return kernel(products)
+
+
+def _multiply(left: torch.Tensor, right: torch.Tensor, width: int = NATIVE_WIDTH) -> torch.Tensor:
+    if right.shape[2] % COLUMN_GRAIN:
+        return torch.bmm(left, right)
+    operands = left.detach(), right.detach().contiguous(), left.new_empty(*left.shape[:2], right.shape[2])
+    arrays = [wp.from_torch(tensor, return_ctype=True) for tensor in operands]
+    wp.launch(product_kernel(LANES[width]), len(left), arrays, device="cpu")
+    return operands[2]
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+        ctx.save_for_backward(left, right)
+        return _multiply(left, right)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor]:
+        left, right = ctx.saved_tensors
+        return _multiply(gradient, right.mT) if ctx.needs_input_grad[0] else None, _multiply(left.mT, gradient)
+
+
+def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """`torch.bmm` of float32 tensors. Call it once before threads do, since Warp compiles on first use."""
+    return _Product.apply(left, right) if left.is_cpu else torch.bmm(left, right)
