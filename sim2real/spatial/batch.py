@@ -70,8 +70,7 @@ class Field:
 
     def torch(self) -> Any:
         """A live torch view, (num_envs, *shape). Unsigned integers appear as signed."""
-        whole = self.storage.view(wp.int32) if self.storage.dtype is wp.uint32 else self.storage
-        return wp.to_torch(whole)[..., : self._num_envs].movedim(-1, 0)
+        return self._tensor
 
     def read(self, ids: np.ndarray) -> np.ndarray:
         """A copy of the values of the environments `ids`."""
@@ -95,7 +94,8 @@ class Field:
 
     @cached_property
     def _tensor(self) -> Any:
-        return self.torch()
+        whole = self.storage.view(wp.int32) if self.storage.dtype is wp.uint32 else self.storage
+        return wp.to_torch(whole)[..., : self._num_envs].movedim(-1, 0)
 
     def _index(self, ids: np.ndarray | slice) -> Any:
         return ids if isinstance(ids, slice) else self._sent(np.arange(self._num_envs)[ids])

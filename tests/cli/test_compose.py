@@ -35,7 +35,7 @@ EXPERIMENT = "# @package _global_\n# Été\nseed: 3\nalgorithm:\n  learning_rate
         ("seed", "Write key=value"),
         ("hydra.run.dir=elsewhere", "run_dir=DIR"),
         ("robot.path=nowhere.xml", "there is no file"),
-        ("task.commands.head_limits=[0.3]", "needs 4 values"),
+        ("task.commands.head_limits=[0.3]", "one number or 4"),
         ("resume=true", "not a run folder"),
         pytest.param("device=cuda", "device=cpu", marks=pytest.mark.skipif(torch.cuda.is_available(), reason="GPU")),
     ],
