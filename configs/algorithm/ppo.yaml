@@ -1,6 +1,6 @@
 num_steps_per_env: 8
 num_learning_epochs: 2
-num_mini_batches: 8
+num_mini_batches: 12
 gamma: 0.97
 lam: 0.95
 clip_param: 0.4

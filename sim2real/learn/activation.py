@@ -38,14 +38,22 @@ def _backward(even: wp.array[float], odd: wp.array[float], d_even: wp.array[floa
 
 
 def _launch(function: wp.Kernel, *tensors: torch.Tensor) -> None:
-    halves = [wp.from_torch(half, return_ctype=True) for tensor in tensors for half in tensor.detach().view(2, -1)]
+    halves = [wp.from_torch(half) for tensor in tensors for half in tensor.detach().view(2, -1)]
     wp.launch(function, tensors[0].numel() // 2, halves, device="cpu")
+
+
+def relu_forward_(parts: torch.Tensor) -> None:
+    _launch(_forward, parts)
+
+
+def relu_backward_(outputs: torch.Tensor, gradient: torch.Tensor) -> None:
+    _launch(_backward, outputs, gradient)
 
 
 class _InPlace(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, parts: torch.Tensor) -> torch.Tensor:
-        _launch(_forward, parts)
+        relu_forward_(parts)
         ctx.mark_dirty(parts)
         ctx.save_for_backward(parts)
         return parts
@@ -53,7 +61,7 @@ class _InPlace(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
         gradient = gradient.contiguous()
-        _launch(_backward, *ctx.saved_tensors, gradient)
+        relu_backward_(ctx.saved_tensors[0], gradient)
         return gradient
 
 
@@ -65,5 +73,5 @@ def paired_relu_(parts: torch.Tensor) -> torch.Tensor:
 def compile_activation() -> None:
     """Before threads use it, since Warp compiles on first use."""
     parts = torch.zeros(2, 1)
-    _launch(_forward, parts)
-    _launch(_backward, parts, parts.clone())
+    relu_forward_(parts)
+    relu_backward_(parts, parts.clone())

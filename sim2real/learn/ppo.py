@@ -6,7 +6,7 @@ there are. The losses are rsl_rl's, as a test shows against its own update.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +21,7 @@ from sim2real.env import Environment
 from sim2real.interface import Mirror
 from sim2real.learn.activation import compile_activation
 from sim2real.learn.network import Encoder, MirrorMlp
+from sim2real.learn.objectives import Surrogate, ValueLoss
 from sim2real.learn.optimizer import Soap
 from sim2real.learn.product import COLUMN_GRAIN, product
 from sim2real.settings import Count, NonNegative, Positive, Settings, Share
@@ -100,7 +101,9 @@ class ThreadedPPO(PPO):
         self._averaging = config.weight_averaging
         self._worker = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,)) if threads > 1 else None
         compile_activation()
-        product(torch.zeros(1, 1, 1), torch.zeros(1, 1, COLUMN_GRAIN))
+        with torch.no_grad():
+            product(torch.zeros(1, 1, 1), torch.zeros(1, 1, COLUMN_GRAIN))
+        self._objectives: tuple[Surrogate, ValueLoss] | None = None
 
     def _side_by_side(self, for_actor: Callable[[], Any], for_critic: Callable[[], Any]) -> tuple[Any, Any]:
         if self._worker is None:
@@ -136,70 +139,43 @@ class ThreadedPPO(PPO):
         super().compute_returns(self._encoded("critic", obs))
 
     def update(self) -> tuple[dict[str, float], dict[str, float]]:
-        order = torch.randperm(self.storage.values.numel(), device=self.device)
-        actor, critic = self._side_by_side(lambda: self._update_actor(order), lambda: self._update_critic(order))
+        batches = self._mini_batches(torch.randperm(self.storage.values.numel(), device=self.device))
+        if self._objectives is None:  # The storage is whole only after a rollout.
+            self._objectives = (
+                Surrogate(self.actor, self.storage, len(batches[0]), self.clip_param, self.entropy_coef),
+                ValueLoss(self.critic, self.storage, len(batches[0])),
+            )
+        surrogate, value_loss = self._objectives
+        actor, critic = self._side_by_side(
+            lambda: self._update_actor(surrogate, batches), lambda: self._update_critic(value_loss, batches)
+        )
         self.storage.clear()
         for key, value in self.actor.state_dict().items():
             self.average[key].lerp_(value, 1 - self._averaging)
         std = self.actor.distribution.log_std_param.detach().exp().mean().item()
         return actor | critic, {"learning_rate": self.learning_rate, "action_std": std}
 
-    def _mini_batches(self, order: torch.Tensor, *stored: torch.Tensor) -> Iterator[list[torch.Tensor]]:
-        shuffled = [values.flatten(0, 1).index_select(0, order) for values in stored]
-        grain = 16 if len(order) >= 256 * self.num_mini_batches else 1  # Odd row counts slow the CPU's products.
-        edges = [k * len(order) // self.num_mini_batches // grain * grain for k in range(self.num_mini_batches)]
-        edges.append(len(order))
-        for _ in range(self.num_learning_epochs):
-            for k in range(self.num_mini_batches):
-                yield [values[edges[k] : edges[k + 1]] for values in shuffled]
+    def _mini_batches(self, order: torch.Tensor) -> list[torch.Tensor]:
+        """Of equal size, as rsl_rl's are: a remainder is left out."""
+        size = len(order) // self.num_mini_batches
+        return list(order.split(size)[: self.num_mini_batches]) * self.num_learning_epochs
 
-    def _update_actor(self, order: torch.Tensor) -> dict[str, float]:
-        """The clipped surrogate and the entropy of a Gaussian whose width does not depend on the state."""
-        stored = self.storage
-        log_std = self.actor.distribution.log_std_param
-        old_log_std = log_std.detach().clone()
-        normaliser = len(log_std) * math.log(2 * math.pi) / 2
-        columns = (
-            stored.actions,
-            stored.distribution_params[0],
-            stored.actions_log_prob[..., 0],
-            stored.advantages[..., 0],
-        )
+    def _update_actor(self, objective: Surrogate, batches: list[torch.Tensor]) -> dict[str, float]:
+        objective.begin()
         losses = []
-        for encoded, action, old_mean, old_log_prob, advantage in self._mini_batches(
-            order, stored.observations["actor"], *columns
-        ):
-            mean = self.actor.mlp(encoded)
-            with torch.no_grad():
-                precision = torch.exp(-2 * log_std)
-                widening = log_std - old_log_std
-                kl = (widening + torch.exp(-2 * widening) / 2 - 0.5).sum() + (
-                    (mean - old_mean).square_() @ precision
-                ).mean() / 2
-
-                # The gradients of the loss in the mean and the width, in closed form.
-                offset = action - mean
-                squared = offset.square()
-                ratio = torch.exp(-(squared @ precision) / 2 - (log_std.sum() + normaliser) - old_log_prob)
-                gain, clipped = advantage * ratio, advantage * ratio.clamp(1 - self.clip_param, 1 + self.clip_param)
-                d_log_prob = gain * (gain <= clipped) * (-1 / len(gain))
-                losses.append((-torch.minimum(gain, clipped).mean().item(), kl.item()))
-            self.optimizer.zero_grad()
-            log_std.grad = (d_log_prob @ squared) * precision - d_log_prob.sum() - self.entropy_coef
-            mean.backward(offset.mul_(precision).mul_(d_log_prob[:, None]))
+        for rows in batches:
+            losses.append(objective(rows))
             self._descend(self.optimizer)
         surrogates, divergences = zip(*losses, strict=True)
         self._adapt_learning_rate(divergences[-1])
         return {"surrogate": sum(surrogates) / len(surrogates), "kl": divergences[-1]}
 
-    def _update_critic(self, order: torch.Tensor) -> dict[str, float]:
+    def _update_critic(self, objective: ValueLoss, batches: list[torch.Tensor]) -> dict[str, float]:
+        objective.begin()
         losses = []
-        for encoded, returns in self._mini_batches(order, self.storage.observations["critic"], self.storage.returns):
-            loss = torch.nn.functional.mse_loss(self.critic.mlp(encoded), returns)
-            self.critic_optimizer.zero_grad()
-            loss.backward()
+        for rows in batches:
+            losses.append(objective(rows))
             self._descend(self.critic_optimizer)
-            losses.append(loss.item())
         return {"value": sum(losses) / len(losses)}
 
     def _adapt_learning_rate(self, kl: float) -> None:

@@ -22,7 +22,7 @@ DEPTH = 128  # of the inner axis at a time, so that this much of both operands s
 _TILES = """
 for (; j + {vectors} * {width} <= n; j += {vectors} * {width}) {{
     V sum[{rows}][{vectors}];
-    EACH(r, {rows}) EACH(v, {vectors}) sum[r][v] = k0 ? *(V*)(c_row[r] + j + v * {width}) : (V)0.0f;
+    EACH(r, {rows}) EACH(v, {vectors}) sum[r][v] = k0 || add ? *(V*)(c_row[r] + j + v * {width}) : (V)0.0f;
     for (long k = k0; k < k1; ++k)
         EACH(r, {rows}) EACH(v, {vectors}) sum[r][v] += a_row[r][k * a_step] * *(V*)(b + k * n + j + v * {width});
     EACH(r, {rows}) EACH(v, {vectors}) *(V*)(c_row[r] + j + v * {width}) = sum[r][v];
@@ -34,7 +34,7 @@ _PRODUCT = """
 typedef float V {lanes};
 const long m = left.shape[1], depth = left.shape[2], n = right.shape[2];
 const long a_stride = left.strides[1] / 4, a_step = left.strides[2] / 4;
-float *a = left.data + (long)part * left.strides[0] / 4, *b = right.data + part * depth * n;
+float *a = left.data + (long)part * left.strides[0] / 4, *b = right.data + (long)part * right.strides[0] / 4;
 float *c = out.data + part * m * n;
 for (long k0 = 0; k0 < depth; k0 += {depth}) for (long i = 0; i < m; i += {rows}) {{
     const long k1 = k0 + {depth} < depth ? k0 + {depth} : depth;
@@ -56,35 +56,28 @@ def product_kernel(Real: Any) -> wp.Kernel:
     tiles = "".join(_TILES.format(vectors=vectors, **shape) for vectors in (2, 1))
 
     @wp.func_native(_PRODUCT.format(tiles=tiles, lanes=lanes, depth=DEPTH, **shape))
-    def multiply(left: wp.array3d[float], right: wp.array3d[float], out: wp.array3d[float], part: int) -> None: ...
+    def multiply(
+        left: wp.array3d[float], right: wp.array3d[float], out: wp.array3d[float], add: bool, part: int
+    ) -> None: ...
 
-    def products(left: wp.array3d[float], right: wp.array3d[float], out: wp.array3d[float]) -> None:
-        multiply(left, right, out, wp.tid())
+    def products(left: wp.array3d[float], right: wp.array3d[float], out: wp.array3d[float], add: bool) -> None:
+        multiply(left, right, out, add, wp.tid())
 
     return kernel(products)
 
 
-def _multiply(left: torch.Tensor, right: torch.Tensor, width: int = NATIVE_WIDTH) -> torch.Tensor:
-    if right.shape[2] % COLUMN_GRAIN:
-        return torch.bmm(left, right)
-    operands = left.detach(), right.detach().contiguous(), left.new_empty(*left.shape[:2], right.shape[2])
-    arrays = [wp.from_torch(tensor, return_ctype=True) for tensor in operands]
-    wp.launch(product_kernel(LANES[width]), len(left), arrays, device="cpu")
-    return operands[2]
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-        ctx.save_for_backward(left, right)
-        return _multiply(left, right)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor]:
-        left, right = ctx.saved_tensors
-        return _multiply(gradient, right.mT) if ctx.needs_input_grad[0] else None, _multiply(left.mT, gradient)
+def multiply_into(
+    left: torch.Tensor, right: torch.Tensor, out: torch.Tensor, add: bool = False, width: int = NATIVE_WIDTH
+) -> None:
+    """out = left @ right, or += with `add`. `out` and each matrix of `right` are contiguous, and whole grains wide."""
+    arrays = [wp.from_torch(tensor.detach()) for tensor in (left, right, out)]
+    wp.launch(product_kernel(LANES[width]), len(left), [*arrays, add], device="cpu")
 
 
 def product(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-    """`torch.bmm` of float32 tensors. Call it once before threads do, since Warp compiles on first use."""
-    return _Product.apply(left, right) if left.is_cpu else torch.bmm(left, right)
+    """`torch.bmm` of float32 tensors, by the kernel where it applies. Call it once before threads do: it compiles."""
+    if torch.is_grad_enabled() or not left.is_cpu or right.shape[2] % COLUMN_GRAIN:
+        return torch.bmm(left, right)
+    out = left.new_empty(*left.shape[:2], right.shape[2])
+    multiply_into(left, right.contiguous(), out)
+    return out

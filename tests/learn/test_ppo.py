@@ -9,6 +9,7 @@ from rsl_rl.algorithms import PPO
 from training_cases import config, trainer
 
 from sim2real.learn.export import export_policy
+from sim2real.learn.fused import can_fuse
 from sim2real.learn.lstm import LstmConfig
 from sim2real.runtime import Policy
 
@@ -34,9 +35,11 @@ def test_an_update_is_rsl_rls(symmetric):
     shared = {"learning_rate": 3e-3, "clip_param": 0.1, "entropy_coef": 0.02, "max_grad_norm": 0.5}
     shared |= {"num_learning_epochs": 3, "num_mini_batches": 4, "optimizer": "adam", "desired_kl": None}
     own = {"kl_half_life": None, "critic_learning_rate": 3e-3, "symmetric": symmetric}
+    own |= {"actor_hidden": [64, 32], "critic_hidden": [32, 96]}
     results = []
     for theirs in (False, True):
-        learner = trainer(changes={f"algorithm.{key}": value for key, value in (shared | own).items()})
+        learner = trainer("num_envs=300", changes={f"algorithm.{key}": value for key, value in (shared | own).items()})
+        assert can_fuse(learner.ppo.actor.mlp) == can_fuse(learner.ppo.critic.mlp) == symmetric
         collect(learner)
         ppo, start = learner.ppo, weights(learner.ppo)
         if theirs:
