@@ -22,7 +22,7 @@ real_actuator: null # what policies are judged on, if not the actuator that they
 
 selection:
   every_steps: 1_000_000 # between evaluations and checkpoints
-  patience: 5 # Once passing, end after this many evaluations without a clear gain.
+  patience: 4 # Once passing, end after this many evaluations without a clear gain.
   min_gain: 0.1
 
 hydra:

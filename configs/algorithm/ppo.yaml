@@ -4,7 +4,7 @@ num_mini_batches: 12
 gamma: 0.97
 lam: 0.95
 clip_param: 0.4
-entropy_coef: 0.0
+entropy_coef: 0.002
 max_grad_norm: 1.0
 learning_rate: 2.0e-3
 desired_kl: 0.06

@@ -28,15 +28,14 @@ task:
     turn_share: 0.08
     straight_share: 0.37
     slow_share: 0.1
-  twist_smoothing: 0.06
   rewards:
-    planar_tracking: {weight: 5.0, width: 0.2}
+    planar_tracking: {weight: 5.0, easy_weight: null, width: 0.2}
     planar_precision: {weight: 4.5}
     yaw_tracking: {weight: 2.0}
     yaw_precision: {weight: 2.5}
-    progress: {weight: 4.0}
     flight_time: {weight: 3.0, easy_weight: 4.5}
-    standing: {weight: 7.0}
+    standing: {weight: 7.0, easy_weight: null}
+    idle_steps: null
     head_tracking: {weight: 2.0}
     action_rate: {weight: -0.25}
   fall_penalty: 25.0

@@ -67,6 +67,12 @@ def standing(env: Environment) -> torch.Tensor:
 
 
 @reward
+def idle_steps(env: Environment) -> torch.Tensor:
+    """The feet's summed height when asked to stand [m]. A march with no double support feels no `standing`."""
+    return env.state.foot_height.clamp(min=0).sum(dim=1) * (1 - env.task.moving)
+
+
+@reward
 def head_tracking(env: Environment, width: Positive) -> torch.Tensor:
     """Falls in a straight line, to zero at an error of `width` [rad]: on a bell's flat tail the head becomes a limb."""
     return 1 - env.task.head_error.square().sum(dim=1).sqrt_() / width
