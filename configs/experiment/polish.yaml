@@ -1,16 +1,16 @@
 # @package _global_
 # The shipped `velocity` policy: faster, slower, more exact and harder to push over than the default run's.
-max_steps: 120_000_000
+max_steps: 78_000_000
 
 selection:
-  every_steps: 5_000_000
+  every_steps: 6_000_000
   patience: null
 
 algorithm:
   num_steps_per_env: 16
   num_mini_batches: 16
   entropy_coef: 0.001
-  kl_half_life: 50_000_000
+  kl_half_life: 35_000_000
   weight_averaging: 0.93
   actor_hidden: [192, 128]
   critic_hidden: [192, 128]
