@@ -1,7 +1,7 @@
 """Files in format 1, stored as they were written, must open in every later release.
 
-Until the first release, `python tests/test_formats.py` writes them again. After it, a change that fails here needs a
-default for the new key, or a new format version with examples of its own.
+A change that fails here needs a default for the new key, or a new format version with examples of its own, which
+`python tests/test_formats.py` writes. A released version's examples are never written again.
 """
 
 import json

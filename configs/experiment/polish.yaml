@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped `velocity` policy: faster, slower, more exact and harder to push over than the default run's.
+# A long run: faster, slower, more exact and harder to push over than the default run's policy.
 max_steps: 78_000_000
 
 selection:
