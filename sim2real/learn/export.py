@@ -15,6 +15,7 @@ from sim2real import __version__
 from sim2real.errors import InputError
 from sim2real.learn.network import plain_layers, run_layers
 from sim2real.runtime.policy import Policy
+from sim2real.spatial.devices import start_warp
 
 OPSET = 18
 IR_VERSION = 9  # The default is newer than the robot's ONNX Runtime reads.
@@ -28,6 +29,7 @@ Tensors = Mapping[str, torch.Tensor]
 
 def export_policy(checkpoint: Mapping[str, Any], source: object = "The checkpoint") -> bytes:
     """The ONNX file's content. Input limits, scaling and the action clip are inside. It is checked on torch."""
+    start_warp()  # The network's layers are kernels.
     try:
         model, obs, expected = _convert(checkpoint, source)
     except InputError:
