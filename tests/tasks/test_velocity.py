@@ -61,7 +61,7 @@ def test_a_standers_constant_error_is_logged_as_it_is_at_any_episode_length(epis
 
 def test_a_walkers_constant_error_is_logged_by_axis():
     env = asked_for((0.3, 0.0, 0.5), episode_s=1e6)
-    for _ in range(2):  # The first lets the moving average settle.
+    for _ in range(3):  # The first two let the moving average settle.
         earned(env, (0.2, 0.03, 0.5), 0.012, ticks=100)
         errors = logged_errors(env)
     np.testing.assert_allclose(errors, [0.1, 0.03, 0.0], atol=1e-4)
