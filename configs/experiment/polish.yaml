@@ -1,5 +1,5 @@
 # @package _global_
-# A long run: faster, slower, more exact and harder to push over than the default run's policy.
+# The shipped `velocity` policy: faster, slower, more exact and harder to push over than the default run's.
 max_steps: 78_000_000
 
 selection:

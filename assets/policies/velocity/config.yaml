@@ -16,39 +16,39 @@ task:
   critic_inputs: {true_twist: 5.0, twist_error: 8.0, foot_contact: 1.0, foot_time: 5.0, foot_height: 50.0, trunk_height: 50.0,
     head_error: 3.0, conditions: 0.5}
   rewards:
-    planar_tracking: {weight: 3.5, easy_weight: 2.0, width: 0.18}
-    planar_precision: {weight: 2.0, easy_weight: null, width: 0.05}
+    planar_tracking: {weight: 5.0, easy_weight: null, width: 0.2}
+    planar_precision: {weight: 4.5, easy_weight: null, width: 0.05}
     progress: {weight: 4.0, easy_weight: null}
-    yaw_tracking: {weight: 1.5, easy_weight: null, width: 0.5}
-    yaw_precision: {weight: 1.5, easy_weight: null, width: 0.2}
-    flight_time: {weight: 3.0, easy_weight: null, enough: 0.08, longest: 0.3}
+    yaw_tracking: {weight: 2.0, easy_weight: null, width: 0.5}
+    yaw_precision: {weight: 2.5, easy_weight: null, width: 0.2}
+    flight_time: {weight: 3.0, easy_weight: 4.5, enough: 0.08, longest: 0.3}
     swing_height: {weight: 2.0, easy_weight: null, enough: 0.012, longest: 0.3}
-    standing: {weight: 12.0, easy_weight: 5.0}
-    idle_steps: {weight: -300.0, easy_weight: -150.0}
+    standing: {weight: 7.0, easy_weight: null}
+    idle_steps: null
     upright: {weight: 1.0, easy_weight: null, width: 0.224}
     posture:
       weight: 0.5
       easy_weight: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 1.0, easy_weight: null, width: 0.6}
-    action_rate: {weight: -0.3, easy_weight: -0.02}
+    head_tracking: {weight: 2.0, easy_weight: null, width: 0.6}
+    action_rate: {weight: -0.25, easy_weight: -0.02}
     foot_slip: {weight: -0.5, easy_weight: null}
     trunk_rotation: {weight: -0.02, easy_weight: null}
     crowding: {weight: -1.0, easy_weight: null, margin: 0.004}
-  fall_penalty: 15.0
-  curriculum: {threshold: 0.3, steps: 6000000}
+  fall_penalty: 25.0
+  curriculum: {threshold: 0.3, steps: 8000000}
   commands:
-    vx_range: [-0.25, 0.55]
+    vx_range: [-0.25, 0.62]
     vy_range: [-0.15, 0.15]
     yaw_rate_range: [-1.2, 1.2]
-    least_twist: [0.05, 0.04, 0.25]
+    least_twist: [0.04, 0.04, 0.25]
     interval_range: [3.0, 5.0]
-    stand_share: 0.12
-    turn_share: 0.12
-    straight_share: 0.3
+    stand_share: 0.15
+    turn_share: 0.08
+    straight_share: 0.37
     sideways_share: 0.1
-    slow_share: 0.0
+    slow_share: 0.1
     head_share: 0.5
     head_limits: 0.3
   twist_smoothing: 0.06
@@ -95,36 +95,36 @@ randomization:
   joint_pos_noise: 0.001
   joint_vel_noise: 0.25
   imu_lag_share: 0.25
-  daemon_share: 0.6
-  push_speed: 0.3
-  push_interval_range: [3.0, 6.0]
+  daemon_share: 0.65
+  push_speed: 0.35
+  push_interval_range: [2.0, 6.0]
   scale_samples: {}
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
 physics: {engine: auto, lanes: null, threads: null, max_contacts: null}
 harness: null
 algorithm:
-  num_steps_per_env: 8
+  num_steps_per_env: 16
   num_learning_epochs: 2
-  num_mini_batches: 12
+  num_mini_batches: 16
   gamma: 0.97
   lam: 0.95
   clip_param: 0.4
-  entropy_coef: 0.002
+  entropy_coef: 0.001
   max_grad_norm: 1.0
   learning_rate: 0.002
   desired_kl: 0.06
-  kl_half_life: null
+  kl_half_life: 35000000
   critic_learning_rate: 0.003
   optimizer: soap
-  weight_averaging: 0.87
+  weight_averaging: 0.93
   init_std: 0.75
   init_head_std: 0.2
-  actor_hidden: [128, 128]
-  critic_hidden: [128, 128]
+  actor_hidden: [192, 128]
+  critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 1000000, patience: 4, min_gain: 0.1}
+selection: {every_steps: 6000000, patience: null, min_gain: 0.1}
 logger: {kind: tensorboard, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 30000000
+max_steps: 78000000
