@@ -47,7 +47,7 @@ class ControlLoop:
         self.held = ~(np.isfinite(action).all(axis=1) & np.isfinite(self.observation).all(axis=1))
         if self.policy.recurrent:
             self.held |= ~np.isfinite(self._memory).all(axis=(1, 2, 3))
-        targets = self.chain.targets(np.nan_to_num(action))
+        targets = self.chain.targets(np.where(self.held[:, None], 0.0, action))
         self.held |= ~np.isfinite(targets).all(axis=1)
         self._targets = np.where(self.held[:, None], self._targets, targets)
         if self.held.any():  # Or the filters would carry the fault into every later tick.
