@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from sim2real.cli.compose import compose_training
@@ -12,7 +12,7 @@ from sim2real.learn.trainer import Trainer
 WARM_UP, MEASURED = 2_500_000, 1_000_000  # [steps]
 
 
-def time_calls(owner: object, method: str, seconds: Counter[str], name: str) -> None:
+def time_calls(owner: object, method: str, seconds: dict[str, float], name: str) -> None:
     original = getattr(owner, method)
 
     def timed(*args: Any) -> Any:
@@ -31,7 +31,7 @@ def main() -> None:
     while trainer.steps < WARM_UP:
         trainer.iterate()
 
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     time_calls(trainer.env.sim, "step", seconds, "physics, servos and sensors")
     time_calls(trainer.env, "step", seconds, "rewards, inputs and resets")
     time_calls(trainer.ppo, "act", seconds, "actions and values")
@@ -43,7 +43,7 @@ def main() -> None:
 
     seconds["rewards, inputs and resets"] -= seconds["physics, servos and sensors"]
     whole = seconds.pop("all")
-    for name, spent in {**seconds, "the rest": whole - seconds.total(), "all": whole}.items():
+    for name, spent in {**seconds, "the rest": whole - sum(seconds.values()), "all": whole}.items():
         print(f"{name:28} {1e6 * spent / (trainer.steps - start):5.1f} us a step  {spent / whole:4.0%}")
 
 
