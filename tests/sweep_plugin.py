@@ -37,8 +37,9 @@ def mishap(env, kind: str):
         if kind == "dies":
             os.kill(os.getpid(), signal.SIGKILL)
         if kind == "waits":
+            # Until the job is told to stop: its handler gives way to the usual one after the first signal.
+            handler, end = signal.getsignal(signal.SIGTERM), time.monotonic() + 120
             Path("waiting").touch()
-            parent, end = os.getppid(), time.monotonic() + 120
-            while os.getppid() == parent and time.monotonic() < end:
+            while signal.getsignal(signal.SIGTERM) is handler and time.monotonic() < end:
                 time.sleep(0.05)
     return torch.zeros(env.num_envs)
