@@ -59,14 +59,21 @@ def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
         def box(label):
             return page.get_by_text(label, exact=True).locator("xpath=../../..").locator("input:not([type=hidden])")
 
+        def sent():
+            """viser's page keeps only the last change to any control within 50 ms. Its timer fires before this one."""
+            page.evaluate("new Promise(resolve => setTimeout(resolve, 120))")
+
         def click(name):
             page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+            sent()
 
         page.get_by_label("Pause").dispatch_event("click")
+        sent()
         settings = {"Forward [m/s]": 0.2, "Left [m/s]": -0.1, "Turn [rad/s]": 1.0, "head_yaw": 0.8, "Push [m/s]": 1.5}
         settings |= {"Battery [V]": 6.5, "Joint friction [x]": 1.5, "Backlash [±deg]": 2.0}
         for label, value in settings.items():
             box(label).fill(str(value))
+            sent()
         until(
             lambda: live.parameters == pytest.approx({"vin": 6.5, "friction_scale": 1.5, "backlash": math.radians(2)})
         )
