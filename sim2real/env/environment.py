@@ -50,9 +50,8 @@ class Environment(VecEnv):
         self._steps_summed = 0
 
         layout = Layout.standard(len(robot.joints), len(robot.head_slots))
-        self.interface = PolicyInterface(
-            robot.joints, tuple(robot.home.tolist()), robot.config.head_joints, layout, config.action_scale, CONTROL_DT
-        )
+        joints = robot.joints, tuple(robot.home.tolist()), robot.config.head_joints
+        self.interface = PolicyInterface(*joints, layout, config.action_scale, CONTROL_DT, config.role())
         self.chain = ControlChain(self.interface, self.buffer)
         self.action = self.chain.last_action
         self.previous_action = self.buffer("previous_action", self.num_actions)

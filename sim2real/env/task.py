@@ -10,7 +10,7 @@ import pydantic
 import torch
 
 from sim2real.errors import InputError, unknown
-from sim2real.interface import Layout
+from sim2real.interface import Layout, Role
 from sim2real.registry import CRITIC_INPUTS, REWARDS, TASKS
 from sim2real.robot import Robot
 from sim2real.settings import Count, NonNegative, Positive, Settings, Share
@@ -80,6 +80,10 @@ class TaskConfig(Settings):
         for name, term in self.rewards.items():
             _check_settings(name, (term.model_extra or {}) if term else None)
         return self
+
+    def role(self) -> Role:
+        """What the policy is for. It is written into the exported file."""
+        return Role()
 
     def check_fits(self, robot: Robot) -> None:
         """Refuse settings that do not suit `robot`."""

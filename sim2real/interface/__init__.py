@@ -3,5 +3,6 @@
 from sim2real.interface.chain import ControlChain, Readings
 from sim2real.interface.layout import Layout, Mirror
 from sim2real.interface.metadata import PolicyInterface
+from sim2real.interface.role import Role
 
-__all__ = ["ControlChain", "Layout", "Mirror", "PolicyInterface", "Readings"]
+__all__ = ["ControlChain", "Layout", "Mirror", "PolicyInterface", "Readings", "Role"]

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sim2real.interface.metadata import PolicyInterface
+from sim2real.interface.role import Role
 
-DAEMON_ACTION_SCALE = 0.9
+DAEMON_ACTION_SCALE = 0.9  # It sits, rises and picks at a scale of 1.
 DAEMON_LEGS_LOWPASS = 0.7  # the share of the new target
 DAEMON_HEAD_LOWPASS = 0.5
 DAEMON_VOLTAGE = 7.4  # at which actions are not rescaled [V]
@@ -20,6 +21,10 @@ DAEMON_VOLTAGE_LIMITS = (6.0, 9.5)  # [V]
 BATTERY_SMOOTHING = 10.0  # [s]
 
 Allocate = Callable[[str, int], Any]  # (name, size) -> float zeros, (num_robots, size)
+
+
+def daemon_action_scale(role: Role) -> float:
+    return DAEMON_ACTION_SCALE if role.encoding == "constant" else 1.0
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class ControlChain:
     def targets(self, action: Any) -> Any:
         """The servo targets [rad] for the policy's output."""
         self.last_action[:] = action
-        daemon_scale = DAEMON_ACTION_SCALE * DAEMON_VOLTAGE / self._battery.clip(*DAEMON_VOLTAGE_LIMITS)
+        daemon_scale = daemon_action_scale(self.interface.role) * DAEMON_VOLTAGE / self._battery.clip(*DAEMON_VOLTAGE_LIMITS)
         scale = (1 + self.daemon * (daemon_scale - 1)) * self._scale
         wanted = self._home + self.last_action * scale
         self._target[:] = wanted + (self._target - wanted) * (self._inertia * (self.daemon * self._running))

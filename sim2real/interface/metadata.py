@@ -9,6 +9,7 @@ from typing import Any
 from sim2real.errors import InputError
 from sim2real.files import check_version, parse_json
 from sim2real.interface.layout import Layout
+from sim2real.interface.role import Role
 
 METADATA_KEY = "sim2real"
 METADATA_VERSION = 1
@@ -24,6 +25,7 @@ class PolicyInterface:
     layout: Layout
     action_scale: float | tuple[float, ...]  # for all joints, or for each [rad]
     control_dt: float  # [s]
+    role: Role = Role()
 
     @property
     def action_scales(self) -> tuple[float, ...]:
@@ -57,6 +59,7 @@ def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInter
             layout=Layout(tuple((str(name), int(size)) for name, size in values["layout"]["blocks"])),
             action_scale=float(values["action_scale"]),
             control_dt=float(values["control_dt"]),
+            role=Role(**values.get("role", {})),
         )
         check_interface(interface)
         return interface, dict(ours["training"])

@@ -38,8 +38,10 @@ class ControlLoop:
 
     def tick(self, readings: Readings, commands: Mapping[str, npt.ArrayLike]) -> np.ndarray:
         """The servo targets [rad]. `commands` holds blocks of the observation, such as `twist`; others are zero."""
-        rate = 1 + self._daemon * (DAEMON_COMMAND_SMOOTHING - 1)
+        smoothed = 1 + self._daemon * (DAEMON_COMMAND_SMOOTHING - 1)
         for name in {*commands, *self._commands}:
+            # A flag or a phase is the daemon's own, not a client's.
+            rate = 1.0 if name == "twist" and self.policy.interface.role.encoding != "constant" else smoothed
             current = self._commands.get(name, 0.0)
             self._commands[name] = current + (np.asarray(commands.get(name, 0.0)) - current) * rate
         action = self.policy(self.chain.observe(readings, self._commands, self.observation), self._memory)
