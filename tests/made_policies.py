@@ -1,8 +1,14 @@
 """Policies whose behaviour is known without training: linear maps, with mjlab's metadata or ours."""
 
+from dataclasses import replace
+
 import numpy as np
 from foreign_policies import mjlab_metadata, with_metadata
 from onnx import TensorProto, helper, numpy_helper
+
+from sim2real.interface import Role
+from sim2real.interface.metadata import write_metadata
+from sim2real.runtime import Policy
 
 
 def linear_policy(weight, bias=0.0, input_name="obs", batch=1, metadata=None):
@@ -25,3 +31,11 @@ def head_follower(**changes):
     weight = np.zeros((61, 14))
     weight[51:55, 5:9] = np.eye(4)
     return linear_policy(weight, metadata=mjlab_metadata(**changes))
+
+
+def with_role(slot, duration_s=None, gets_up=False, content=None, task=None, training=None, **changes):
+    """The shipped walk, or the network in `content`, in another role. `changes` are to its interface."""
+    shipped = Policy.load("velocity")
+    interface = replace(shipped.interface, role=Role(slot, duration_s, gets_up), **changes)
+    record = shipped.training | {"task": task or f"made_{slot}"} | (training or {})
+    return with_metadata(content or shipped.content, write_metadata(interface, record))

@@ -20,7 +20,7 @@ HOME_TOLERANCE = 1e-3  # mjlab's metadata has three decimals [rad].
 
 @cache
 def contract() -> dict[str, Any]:
-    """The daemon's `robot`, its `home` pose in its joint order, its `head_joints`, and the `slots` for our tasks."""
+    """The daemon's `robot`, its `home` pose in its joint order, and its `head_joints`."""
     return read_json(asset("robots", "microduck", "daemon.json"))
 
 
@@ -45,6 +45,8 @@ def objection(policy: Policy) -> str | None:
         return "its inputs must be scaled or clipped outside its graph"
     if len(set(interface.action_scales)) > 1 or interface.action_scales[0] <= 0:
         return "its joints do not share one positive action scale"
+    if interface.role.slot == "sitstand" and interface.action_scales[0] != 1:
+        return f"its action scale is {interface.action_scales[0]:g}, and the daemon always sits and rises at 1"
     if abs(interface.control_dt * rate - 1) > 1e-6:
         return f"it runs at {1 / interface.control_dt:g} Hz, not {rate}"
     return None
@@ -64,15 +66,29 @@ def trained_chains(policy: Policy) -> list[str]:
     return ["daemon"] * (share > 0) + ["raw"] * (share < 1)
 
 
-def settings(policy: Policy, chain_name: str, gain: float | None) -> dict[str, float | bool]:
+def action_scale(policy: Policy, chain_name: str) -> float:
+    """What the daemon must multiply the actions by to act as that chain does."""
+    share = 1.0 if chain_name == "raw" else chain.daemon_action_scale(policy.interface.role)
+    return round(share * policy.interface.action_scales[0], 12)
+
+
+def settings(policy: Policy, name: str, chain_name: str, gain: float | None) -> dict[str, Any]:
     """The `[policy]` section of robotd.toml that makes the daemon act as that chain does, at a firmware gain."""
-    scale = policy.interface.action_scales[0]
-    values: dict[str, float | bool]
+    role, scale = policy.interface.role, action_scale(policy, chain_name)
+    by_slot: dict[str, dict[str, Any]] = {
+        "walk": {"action_scale": scale},
+        "stand": {"standing_action_scale": scale, "standing_gain_ratio": 1.0},
+        "sitstand": {},
+        "ground_pick": {"ground_pick_action_scale": scale, "ground_pick_period": role.duration_s},
+        "skill": {
+            "skill": {"name": name, "duration": role.duration_s, "params": {"action_scale": scale, "gain_ratio": 1.0}}
+        },
+    }
+    values = by_slot[role.slot]
     if chain_name == "raw":
-        values = {"action_scale": scale, "head_lowpass": 1.0, "legs_lowpass": 1.0, "voltage_adapt": False}
+        values |= {"head_lowpass": 1.0, "legs_lowpass": 1.0, "voltage_adapt": False}
     else:
-        values = {
-            "action_scale": round(chain.DAEMON_ACTION_SCALE * scale, 12),
+        values |= {
             "head_lowpass": chain.DAEMON_HEAD_LOWPASS,
             "legs_lowpass": chain.DAEMON_LEGS_LOWPASS,
             "voltage_adapt": True,

@@ -12,7 +12,8 @@ from sim2real.bundle import daemon
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import finite
 from sim2real.files import write_json
-from sim2real.runtime import Policy
+from sim2real.interface import Role
+from sim2real.runtime import Policy, timing
 
 MANIFEST = "manifest.json"
 SCHEMA_VERSION = 2
@@ -36,9 +37,8 @@ def manifest(
         "robot": daemon.contract()["robot"] | ({"servos": servo} if servo else {}),
         "name": name or task,
         "description": f"A policy for the {task} task. It {verdict}.",
-        "kind": "perpetual",
         "entry_pose": "standing",
-        "command": {"encoding": "constant", "idle": [0.0, 0.0, 0.0]},
+        **_role_fields(interface.role),
     }
     if not for_daemon or daemon.objection(policy):
         model = "custom-" + re.sub(r"[^\w-]+", "-", Path(conditions.robot.path).stem)
@@ -46,10 +46,11 @@ def manifest(
     else:
         gains = {joint.firmware_kp for joint in conditions.actuator.declare(interface.joints)}
         gain = gains.pop() if len(gains) == 1 else None
-        chains = {chain: daemon.settings(policy, chain, gain) for chain in daemon.trained_chains(policy)}
-        values |= {"action_scale": next(iter(chains.values()))["action_scale"], "daemon_settings": chains}
-        if task in daemon.contract()["slots"]:
-            values["slot"] = daemon.contract()["slots"][task]
+        chains = daemon.trained_chains(policy)
+        values["action_scale"] = daemon.action_scale(policy, chains[0])
+        values["daemon_settings"] = {chain: daemon.settings(policy, values["name"], chain, gain) for chain in chains}
+        if interface.role.slot != "skill":  # The daemon holds skills by name, beside its slots.
+            values["slot"] = interface.role.slot
     provenance = {
         "task_id": task,
         "exporter": f"{EXPORTER} {__version__}",
@@ -57,6 +58,22 @@ def manifest(
         "sha256": hashlib.sha256(policy.content).hexdigest(),
     }
     return values | {"training": finite(policy.training) | provenance, "eval": dict(card)}
+
+
+def _role_fields(role: Role) -> dict[str, Any]:
+    """Who ends the policy, when, and what the daemon puts into its twist block."""
+    command = {"encoding": role.encoding, "idle": [0.0, 0.0, 0.0]}
+    seconds = timing.move_seconds(role)
+    match role.slot:
+        case "sitstand":
+            flag = {"slot": "twist.vx", "sit": 1.0, "stand": 0.0}
+            return {"kind": "scripted", "ramp_s": timing.SIT_SECONDS, "unwind_s": seconds, "command": command | flag}
+        case "ground_pick":
+            phase = {"encoding": role.encoding, "period_s": role.duration_s, "end_phase": timing.PICK_END_PHASE}
+            return {"kind": "episodic", "duration_s": seconds, "mode": "walk", "command": phase}
+        case "skill":
+            return {"kind": "episodic", "duration_s": seconds, "chain": False, "command": command}
+    return {"kind": "perpetual", "command": command}
 
 
 def write_manifest(folder: Path, policy: Policy, card: Mapping[str, Any]) -> None:

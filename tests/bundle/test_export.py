@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from foreign_policies import HOME, JOINTS, foreign_policy, mjlab_metadata
-from made_policies import head_follower, linear_policy
+from made_policies import head_follower, linear_policy, with_role
 
 from sim2real.bundle import daemon
 from sim2real.cli import main
@@ -91,6 +91,49 @@ def test_a_run_becomes_what_the_daemon_loads(tmp_path, monkeypatch, algorithm, a
     assert main(["export", str(run), "--out", str(run)]) == 2
 
 
+STILL = {"encoding": "constant", "idle": [0, 0, 0]}
+FLAG = {"encoding": "posture_flag", "idle": [0, 0, 0], "slot": "twist.vx", "sit": 1, "stand": 0}
+PHASE = {"encoding": "phase", "period_s": 5, "end_phase": 0.7}
+SKILL = {"name": "bow", "path": "FOLDER/policy.onnx", "duration": 1.5, "params": {"action_scale": 0.9, "gain_ratio": 1}}
+
+
+@pytest.mark.parametrize(
+    ("role", "fields", "keys", "line"),
+    [
+        (
+            ("stand",),
+            {"kind": "perpetual", "slot": "stand", "command": STILL, "action_scale": 0.9},
+            {"standing_action_scale": 0.9, "standing_gain_ratio": 1},
+            "policy load stand",
+        ),
+        (
+            ("sitstand",),
+            {"kind": "scripted", "slot": "sitstand", "command": FLAG, "action_scale": 1, "ramp_s": 2, "unwind_s": 3},
+            {},
+            "set its `unwind_s` to 3.",
+        ),
+        (
+            ("ground_pick", 5.0),
+            {"kind": "episodic", "slot": "ground_pick", "command": PHASE, "action_scale": 1, "duration_s": 3.5},
+            {"ground_pick_action_scale": 1, "ground_pick_period": 5},
+            "policy load ground_pick",
+        ),
+        (
+            ("skill", 1.5),
+            {"kind": "episodic", "slot": None, "command": STILL, "action_scale": 0.9, "duration_s": 1.5},
+            {"skill": [SKILL]},
+            "robotctl robot do bow",
+        ),
+    ],
+)
+def test_a_bundle_describes_the_role_and_leaves_the_walkers_scale_alone(export, tmp_path, role, fields, keys, line):
+    assert export(with_role(*role, content=head_follower(), task="velocity"), "--name", "bow") == 0
+    manifest, readme, settings = read_bundle(tmp_path / "out")
+    assert {name: manifest.get(name) for name in fields} == fields and line in readme
+    shared = {"head_lowpass": 0.5, "legs_lowpass": 0.7, "voltage_adapt": True, "nominal_voltage": 7.4, "gain": 200}
+    assert settings[0] == shared | keys
+
+
 def test_a_policy_that_fails_is_exported_only_by_force(export, tmp_path, capsys):
     assert export(FALLS_OVER) == 1
     assert "--force" in capsys.readouterr().err and not (tmp_path / "out").exists()
@@ -109,6 +152,7 @@ def test_a_policy_that_fails_is_exported_only_by_force(export, tmp_path, capsys)
         (head_follower(joint_names=",".join([JOINTS[1], JOINTS[0], *JOINTS[2:]])), "joint 0 is 'left_hip_roll'"),
         (head_follower(default_joint_pos=",".join(map(str, [0.01, *HOME[1:]]))), "home for 'left_hip_yaw'"),
         (head_follower(action_scale=",".join(["1.0"] * 13 + ["0.5"])), "one positive action scale"),
+        (with_role("sitstand", action_scale=0.5), "always sits and rises at 1"),
         (
             head_follower(observation_names=",".join(mjlab_metadata()["observation_names"].split(",")[::-1])),
             "in that order",
