@@ -3,6 +3,9 @@
 Replayed blindly, a walker falls within a few strides. So at every tick the trunk is given the recorded tilt and
 angular velocity, and the battery the recorded voltage. The joints, the feet and the trunk's travel are simulated
 throughout, from the recorded targets alone.
+
+The replay has a bare floor and nothing in the beak, and a trunk that is guided against the floor pushes on it. So the
+figures are those of walking and standing, and whatever else the robot did is given apart.
 """
 
 from dataclasses import dataclass
@@ -16,6 +19,7 @@ from sim2real.evaluate.bench import EvalConfig
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.runtime.recording import Recording
+from sim2real.runtime.repertoire import GAITS
 
 COMPARISON_VERSION = 1
 PACE_TOLERANCE = 0.05
@@ -33,7 +37,8 @@ class Comparison:
         return self.log.joint_pos - self.simulated
 
     def plain(self) -> dict[str, Any]:
-        gap, log = self.gap[self.log.tick * CONTROL_DT >= SETTLING], self.log
+        gap, log = self.gap[_counted(self.log)], self.log
+        moves = {str(name): self.gap[log.doing == name] for name in dict.fromkeys(log.doing[~_on_gait(log)])}
         figures = {"rms": np.sqrt(np.mean(gap**2, axis=0)), "mean": gap.mean(axis=0), "max": np.abs(gap).max(axis=0)}
         period = (log.time[-1] - log.time[0]) / log.tick[-1]
         off_pace = f"The log's ticks took {period * 1000:.1f} ms, and the replay's take {CONTROL_DT * 1000:g} ms."
@@ -42,8 +47,19 @@ class Comparison:
             "ticks": len(gap),
             "rms": float(np.sqrt(np.mean(gap**2))),
             "joints": {name: {key: float(v[j]) for key, v in figures.items()} for j, name in enumerate(log.joints)},
+            "left_out": {name: {"ticks": len(v), "rms": float(np.sqrt(np.mean(v**2)))} for name, v in moves.items()},
             "warnings": [off_pace] if abs(period / CONTROL_DT - 1) > PACE_TOLERANCE else [],
         }
+
+
+def _on_gait(log: Recording) -> np.ndarray:
+    return np.isin(log.doing, ("", *GAITS))
+
+
+def _counted(log: Recording) -> np.ndarray:
+    """The rows that come `SETTLING` or more after the start and after any move."""
+    last_move = np.maximum.accumulate(np.where(_on_gait(log), 0, log.tick))
+    return np.asarray((log.tick - last_move) * CONTROL_DT >= SETTLING)
 
 
 def replay(log: Recording, config: EvalConfig) -> Comparison:
@@ -54,6 +70,8 @@ def replay(log: Recording, config: EvalConfig) -> Comparison:
         raise InputError(f"{log.name} is at {1 / log.control_dt:g} Hz; the simulation needs {1 / CONTROL_DT:g} Hz.")
     if log.tick[-1] * CONTROL_DT < SETTLING:
         raise InputError(f"{log.name} is shorter than {SETTLING:g} s. Record for longer.")
+    if not _counted(log).any():
+        raise InputError(f"{log.name} never walks or stands for {SETTLING:g} s. Record some of that too.")
     if log.voltage.min() <= 0 or not np.linalg.norm(log.gravity_b, axis=1).all():
         raise InputError(f"{log.name} has a tick with no voltage or no gravity. Remove it, or restore a whole copy.")
     sim = Simulation(robot, config.actuator, config.randomization, 1, config.physics, seed=config.seed)

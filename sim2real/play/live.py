@@ -1,4 +1,4 @@
-"""One robot under a policy, whose commands and hardware can be changed while it runs."""
+"""One robot under a repertoire of policies, whose commands and hardware can be changed while it runs."""
 
 import mujoco
 import numpy as np
@@ -6,17 +6,18 @@ import numpy as np
 from sim2real.evaluate import EvalConfig
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
-from sim2real.runtime import ControlLoop, Policy
+from sim2real.runtime.falls import FALLEN_GRAVITY_Z
+from sim2real.runtime.repertoire import GAITS, Repertoire
 from sim2real.runtime.simulated import SimulatedRobots, check_joints
+from sim2real.runtime.switcher import Switcher
 
 ADJUSTABLE = ("vin", "friction_scale", "backlash")
 SPEED_SMOOTHING = 0.08  # per tick: about a stride, so that its sway does not hide the speed
-FALLEN_GRAVITY_Z = -0.5
 ONLY = np.array([0])
 
 
 class LiveRobot:
-    """It starts at the home pose, facing +x. Only `reset` stands it up again.
+    """It starts at the home pose, facing +x. It never goes limp: after a fall its policy goes on.
 
     Attributes:
         twist: The commanded vx, vy [m/s] and yaw rate [rad/s]. Write to it.
@@ -26,10 +27,11 @@ class LiveRobot:
         time: Since the last reset [s].
     """
 
-    def __init__(self, policy: Policy, config: EvalConfig, daemon: bool) -> None:
-        self.policy, self.config, self.daemon = policy, config, daemon
+    def __init__(self, repertoire: Repertoire, config: EvalConfig, daemon: bool) -> None:
+        self.repertoire, self.config, self.daemon = repertoire, config, daemon
+        interface = repertoire.resting.interface
         self.robot = config.checked_robot()
-        check_joints(policy.interface, self.robot.joints)
+        check_joints(interface, self.robot.joints)
         self.sim = Simulation(
             self.robot,
             config.actuator,
@@ -39,9 +41,9 @@ class LiveRobot:
             seed=config.seed,
             harness=config.harness,
         )
-        self._servos = SimulatedRobots(self.sim, policy.interface)
+        self._servos = SimulatedRobots(self.sim, interface)
         self.twist = np.zeros(3)
-        self.head = np.zeros(dict(policy.interface.layout.blocks).get("head_command", 0))
+        self.head = np.zeros(dict(interface.layout.blocks).get("head_command", 0))
         acting = [name for name in ADJUSTABLE if name not in config.actuator.inert]
         self.parameters = {name: float(np.mean(config.randomization.bounds(name))) for name in acting}
         self.reset()
@@ -49,11 +51,23 @@ class LiveRobot:
     def reset(self) -> None:
         fixed = {name: np.array(value) for name, value in self.parameters.items()}
         self.sim.reset(ONLY, self.robot.home_qpos[None], fixed)
-        self._loop = ControlLoop(self.policy, [self.daemon])
+        self._switcher = Switcher(self.repertoire, self.daemon)
         self.speed, self.time = np.zeros(3), 0.0
+        if self.lone_skill:
+            self._start(self.lone_skill)
+
+    def ask(self, name: str) -> str | None:
+        """Start one of the repertoire's moves, or return why it cannot."""
+        if name != self.lone_skill:
+            return self._start(name)
+        self.reset()
+        return None
+
+    def _start(self, name: str) -> str | None:
+        return self._switcher.ask(name)
 
     def tick(self) -> None:
-        self._servos.write(self._loop.tick(self._servos.read(), {"twist": self.twist, "head_command": self.head}))
+        self._servos.write(self._switcher.tick(self._servos.read(), {"twist": self.twist, "head_command": self.head}))
         self.speed += (self.sim.sensors.true_twist.numpy()[0] - self.speed) * SPEED_SMOOTHING
         self.time += CONTROL_DT
 
@@ -74,6 +88,17 @@ class LiveRobot:
         """Take it off its stand, if it is on one."""
         if self.sim.harness:
             self.sim.harness.release(ONLY)
+
+    @property
+    def lone_skill(self) -> str | None:
+        """The name of a skill that is held alone. Nothing tells it when to begin, so it does at each reset."""
+        alone = self.repertoire.resting.interface.role.slot == "skill"
+        return next(iter(self.repertoire.moves)) if alone else None
+
+    @property
+    def doing(self) -> str:
+        """As `Switcher.doing`."""
+        return self._switcher.doing
 
     @property
     def qpos(self) -> np.ndarray:
@@ -101,11 +126,15 @@ class LiveRobot:
 
     @property
     def state(self) -> str:
-        """`up`, `fallen`, `on the stand`, `holding` (the output is not finite) or `diverged` (nor is the physics)."""
+        """`up`, `fallen`, `on the stand`, what it is `doing` if that is no gait, `holding` (the output is not finite)
+        or `diverged` (nor is the physics).
+        """
         if not np.isfinite(self.qpos).all():
             return "diverged"
-        if self._loop.held[0]:
+        if self._switcher.held:
             return "holding"
         if self.sim.harness and self.sim.harness.holding.numpy()[0]:
             return "on the stand"
+        if self.doing not in GAITS:
+            return "fallen" if self._switcher.helpless else self.doing
         return "fallen" if self.sim.sensors.true_gravity_b.numpy()[0, 2] > FALLEN_GRAVITY_Z else "up"

@@ -35,18 +35,24 @@ class Panel:
         self._status: Any = gui.add_text("Status", "", disabled=True)
         self._speed: Any = gui.add_text("Real speed", "", disabled=True)
         self._stand: Any = gui.add_text("Stand", "", disabled=True, visible=bool(live.sim.harness))
+        walks = live.repertoire.walker is not None
         with gui.add_folder("Walk"):
             self._twist: list[Any] = [
-                gui.add_slider(label, -max(end, abs(value)), max(end, abs(value)), 0.01, float(value))
+                gui.add_slider(label, -max(end, abs(value)), max(end, abs(value)), 0.01, float(value), visible=walks)
                 for (label, end), value in zip(TWIST.items(), live.twist, strict=True)
             ]
             release = {"Let go": live.let_go} if live.sim.harness else {}
             self._buttons("Robot", {"Stop": self._stop, "Reset": self._reset, **release})
             self._pause = gui.add_checkbox("Pause", False)
+        if live.repertoire.moves:
+            with gui.add_folder("Moves"):
+                for name in live.repertoire.moves:
+                    self._move_button(name)
+                self._refusal: Any = gui.add_text("Refused", "", disabled=True, visible=False)
         self._head: list[Any] = []
         if len(live.head):
             with gui.add_folder("Head [rad]"):
-                joints = live.policy.interface.head_joints
+                joints = live.repertoire.resting.interface.head_joints
                 self._head = [gui.add_slider(joint, -HEAD_LIMIT, HEAD_LIMIT, 0.01, 0.0) for joint in joints]
         with gui.add_folder("Push"):
             self._strength = gui.add_slider("Push [m/s]", 0.0, 1.5, 0.05, 0.3)
@@ -71,6 +77,11 @@ class Panel:
         @self._gui.add_button_group(label, list(actions)).on_click
         async def _(event: viser.GuiEvent) -> None:  # In the server's own loop, before the next click changes `value`.
             self._clicks.put(actions[event.target.value])
+
+    def _move_button(self, name: str) -> None:
+        @self._gui.add_button(name).on_click
+        async def _(_: viser.GuiEvent) -> None:
+            self._clicks.put(partial(self._ask, name))
 
     def _add_hardware(self) -> None:
         live, conditions = self._live, self._live.config.randomization
@@ -104,6 +115,10 @@ class Panel:
     def _reset(self) -> None:
         self._live.reset()
         self._history.clear()
+
+    def _ask(self, name: str) -> None:
+        refusal = self._live.ask(name)
+        self._refusal.value, self._refusal.visible = refusal or "", bool(refusal)
 
     def _push(self, forward: int, left: int) -> None:
         self._live.push(forward * self._strength.value, left * self._strength.value)

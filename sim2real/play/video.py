@@ -14,14 +14,11 @@ from sim2real.files import write_atomically
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.play.camera import Camera
 from sim2real.play.live import LiveRobot
+from sim2real.play.tour import Tour
 
-SECONDS = 10.0
 SIZE = (640, 480)
 MAX_SECONDS, MIN_SIDE, MAX_SIDE = 600.0, 64, 4096
 GIF_PIXELS = 1 << 28  # of all frames: ffmpeg holds them until it has the palette
-
-# The twist until each share of the clip. Then it stands.
-TOUR = ((0.05, (0.0, 0.0, 0.0)), (0.45, (0.3, 0.0, 0.0)), (0.6, (0.0, 0.0, -1.0)), (0.9, (0.2, 0.0, 0.5)))
 
 FORMATS = {  # ticks to a frame, and ffmpeg's options
     ".mp4": (2, ["-c:v", "libx264", "-crf", "23", "-pix_fmt", "yuv420p", "-movflags", "+faststart"]),
@@ -42,10 +39,8 @@ def check_clip(path: Path, seconds: float, size: tuple[int, int]) -> None:
         raise InputError("That GIF would take over 1 GB of memory. Lower --seconds or --size, or write an MP4.")
 
 
-def film(
-    live: LiveRobot, path: Path, seconds: float = SECONDS, size: tuple[int, int] = SIZE, tour: bool = True
-) -> None:
-    """Run the robot and write the clip. With `tour` it walks, turns and stops; without, it keeps its commands."""
+def film(live: LiveRobot, path: Path, seconds: float, size: tuple[int, int] = SIZE, tour: bool = True) -> None:
+    """Run the robot and write the clip. With `tour` it shows what it can do; without, it keeps its commands."""
     check_clip(path, seconds, size)
     ticks, options = FORMATS[path.suffix.lower()]
     with closing(Camera(live.robot, *size)) as camera, tempfile.TemporaryDirectory() as folder:
@@ -67,10 +62,10 @@ def film(
 
 def _frames(live: LiveRobot, camera: Camera, seconds: float, ticks: int, tour: bool) -> Iterator[np.ndarray]:
     count, qpos = round(seconds / (ticks * CONTROL_DT)), live.qpos
-    for frame in range(count):
-        if tour:
-            live.twist[:] = next((twist for until, twist in TOUR if frame < until * count), 0.0)
-            live.twist *= live.state != "on the stand"
+    guide = Tour(live, seconds) if tour else None
+    for _ in range(count):
+        if guide:
+            guide.steer()
         for _ in range(ticks):
             live.tick()
         qpos = qpos if live.state == "diverged" else live.qpos

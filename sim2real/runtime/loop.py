@@ -1,6 +1,7 @@
 """One tick of control: readings and commands in, servo targets out."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import numpy.typing as npt
@@ -25,7 +26,8 @@ class ControlLoop:
         self.policy = policy
         self._daemon = np.array(daemon, np.float32).reshape(-1, 1)
         count = len(self._daemon)
-        self.chain = ControlChain(policy.interface, lambda _, size: np.zeros((count, size), np.float32))
+        self._state = cache(lambda _, size: np.zeros((count, size), np.float32))  # by name, so it outlasts a `switch`
+        self.chain = ControlChain(policy.interface, self._state)
         self.observation = np.zeros((count, policy.interface.layout.size), np.float32)
         self.reset()
 
@@ -36,15 +38,29 @@ class ControlLoop:
         self._targets = np.tile(np.array(self.policy.interface.home, np.float32), (len(self._daemon), 1))
         self.held = np.zeros(len(self._daemon), bool)
 
+    def switch(self, policy: Policy) -> None:
+        """Go on under a policy with the same joints and layout. Only the memory is cleared."""
+        self.policy, self.chain = policy, ControlChain(policy.interface, self._state)
+        self._memory = policy.new_memory(len(self._daemon))
+
     def tick(self, readings: Readings, commands: Mapping[str, npt.ArrayLike]) -> np.ndarray:
         """The servo targets [rad]. `commands` holds blocks of the observation, such as `twist`; others are zero."""
-        smoothed = 1 + self._daemon * (DAEMON_COMMAND_SMOOTHING - 1)
+        given: dict[str, npt.ArrayLike] = dict(self.smoothed(commands))
+        if self.policy.interface.role.encoding != "constant":  # A flag or a phase is the daemon's own, not a client's.
+            given["twist"] = commands.get("twist", 0.0)
+        return self.act(readings, given)
+
+    def smoothed(self, commands: Mapping[str, npt.ArrayLike]) -> Mapping[str, np.ndarray]:
+        """The first half of a tick: a client's commands as the chain passes them on."""
+        rate = 1 + self._daemon * (DAEMON_COMMAND_SMOOTHING - 1)
         for name in {*commands, *self._commands}:
-            # A flag or a phase is the daemon's own, not a client's.
-            rate = 1.0 if name == "twist" and self.policy.interface.role.encoding != "constant" else smoothed
             current = self._commands.get(name, 0.0)
             self._commands[name] = current + (np.asarray(commands.get(name, 0.0)) - current) * rate
-        action = self.policy(self.chain.observe(readings, self._commands, self.observation), self._memory)
+        return self._commands
+
+    def act(self, readings: Readings, commands: Mapping[str, npt.ArrayLike]) -> np.ndarray:
+        """The second half: the servo targets [rad] for commands that the policy sees as they are."""
+        action = self.policy(self.chain.observe(readings, commands, self.observation), self._memory)
 
         self.held = ~(np.isfinite(action).all(axis=1) & np.isfinite(self.observation).all(axis=1))
         if self.policy.recurrent:

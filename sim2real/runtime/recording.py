@@ -2,10 +2,12 @@
 
 It is JSON Lines: a header, then one row for each tick, so that a crash keeps what came before it. A row has the
 readings at the start of the tick, the twist that was asked for, and the targets that the policy answered with.
+A row from `drive` also says what the robot was `doing`, since that may switch between policies.
 """
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -53,7 +55,13 @@ class Recorder:
             self._open_files = stack.pop_all()
 
     def add(
-        self, tick: int, time: float, readings: Readings, commands: Mapping[str, npt.ArrayLike], targets: np.ndarray
+        self,
+        tick: int,
+        time: float,
+        readings: Readings,
+        commands: Mapping[str, npt.ArrayLike],
+        targets: np.ndarray,
+        doing: str = "",
     ) -> None:
         """One tick of every robot, `time` [s] after the first. A number that is not finite is written as null."""
         twist = np.broadcast_to(commands.get("twist", 0.0), (len(self._files), 3))
@@ -63,6 +71,7 @@ class Recorder:
         plain = {name: np.where(np.isfinite(v), v, np.array(None)).tolist() for name, v in rounded.items()}
         for k, file in enumerate(self._files):
             row = {"tick": tick, "time": round(time, 5)} | {name: values[k] for name, values in plain.items()}
+            row |= {"doing": doing} if doing else {}
             file.write(json.dumps(row, separators=(",", ":")) + "\n")
 
     def __enter__(self) -> Self:
@@ -89,6 +98,7 @@ class Recording:
     voltage: np.ndarray  # on the bus [V]
     twist: np.ndarray  # asked for [m/s, m/s, rad/s]
     targets: np.ndarray  # [rad]
+    doing: np.ndarray  # as `Switcher.doing`; empty where the log does not say
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -111,15 +121,19 @@ class Recording:
         shapes |= dict.fromkeys(("gyro_b", "gravity_b", "twist"), (3,))
         shapes |= dict.fromkeys(("joint_pos", "joint_vel", "targets"), (len(joints),))
         columns = {name: np.zeros((len(lines) - 1, *shape)) for name, shape in shapes.items()}
+        doing = []
         for k, (number, line) in enumerate(lines[1:]):
             where = f"Line {number} of {path}"
             row = parse_json(line, where)
             for name, shape in shapes.items():
                 columns[name][k] = _numbers(row.get(name), shape, f"{where}: '{name}'")
+            doing.append(row.get("doing", ""))
+            if not (isinstance(doing[-1], str) and re.fullmatch(r"[\w .-]{0,64}", doing[-1])):
+                raise InputError(f"{where}: 'doing' must be a short name. Remove that line, or restore a whole copy.")
             if k and columns["tick"][k] - columns["tick"][k - 1] not in range(1, LONGEST_GAP):
                 raise InputError(f"{where}: its tick does not follow the one before. Give one log, in its own order.")
         tick = (columns["tick"] - columns.pop("tick")[0]).astype(int)
-        return cls(str(path), tuple(map(str, joints)), dt, training, tick, **columns)
+        return cls(str(path), tuple(map(str, joints)), dt, training, tick, doing=np.array(doing), **columns)
 
 
 def _numbers(value: Any, shape: tuple[int, ...], where: str) -> np.ndarray:

@@ -45,7 +45,8 @@ def test_a_log_of_drive_is_like_evals_and_gives_a_small_gap_a_table_and_a_plot(t
     with connected(virtual_robot(), tmp_path) as rig:
         assert rig.drive("--record", log, twist=(0.2, 0, 0), seconds=2) == 0
     headers = [json.loads(path.read_text().splitlines()[0]) for path in (log, trial)]
-    assert headers[0] == headers[1] | {"source": "drive"} and rows(log)[0].keys() == rows(trial)[0].keys()
+    assert headers[0] == headers[1] | {"source": "drive"}
+    assert rows(log)[0].keys() == {*rows(trial)[0], "doing"}
     assert np.std([row["joint_pos"] for row in rows(log)], axis=0).max() > 5 * DEGREE
 
     assert main(["compare", str(log)]) == 0

@@ -14,7 +14,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from made_policies import head_follower
+from made_policies import head_follower, with_role
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -34,7 +34,8 @@ def until(condition):
 
 @pytest.fixture
 def served(make_live):
-    live, done = make_live(), threading.Event()
+    moves = [with_role("sitstand", content=head_follower()), with_role("skill", 1.0, content=head_follower())]
+    live, done = make_live(others=moves), threading.Event()
     with closing(Viewer(live, "127.0.0.1", 0)) as viewer:
         thread = threading.Thread(target=viewer.run, args=(done.is_set,))
         thread.start()
@@ -85,6 +86,14 @@ def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
         pixels = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, 350:600]
         assert ((pixels[..., 1] > 130) & (pixels[..., 1] - pixels[..., 2] > 50)).sum() > 2000  # its feathers
 
+        click("made_sitstand")
+        click("made_skill")
+        until(lambda: box("Refused").input_value() == "the robot is seated")
+        click("made_sitstand")
+        click("made_skill")
+        until(lambda: box("Refused").input_value() == "the rise is not over")
+        click("Reset")
+
         page.get_by_label("Pause").dispatch_event("click")
         until(lambda: abs(live.sim.sensors.true_joint_pos.numpy()[0, 7] - 0.8) < 0.1)
         click("Back")
@@ -97,6 +106,7 @@ def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
 
         click("Stop")
         until(lambda: not live.twist.any() and not live.head.any())
+        page.get_by_role("combobox").evaluate("box => box.scrollIntoView()")  # Its list opens only in sight.
         page.get_by_role("combobox").dispatch_event("click")
         page.get_by_role("option", name="daemon").dispatch_event("click")
         until(lambda: live.daemon)

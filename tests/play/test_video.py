@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -5,9 +6,10 @@ import sys
 import imageio_ffmpeg
 import numpy as np
 import pytest
-from made_policies import head_follower
+from made_policies import head_follower, with_role
 
 from sim2real.cli import main
+from sim2real.play.tour import Tour, tour_seconds
 
 
 @pytest.fixture
@@ -31,6 +33,47 @@ def test_a_clip_shows_the_robot_upright_and_moving(policy, tmp_path, name, count
     lowest = [np.percentile(np.nonzero(part)[0], 95) for part in (soles, feathers)]  # A GIF miscolours a few edges.
     assert lowest[0] > lowest[1] + 10
     assert (np.abs(frames[-1] - frames[0])[40:] > 40).any()
+
+
+@pytest.mark.parametrize(
+    ("roles", "shown"),
+    [
+        (
+            [("walk", None, True), ("skill", 0.2), ("sitstand",)],
+            ["walk", "made_skill", "walk", "sit", "rise", "walk", "getting up"],
+        ),
+        ([("ground_pick", 0.4)], ["stand", "made_ground_pick", "stand"]),
+        ([("skill", 0.2)], ["made_skill", "stand"]),
+    ],
+)
+def test_the_tour_shows_each_move(make_live, monkeypatch, roles, shown):
+    for name in ("play.tour.PAUSE", "runtime.timing.SIT_SECONDS", "runtime.timing.RISE_SECONDS"):
+        monkeypatch.setattr(f"sim2real.{name}", 0.1)
+    monkeypatch.setattr("sim2real.play.tour.FALL_SECONDS", 1.0)
+    first, *others = (with_role(*role) for role in roles)
+    live = make_live(content=first, others=others)
+    seconds, doing = tour_seconds(live.repertoire, 0.2), []
+    tour = Tour(live, seconds)
+    for _ in range(round(seconds / 0.02)):
+        tour.steer()
+        live.tick()
+        doing.append(live.doing)
+    assert [name for name, _ in itertools.groupby(doing)] == shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("skill.onnx --twist 0.1 0 0", "None of the policies walks"),
+        ("velocity --with skill.onnx --twist 0.1 0 0 --video a.mp4", "never show the made_skill"),
+        ("policy.onnx --with skill.onnx", "Choose one with --chain"),
+        ("velocity --with skill.onnx randomization.daemon_share=0.5", "there is one robot"),
+    ],
+)
+def test_options_that_do_not_suit_the_policies_are_refused(policy, tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "skill.onnx").write_bytes(with_role("skill", 1.0, training={"randomization": {"daemon_share": 1.0}}))
+    assert main(["play", *arguments.split()]) == 2 and message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,7 @@ def test_a_log_cut_short_by_a_crash_keeps_its_whole_rows(tmp_path):
         ('"tick":3', '"tick":1e15', "Line 4 .* does not follow"),
         ('"time":0.02', '"time":null', "Line 3 .*'time' must be a finite number"),
         ('"targets":[', '"targets":[1,', "Line 2 .*'targets' must be 2 finite numbers"),
+        ('"tick":3', '"doing":[],"tick":3', "Line 4 .*'doing' must be a short name"),
         ('"tick":1,', '"tick":1', "Line 3 .* not valid JSON"),
     ],
 )

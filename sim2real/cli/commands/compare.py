@@ -49,4 +49,6 @@ def _table(figures: dict[str, Any]) -> str:
     for name, row in figures["joints"].items():
         lines.append(f"{name:<{width}}" + "".join(f"{math.degrees(value):8.2f}" for value in row.values()))
     lines.append(f"{'all':<{width}}{math.degrees(figures['rms']):8.2f}")
+    for name, row in figures["left_out"].items():
+        lines.append(f"Left out: {name}, {row['ticks']} ticks with an rms of {math.degrees(row['rms']):.2f}.")
     return "\n".join([*lines, *(f"warning: {warning}" for warning in figures["warnings"])])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sim2real.evaluate import EvalConfig
     from sim2real.runtime import Policy
 
-PREVIEW_SECONDS, PREVIEW_SIZE = 6.0, (480, 360)
+PREVIEW_SECONDS, PREVIEW_SIZE = 6.0, (480, 360)  # of a walk; a move takes its own time
 ABOUT_THE_ROBOT = ("robot", "actuator", "physics")  # The scorecard's other conditions are not the exporter's to ease.
 
 
@@ -96,14 +96,16 @@ def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:
     """A machine that cannot render can still export."""
     from sim2real.bundle.daemon import trained_chains
     from sim2real.play.live import LiveRobot
-    from sim2real.play.video import film
+    from sim2real.play.tour import tour_seconds
+    from sim2real.play.video import MAX_SECONDS, film
+    from sim2real.runtime.repertoire import Repertoire
 
     print("Filming the preview...", file=sys.stderr)
-    live = LiveRobot(policy, conditions, trained_chains(policy)[0] == "daemon")
+    live = LiveRobot(Repertoire([policy]), conditions, trained_chains(policy)[0] == "daemon")
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder) / "preview.mp4"
         try:
-            film(live, clip, PREVIEW_SECONDS, PREVIEW_SIZE)
+            film(live, clip, min(tour_seconds(live.repertoire, PREVIEW_SECONDS), MAX_SECONDS), PREVIEW_SIZE)
         except InputError as error:
             print(f"Warning: the bundle has no preview. {error}", file=sys.stderr)
             return None

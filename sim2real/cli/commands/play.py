@@ -5,10 +5,15 @@ import math
 import signal
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sim2real.errors import InputError
 
+if TYPE_CHECKING:
+    from sim2real.runtime.repertoire import Repertoire
+
 HOST, PORT = "127.0.0.1", 8080
+WALK_SECONDS = 10.0  # in a clip
 MAX_TWIST = 10.0  # [m/s or rad/s]
 
 
@@ -16,13 +21,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("policy", metavar="POLICY", help="an ONNX file, a run folder, or a task's name")
     add("overrides", nargs="*", metavar="KEY=VALUE", help="as for eval, such as actuator=bam")
+    add(
+        "--with",
+        dest="others",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="POLICY",
+        help="more policies to switch to, such as sitstand",
+    )
     add("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
     add("--chain", choices=("raw", "daemon"), help="the action chain; by default the daemon's if it trained on that")
     add("--twist", nargs=3, type=float, metavar=("VX", "VY", "YAW"), help="the command in m/s and rad/s")
     add("--host", help=f"the address to listen on; by default {HOST}, which only this machine reaches")
     add("--port", type=int, help=f"by default {PORT}; if it is taken, the next free one")
     add("--video", type=Path, metavar="FILE", help="write an .mp4 or .gif, with no browser or display")
-    add("--seconds", type=float, help="of video; by default 10")
+    add("--seconds", type=float, help="of video; by default 10 for a walk, and what each move needs")
     add("--size", nargs=2, type=int, metavar=("WIDTH", "HEIGHT"), help="of the video; by default 640 480")
 
 
@@ -35,20 +49,28 @@ def run(args: argparse.Namespace) -> int:
     if args.twist and not all(math.fabs(value) <= MAX_TWIST for value in args.twist):
         raise InputError(f"--twist is in m/s and rad/s. Give three numbers within {MAX_TWIST:g} of zero.")
 
-    from sim2real.bundle.daemon import trained_chains
     from sim2real.cli.conditions import conditions_for
     from sim2real.play import video
     from sim2real.play.live import LiveRobot
-    from sim2real.runtime import Policy
+    from sim2real.play.tour import tour_seconds
+    from sim2real.runtime.repertoire import Repertoire
 
-    seconds, size = video.SECONDS if args.seconds is None else args.seconds, args.size or video.SIZE
+    trailing = [word for word in args.others if "=" in word and not Path(word).exists()]  # --with takes overrides too
+    repertoire = Repertoire.load([args.policy, *(word for word in args.others if word not in trailing)])
+    if any(args.twist or ()) and not repertoire.walker:
+        raise InputError("None of the policies walks, so --twist would do nothing. Add a walking one with --with.")
+    if args.twist and args.video and repertoire.moves:
+        raise InputError(f"A clip that holds --twist would never show the {next(iter(repertoire.moves))}. Drop one.")
+    seconds = args.seconds
+    if seconds is None:
+        seconds = WALK_SECONDS if args.twist else min(tour_seconds(repertoire, WALK_SECONDS), video.MAX_SECONDS)
+    size = args.size or video.SIZE
     if args.video:
         video.check_clip(args.video, seconds, size)
-    policy = Policy.load(args.policy)
-    config = conditions_for(policy, args.overrides, args.config_dir)
+    config = conditions_for(repertoire.policies[0], [*args.overrides, *trailing], args.config_dir)
     if config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: there is one robot. Use --chain.")
-    live = LiveRobot(policy, config, (args.chain or trained_chains(policy)[0]) == "daemon")
+    live = LiveRobot(repertoire, config, (args.chain or _shared_chain(repertoire)) == "daemon")
     live.twist[:] = args.twist or 0.0
     if args.video:
         video.film(live, args.video, seconds, size, tour=args.twist is None)
@@ -63,3 +85,13 @@ def run(args: argparse.Namespace) -> int:
             print(f"Open {viewer.url} in a browser. Ctrl-C ends it.", flush=True)
             viewer.run()
     return 0
+
+
+def _shared_chain(repertoire: "Repertoire") -> str:
+    from sim2real.bundle.daemon import trained_chains
+
+    first, *others = map(trained_chains, repertoire.policies)
+    for chain in first:
+        if all(chain in chains for chains in others):
+            return chain
+    raise InputError("The policies were not all trained on one action chain. Choose one with --chain.")

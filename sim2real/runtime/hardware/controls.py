@@ -1,18 +1,21 @@
-"""Where the commanded twist comes from. A command that has gone stale is zero."""
+"""Where the commanded twist and the requests for moves come from. A command that has gone stale is zero."""
 
+import math
 import os
 import select
 import struct
 import termios
 import tty
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from sim2real.errors import InputError
+
+T = TypeVar("T")
 
 
 class Controls:
@@ -21,6 +24,7 @@ class Controls:
     Attributes:
         started: Whether the policy may begin.
         ended: Why the run should end, if it should.
+        asked: The moves that `poll` heard asked for. Clear it.
     """
 
     help = "Ctrl-C ends the run."
@@ -29,6 +33,7 @@ class Controls:
         self._scale = np.array(twist, float)
         self.started = True
         self.ended = ""
+        self.asked: list[str] = []
 
     def poll(self, now: float) -> np.ndarray:
         """The twist at the time `now` [s]. It never blocks."""
@@ -40,24 +45,34 @@ class Controls:
     def __exit__(self, *_: object) -> None:
         pass
 
+    def _bind(self, moves: Sequence[str], buttons: Mapping[T, str], kind: str) -> dict[T, str]:
+        """Give the moves the `buttons` in order, and name those in the help."""
+        if len(moves) > len(buttons):
+            raise InputError(f"The {kind} can ask for {len(buttons)} moves, not {len(moves)}. Give fewer policies.")
+        self.help += "".join(f"\n{label}: {move}" for label, move in zip(buttons.values(), moves, strict=False))
+        return dict(zip(buttons, moves, strict=False))
+
 
 class Keyboard(Controls):
     """A terminal reports no release of a key, so a key counts as held while it repeats."""
 
     STALE = 0.5  # [s]
+    REPEAT_DELAY = 0.75  # [s] within which a move's key is still the same press
     KEYS = {
         **{"w": (1, 0, 0), "s": (-0.6, 0, 0), "a": (0, 0, 1), "d": (0, 0, -1)},
         **{"q": (1, 0, 0.5), "e": (1, 0, -0.5), "z": (0, 1, 0), "c": (0, -1, 0)},
     }
     help = "Enter starts the policy. Hold w/s to walk, a/d to turn, q/e to curve, z/c to sidestep. x ends the run."
 
-    def __init__(self, terminal: int, max_twist: Sequence[float]) -> None:
+    def __init__(self, terminal: int, max_twist: Sequence[float], moves: Sequence[str] = ()) -> None:
         super().__init__(max_twist)
         if not os.isatty(terminal):
             raise InputError("The keyboard needs a terminal. Run it in one (ssh -t), or give --gamepad or --twist.")
         self.started = False
         self._terminal = terminal
         self._wanted, self._pressed = np.zeros(3), 0.0
+        self._moves = self._bind(moves, {key: key for key in "123456789"}, "keyboard")
+        self._last_seen = dict.fromkeys(self._moves, -math.inf)
 
     def __enter__(self) -> Self:
         self._settings = termios.tcgetattr(self._terminal)
@@ -74,6 +89,10 @@ class Keyboard(Controls):
             self.ended = "The terminal is gone." if keys is None else "Ended from the keyboard."
         for key in (keys or b"").decode("latin-1"):
             self.started |= key in "\r\n"
+            if key in self._moves:
+                if now - self._last_seen[key] > self.REPEAT_DELAY:
+                    self.asked.append(self._moves[key])
+                self._last_seen[key] = now
             self._wanted, self._pressed = self._scale * self.KEYS.get(key, (0, 0, 0)), now
         return self._wanted * (now - self._pressed <= self.STALE)
 
@@ -85,12 +104,14 @@ class Gamepad(Controls):
     EVENT = struct.Struct("IhBB")  # time, value, kind, number
     BUTTON, AXIS = 1, 2  # The events that describe the state at opening have 0x80 added, and are ignored.
     START, END = 0, 1
+    MOVE_BUTTONS = {2: "X", 3: "Y", 4: "Left bumper", 5: "Right bumper"}
     AXES = (1, 0, 3)  # for vx, vy and the yaw rate; each is negative forward or to the left
     DEAD_ZONE = 0.1
     help = "A starts the policy. The left stick walks and the right stick turns. B ends the run."
 
-    def __init__(self, device: Path, max_twist: Sequence[float]) -> None:
+    def __init__(self, device: Path, max_twist: Sequence[float], moves: Sequence[str] = ()) -> None:
         super().__init__(max_twist)
+        self._moves = self._bind(moves, self.MOVE_BUTTONS, "gamepad")
         try:
             self._device = os.open(device, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
         except OSError as error:
@@ -118,6 +139,8 @@ class Gamepad(Controls):
                 self.started = True
             elif kind == self.BUTTON and value and number == self.END:
                 self.ended = "Ended from the gamepad."
+            elif kind == self.BUTTON and value and number in self._moves:
+                self.asked.append(self._moves[number])
         beyond = (np.abs(self._sticks) - self.DEAD_ZONE) / (1 - self.DEAD_ZONE)
         return self._scale * np.sign(self._sticks) * beyond.clip(0, 1)
 

@@ -1,4 +1,4 @@
-"""One run of a policy on the robot: check, ease into the home pose, run, and turn the torque off."""
+"""One run of a repertoire of policies on the robot: check, ease into the home pose, run, and turn the torque off."""
 
 import math
 import signal
@@ -11,6 +11,7 @@ from time import monotonic
 import numpy as np
 
 from sim2real.errors import InputError
+from sim2real.runtime import falls
 from sim2real.runtime.hardware import safety, suitability
 from sim2real.runtime.hardware.bus import Bus, NoAnswer, PortLost
 from sim2real.runtime.hardware.busmap import BusMap
@@ -18,15 +19,17 @@ from sim2real.runtime.hardware.controls import Controls
 from sim2real.runtime.hardware.pace import Pace
 from sim2real.runtime.hardware.robot import BusRobot
 from sim2real.runtime.hardware.safety import SafetyStop
-from sim2real.runtime.loop import ControlLoop
-from sim2real.runtime.policy import Policy
 from sim2real.runtime.recording import Recorder
+from sim2real.runtime.repertoire import GAITS, Repertoire
+from sim2real.runtime.switcher import Switcher
 
 EASE_TIME = 2.0  # [s]
 SETTLE_TIME = 0.5  # in the home pose [s]
 HOME_TOLERANCE = 0.35  # [rad]
 START_TILT = math.radians(45)
 SLOW_SHARE = 0.1  # of the ticks missed, above which the policy no longer runs as it was trained
+FELL = "The robot fell. Stand it up and start again."
+STAYED_DOWN = f"The robot fell and did not get up in {falls.DOWN_LIMIT:g} s. Stand it up and start again."
 STOPPED = 1  # the exit code of a safety stop
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 
@@ -45,15 +48,15 @@ class _Ended(Exception):
 
 
 def drive(
-    policy: Policy, port: str, bus_map: BusMap, controls: Controls, options: Options, say: Callable[[str], None]
+    repertoire: Repertoire, port: str, bus_map: BusMap, controls: Controls, options: Options, say: Callable[[str], None]
 ) -> int:
     """Return the exit code. What is wrong before the torque goes on raises `InputError`."""
     with Bus(port, bus_map.baud_rate, bus_map.timeout) as bus, ExitStack() as files:
         with before_torque(bus_map):
-            run = _Run(policy, BusRobot(bus, bus_map), controls, options, say)
+            run = _Run(repertoire, BusRobot(bus, bus_map), controls, options, say)
             run.check()
         if options.record:
-            run.log = files.enter_context(Recorder([options.record], policy, [options.daemon], "drive"))
+            run.log = files.enter_context(Recorder([options.record], repertoire.policies[0], [options.daemon], "drive"))
         say(f"Hold the robot upright until the policy runs: it eases into the home pose.\n{controls.help}")
         with noting_signals(run.signals):
             try:
@@ -94,13 +97,13 @@ def noting_signals(noted: list[int]) -> Iterator[None]:
 
 class _Run:
     def __init__(
-        self, policy: Policy, robot: BusRobot, controls: Controls, options: Options, say: Callable[[str], None]
+        self, repertoire: Repertoire, robot: BusRobot, controls: Controls, options: Options, say: Callable[[str], None]
     ) -> None:
-        self._policy, self._robot, self._controls, self._options, self._say = policy, robot, controls, options, say
-        self._loop = ControlLoop(policy, [options.daemon])
-        self._home = np.array(policy.interface.home)
-        self._gains = suitability.position_gains(policy, robot.map)
-        self._dt = policy.interface.control_dt
+        self._robot, self._controls, self._options, self._say = robot, controls, options, say
+        self._repertoire, self._switcher = repertoire, Switcher(repertoire, options.daemon)
+        self._home = np.array(repertoire.resting.interface.home)
+        self._gains = suitability.position_gains(repertoire.policies, robot.map)
+        self._dt = repertoire.resting.interface.control_dt
         self._pace: Pace | None = None  # of the policy
         self._warned: set[str] = set()
         self.signals: list[int] = []
@@ -112,8 +115,9 @@ class _Run:
             self._warn(warning, warning)
         robot.check_fit_to_run()
         robot.check_reach(self._home, "The home pose")
-        self._warn("servo", suitability.servo_warning(self._policy, robot.map))
-        self._warn("voltage", suitability.voltage_warning(self._policy, robot.battery.mean))
+        for policy in self._repertoire.policies:
+            self._warn("servo", suitability.servo_warning(policy, robot.map))
+        self._check_voltage()
         readings = robot.readings(robot.settled_samples()[-1])
         robot.check_reach(readings.joint_pos[0], "The present pose")
         tilt = math.acos(np.clip(-readings.gravity_b[0, 2], -1, 1))
@@ -122,8 +126,8 @@ class _Run:
                 f"The IMU says that the trunk is {math.degrees(tilt):.0f} degrees from upright. "
                 "Hold it upright; if it is, run `sim2real calibrate`."
             )
-        self._loop.tick(readings, {})  # The first inference is slow.
-        self._loop.reset()
+        self._switcher.tick(readings, {})  # The first tick is slow. Loading has run each policy once.
+        self._switcher.reset()
 
     def until_it_ends(self) -> tuple[str, int]:
         """Why it ended, and the exit code."""
@@ -155,12 +159,14 @@ class _Run:
 
     def _ease_home(self, start: np.ndarray) -> None:
         """Then hold it until the controls start the policy."""
-        pace = Pace(self._dt)
+        pace, fallen = Pace(self._dt), safety.Streak(falls.FALLEN_TICKS, FELL)
         while (time := pace.ticks * self._dt) < EASE_TIME + SETTLE_TIME or not self._controls.started:
             self._poll()
-            readings = self._robot.read()
-            if time >= EASE_TIME + SETTLE_TIME / 2 and readings is not None:
-                self._check_at_home(readings.joint_pos[0])
+            self._controls.asked.clear()
+            if (readings := self._robot.read()) is not None:
+                fallen.update(readings.gravity_b[0, 2] > falls.FALLEN_GRAVITY_Z)
+                if time >= EASE_TIME + SETTLE_TIME / 2:
+                    self._check_at_home(readings.joint_pos[0])
             share = (1 - math.cos(math.pi * min(1.0, time / EASE_TIME))) / 2
             self._robot.write(start + (self._home - start) * share)
             pace.wait()
@@ -175,26 +181,41 @@ class _Run:
         self._say("The policy is running.")
         self._pace = pace = Pace(self._dt)
         broken = safety.Streak(safety.NOT_FINITE_TICKS, "The policy's output stays non-finite. Export it again.")
-        targets = self._home[None]
+        switcher, targets = self._switcher, self._home[None]
         while pace.ticks * self._dt < self._options.seconds - self._dt / 2:
             commands, time = {"twist": self._poll()}, pace.elapsed
-            readings = self._robot.read()
+            self._pass_on_requests()
+            readings, before = self._robot.read(), switcher.doing
             if readings is not None:
-                targets = self._loop.tick(readings, commands)
+                targets = switcher.tick(readings, commands)
+                if switcher.helpless:
+                    raise SafetyStop(STAYED_DOWN if self._repertoire.rescuer else FELL)
             self._robot.write(targets[0])
 
+            if switcher.doing != before and not (switcher.doing in GAITS and before in GAITS):
+                self._say(f"Now: {switcher.doing}.")
             if readings is not None:
                 if self.log:
-                    self.log.add(pace.ticks, time, readings, commands, targets)
-                if held := bool(self._loop.held[0]):
+                    self.log.add(pace.ticks, time, readings, commands, targets, switcher.doing)
+                if held := switcher.held:
                     self._warn("held", "The policy's output is not finite. Holding the last targets.")
                 broken.update(held)
-            self._warn("voltage", suitability.voltage_warning(self._policy, self._robot.battery.mean))
+            self._check_voltage()
             if pace.missed > SLOW_SHARE * max(pace.ticks, 1 / self._dt):
                 self._warn(
                     "slow", f"The loop cannot keep {1 / self._dt:g} Hz. Check the adapter's latency and the load."
                 )
             pace.wait()
+
+    def _pass_on_requests(self) -> None:
+        for name in self._controls.asked:
+            if refusal := self._switcher.ask(name):
+                self._say(f"No {name} now: {refusal}.")
+        self._controls.asked.clear()
+
+    def _check_voltage(self) -> None:
+        for policy in self._repertoire.policies:
+            self._warn("voltage", suitability.voltage_warning(policy, self._robot.battery.mean))
 
     def _poll(self) -> np.ndarray:
         twist = self._controls.poll(monotonic())

@@ -59,7 +59,6 @@ class BusRobot:
         self._frozen = safety.Streak(
             safety.FROZEN_TICKS, "The IMU keeps sending the same sample. Switch the power off and on."
         )
-        self._fallen = safety.Streak(safety.FALLEN_TICKS, "The robot fell. Stand it up and start again.")
         self._imu_block = b""
         self._reads = 0
         self._health = cycle((self._check_servos, self._check_supply, self._check_watchdog))
@@ -114,7 +113,6 @@ class BusRobot:
             self._link.update(failure)
             return None
         self._link.update(None)
-        self._fallen.update(readings.gravity_b[0, 2] > safety.FALLEN_GRAVITY_Z)
         self._reads += 1
         return readings
 

@@ -8,8 +8,6 @@ from sim2real.runtime.hardware.bus import NoAnswer
 from sim2real.runtime.hardware.busmap import BusMap
 from sim2real.runtime.hardware.table import HARDWARE_ERRORS, INPUT_VOLTAGE
 
-FALLEN_GRAVITY_Z = -0.5  # 60 degrees from upright
-FALLEN_TICKS = 3
 FROZEN_TICKS = 25  # A live gyro's noise changes its bytes in nearly every tick.
 NOT_FINITE_TICKS = 25
 MAX_FAILURES = 10  # among the last `FAILURE_WINDOW` requests of one kind

@@ -1,5 +1,6 @@
 """How a robot's servos and battery compare with what a policy records of its training."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -44,7 +45,17 @@ def eeprom_warnings(bus_map: BusMap, eeprom: dict[str, np.ndarray]) -> list[str]
     ]
 
 
-def position_gains(policy: Policy, bus_map: BusMap) -> list[int]:
+def position_gains(policies: Sequence[Policy], bus_map: BusMap) -> list[int]:
+    """The firmware gains that all the policies share: they are set once, before the torque goes on."""
+    first, *others = policies
+    gains = _position_gains(first, bus_map)
+    for other in others:
+        if _position_gains(other, bus_map) != gains:
+            raise InputError(f"{other.name} and {first.name} were trained at different gains. Use one actuator.kp.")
+    return gains
+
+
+def _position_gains(policy: Policy, bus_map: BusMap) -> list[int]:
     """Each joint's firmware gain in training, if that was set for this kind of servo; otherwise the map's."""
     gains = []
     for joint in bus_map.joints:

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from foreign_policies import foreign_policy
+from made_policies import with_role
 from serial_rig import POLICY, connected, registers, rows, shipped_map, virtual_robot
 
 from sim2real.cli import main
@@ -207,14 +208,14 @@ def test_a_blocked_joint_keeps_the_policy_from_starting(tmp_path, brisk, capsys)
 
 
 def test_non_finite_output_holds_the_targets_and_then_stops(tmp_path, brisk, capsys, monkeypatch):
-    robot, tick = virtual_robot(), ControlLoop.tick
+    robot, tick = virtual_robot(), ControlLoop.act
 
     def poisoned(loop, readings, commands):
         return tick(
             loop, replace(readings, gyro_b=readings.gyro_b * np.nan) if robot.ticks >= 5 else readings, commands
         )
 
-    monkeypatch.setattr(ControlLoop, "tick", poisoned)
+    monkeypatch.setattr(ControlLoop, "act", poisoned)
     monkeypatch.setattr("sim2real.runtime.hardware.safety.NOT_FINITE_TICKS", 8)
     with connected(robot, tmp_path) as rig:
         assert rig.drive() == 1
@@ -227,7 +228,7 @@ def test_non_finite_output_holds_the_targets_and_then_stops(tmp_path, brisk, cap
 def test_an_unforeseen_error_still_turns_the_torque_off(tmp_path, brisk, monkeypatch):
     robot = virtual_robot()
     with connected(robot, tmp_path) as rig:
-        rig.after_write.append(once(lambda: robot.ticks == 3, lambda: monkeypatch.setattr(ControlLoop, "tick", None)))
+        rig.after_write.append(once(lambda: robot.ticks == 3, lambda: monkeypatch.setattr(ControlLoop, "act", None)))
         with pytest.raises(TypeError):
             rig.drive()
     assert [1] * 14 in written(rig, 64) and not any(registers(robot, "torque_enable"))
@@ -359,6 +360,52 @@ def test_a_gamepad_starts_steers_and_ends_the_run(tmp_path, capsys):
         assert rig.drive("--gamepad", pad, "--record", tmp_path / "log", "--seconds", 1, twist=None) == 0
     assert waited() and "Ended from the gamepad." in capsys.readouterr().err
     assert [row["twist"] for row in rows(tmp_path / "log")][-2:] == [[0, 0, 0], [0.25, 0, 0]]
+
+
+def test_a_button_runs_a_skill_and_compare_gives_it_apart(tmp_path, brisk, capsys):
+    robot, log = virtual_robot(), tmp_path / "log"
+    (skill := tmp_path / "skill.onnx").write_bytes(with_role("skill", 0.2, task="bow"))
+    os.mkfifo(pad := tmp_path / "js0")
+    with connected(robot, tmp_path) as rig, pad.open("r+b", 0) as events:
+        press = lambda button: events.write(Gamepad.EVENT.pack(0, 1, 1, button))  # noqa: E731
+        press(2), press(0)  # A move that is asked for before the policy runs is dropped.
+        rig.after_write.append(once(lambda: robot.ticks == 5, lambda: press(2)))
+        rig.after_write.append(once(lambda: robot.ticks == 8, lambda: press(2)))
+        assert rig.drive("--with", skill, "--gamepad", pad, "--record", log, "--seconds", 1, twist=None) == 0
+    assert [row["doing"] for row in rows(log)] == ["walk"] * 6 + ["bow"] * 10 + ["walk"] * 34
+    said = capsys.readouterr().err
+    assert "\nX: bow\n" in said and "Now: bow.\nNo bow now: the bow is not over.\nNow: walk.\n" in said
+
+    assert main(["compare", str(log), "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["ticks"] == 10 and {name: v["ticks"] for name, v in figures["left_out"].items()} == {"bow": 10}
+    log.write_text(log.read_text().replace('"doing":"walk"', '"doing":"sit"'))
+    assert main(["compare", str(log)]) == 2 and "never walks or stands" in capsys.readouterr().err
+
+
+def test_a_walker_that_should_get_up_keeps_its_torque_until_its_time_is_over(tmp_path, brisk, capsys, monkeypatch):
+    monkeypatch.setattr("sim2real.runtime.falls.DOWN_LIMIT", 0.5)
+    (path := tmp_path / "walk.onnx").write_bytes(with_role("walk", gets_up=True))
+    robot = virtual_robot("push@0.1")
+    with connected(robot, tmp_path) as rig:
+        assert rig.drive("--record", tmp_path / "log", policy=path) == 1
+    assert [row["doing"] for row in rows(tmp_path / "log")].count("getting up") == 24
+    assert "did not get up" in capsys.readouterr().err and not any(registers(robot, "torque_enable"))
+
+
+def test_policies_that_it_could_not_run_safely_are_refused(tmp_path, capsys):
+    soft = {"actuator": Policy.load(POLICY).training["actuator"] | {"kp": 100}}
+    (skill := tmp_path / "skill.onnx").write_bytes(with_role("skill", 1.0))
+    (stand := tmp_path / "stand.onnx").write_bytes(with_role("stand", training=soft))
+    with connected(virtual_robot(), tmp_path) as rig:
+        for arguments, options, message in [
+            ([], {"policy": skill}, "Nothing would balance the robot"),
+            (["--with", skill], {}, "nobody can ask for the made_skill"),
+            ([], {"policy": stand, "twist": (0.1, 0, 0)}, "None of the policies walks"),
+            (["--with", stand], {}, "trained at different gains"),
+        ]:
+            assert rig.drive(*arguments, **options) == 2 and message in capsys.readouterr().err
+    assert SYNC_WRITE not in {packet.instruction for packet in Parser().feed(bytes(rig.sent))}
 
 
 @pytest.mark.parametrize(

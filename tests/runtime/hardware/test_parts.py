@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import struct
 import termios
 
@@ -98,6 +99,20 @@ def test_a_key_counts_until_it_is_stale_and_the_terminal_is_restored():
         keys.poll(0.0)
         assert "gone" in keys.ended
     os.close(far)
+
+
+def test_a_held_key_asks_for_its_move_once():
+    near, far = os.openpty()
+    with Keyboard(far, (1, 1, 1), ["sitstand", "kick"]) as keys:
+        for typed, now in [(b"1", 0.0), (b"11", 0.66), (b"123", 1.0), (b"1", 2.0)]:
+            os.write(near, typed)
+            select.select([far], [], [], 30)
+            keys.poll(now)
+        assert keys.asked == ["sitstand", "kick", "sitstand"] and keys.help.endswith("\n1: sitstand\n2: kick")
+    os.close(near)
+    os.close(far)
+    with pytest.raises(InputError, match="can ask for 4 moves, not 5"):
+        Gamepad("js0", (1, 1, 1), list("abcde"))
 
 
 def test_a_gamepad_that_falls_silent_or_vanishes_commands_nothing(tmp_path):

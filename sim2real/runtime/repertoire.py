@@ -1,0 +1,75 @@
+"""The policies that one robot holds at once."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from sim2real.errors import InputError
+from sim2real.runtime.policy import Policy
+
+GAITS = ("walk", "stand")
+RESTING = ("stand", "walk", "sitstand")  # the slots that can keep a robot standing, in the order of choice
+RESERVED = (*GAITS, "sit", "rise", "up", "fallen", "holding", "diverged")  # states, which no move may be named as
+HOME_TOLERANCE = 1e-3  # mjlab's metadata has three decimals [rad].
+
+
+class Repertoire:
+    """Refuses policies that do not fit together.
+
+    Attributes:
+        policies: As given. The first names the robot and its servos.
+        walker: The one that follows the twist, if any.
+        resting: The one that runs when nothing is asked for. A lone ground pick or skill is its own.
+        rescuer: The gait that gets up after a fall, if any.
+        moves: Those that run on request, by the names of their tasks, in the order given.
+    """
+
+    def __init__(self, policies: Sequence[Policy]) -> None:
+        self.policies = tuple(policies)
+        first, *others = policies
+        for other in others:
+            if part := _difference(first, other):
+                raise InputError(
+                    f"{other.name} and {first.name} differ in their {part}. Give policies of one robot and layout."
+                )
+        slots: dict[str, Policy] = {}
+        self.moves: dict[str, Policy] = {}
+        for policy in policies:
+            slot = policy.interface.role.slot
+            if slot in slots and slot != "skill":
+                raise InputError(f"{slots[slot].name} and {policy.name} are both for the {slot} slot. Leave one out.")
+            slots[slot] = policy
+            if slot not in GAITS:
+                self.moves[self._free_name(policy)] = policy
+        resting = [slots[slot] for slot in RESTING if slot in slots]
+        if others and not resting:
+            raise InputError("None of these policies keeps the robot standing between moves. Add a walking one.")
+        self.walker = slots.get("walk")
+        self.resting = resting[0] if resting else first
+        self.rescuer = next((p for p in resting if p.interface.role.gets_up and p.interface.role.slot in GAITS), None)
+
+    @classmethod
+    def load(cls, sources: Sequence[str | Path]) -> Self:
+        """Each from an ONNX file, a run folder, or a task's name."""
+        return cls([Policy.load(source) for source in sources])
+
+    def _free_name(self, policy: Policy) -> str:
+        """A second skill of one task is numbered."""
+        task = re.sub(r"[^\w.-]+", "_", str(policy.training.get("task")), flags=re.ASCII)[:40] or "move"
+        names = itertools.chain([task], (f"{task}_{number}" for number in itertools.count(2)))
+        return next(name for name in names if name not in self.moves and name not in RESERVED)
+
+
+def _difference(first: Policy, other: Policy) -> str | None:
+    a, b = first.interface, other.interface
+    if a.joints != b.joints or a.head_joints != b.head_joints:
+        return "joints or the order of those"
+    if np.abs(np.subtract(a.home, b.home)).max() > HOME_TOLERANCE:
+        return "home pose"
+    if a.layout != b.layout:
+        return "observations"
+    return "control rate" if abs(a.control_dt - b.control_dt) > 1e-9 else None
