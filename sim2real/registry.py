@@ -61,6 +61,7 @@ TASKS = Registry("task")
 REWARDS = Registry("reward term")
 CRITIC_INPUTS = Registry("critic input")
 SCORECARDS = Registry("scorecard")
+SCENERIES = Registry("task with scenery")
 PROBES = Registry("task with a probe")
 
 

@@ -5,7 +5,7 @@ Tensors have the environment first but are stored with it fastest, like the simu
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,8 @@ from tensordict import TensorDict
 
 from sim2real.env.inputs import actor_inputs, privileged_inputs
 from sim2real.env.state import RobotState
-from sim2real.env.task import TaskConfig
+from sim2real.env.task import RewardConfig, Task, TaskConfig
+from sim2real.errors import InputError
 from sim2real.interface import ControlChain, Layout, PolicyInterface, Readings
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
@@ -38,6 +39,8 @@ class Environment(VecEnv):
     def __init__(self, sim: Simulation, config: TaskConfig, seed: int = 0) -> None:
         robot = sim.robot
         config.check_fits(robot)
+        if robot.scenery != config.scenery():
+            raise InputError(f"The robot is not in the {config.name} task's world. Use robot.among(config.scenery()).")
         self.sim, self.cfg, self.config = sim, config.plain(), config
         self.num_envs, self.num_actions = sim.num_envs, len(robot.joints)
         self.device = str(sim.batch.device)
@@ -64,9 +67,7 @@ class Environment(VecEnv):
         self._readings = Readings(gyro, gravity, joint_pos, joint_vel, signals.voltage.torch()[:, None])
         self._command = signals.command.torch()
         self._rewards = {name: term for name, term in config.rewards.items() if term is not None}
-        self._reward_terms = [
-            partial(REWARDS[name], self, **term.model_extra or {}) for name, term in self._rewards.items()
-        ]
+        self._reward_terms = [self._bound(name, term) for name, term in self._rewards.items()]
         self._critic_terms: list[Any] = [(*CRITIC_INPUTS[name], scale) for name, scale in config.critic_inputs.items()]
 
         self.actor_inputs = actor_inputs(layout, robot, config.input_scales, self.task.command_limits)
@@ -74,7 +75,11 @@ class Environment(VecEnv):
         self.privileged_inputs = privileged_inputs(robot, blocks)
 
         self.episode_length_buf = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
-        self._reset(np.arange(self.num_envs))
+        everywhere = np.arange(self.num_envs)
+        self._places = type(self.task).place is not Task.place
+        if self._places:
+            self._reset_robots(everywhere)
+        self._reset(everywhere)
         # Episodes that all began together would all end together.
         self.episode_length_buf += torch.as_tensor(self.rng.integers(self.max_episode_length, size=self.num_envs)).to(
             self.device
@@ -83,6 +88,10 @@ class Environment(VecEnv):
         self.task.measure()
         for term in self._reward_terms:  # A term's bad setting shows now, before a run has begun.
             term()
+
+    def _bound(self, name: str, config: RewardConfig) -> Callable[[], torch.Tensor]:
+        term, phase = partial(REWARDS[name], self, **config.model_extra or {}), config.when
+        return term if phase is None else lambda: term() * self.task.phases[phase]
 
     def buffer(self, name: str, size: int) -> torch.Tensor:
         """Allocate zeros, (num_envs, size), that checkpoints keep under `name`."""
@@ -122,16 +131,19 @@ class Environment(VecEnv):
 
         self.episode_length_buf += 1
         terminated = fallen | faulty
-        done = terminated | (self.episode_length_buf >= self.max_episode_length)
+        done = terminated | (self.episode_length_buf >= self.max_episode_length) | self.task.expired()
         self._record({**measures, "falls_per_second": fallen.float().mean() / CONTROL_DT}, weights * terms.mean(dim=1))
         self._follow_curriculum(float(measures["progress"]))
         self.task.advance()
         ids = np.flatnonzero(done.cpu().numpy())
         if len(ids):
-            self.sim.reset(ids)
+            self._reset_robots(ids)
             self._reset(ids)
         self._observations = self._observe()
         return self._observations, earned, done, {"time_outs": done & ~terminated}
+
+    def _reset_robots(self, ids: np.ndarray) -> None:
+        self.sim.reset(ids, place=partial(self.task.place, ids) if self._places else None)
 
     def _reset(self, ids: np.ndarray) -> None:
         self.episode_length_buf[ids] = 0
@@ -152,6 +164,13 @@ class Environment(VecEnv):
             self.progress += (progress - self.progress) * PROGRESS_SMOOTHING
         if self.progress >= curriculum.threshold:
             self.sim.difficulty = min(1.0, self.sim.difficulty + self.num_envs / curriculum.steps)
+
+    def begin_afresh(self) -> None:
+        """Put the curriculum and the metrics back to their start. The episodes go on."""
+        self.progress = self.sim.difficulty = 0.0
+        self.task.restart_curriculum()
+        self._sums.clear()
+        self._steps_summed = 0
 
     def _record(self, measures: Mapping[str, torch.Tensor], rewards: torch.Tensor) -> None:
         self._steps_summed += 1

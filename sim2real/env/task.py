@@ -13,6 +13,7 @@ from sim2real.errors import InputError, unknown
 from sim2real.interface import Layout, Role
 from sim2real.registry import CRITIC_INPUTS, REWARDS, TASKS
 from sim2real.robot import Robot
+from sim2real.robot.scenery import Scenery
 from sim2real.settings import Count, NonNegative, Positive, Settings, Share
 
 if TYPE_CHECKING:
@@ -38,12 +39,13 @@ def critic_input(symmetry: Symmetry) -> Callable[[Term], Term]:
 
 
 class RewardConfig(pydantic.BaseModel):
-    """One reward term. Keys besides the weights are the term's own settings."""
+    """One reward term. Keys besides these are the term's own settings."""
 
     model_config = pydantic.ConfigDict(extra="allow", frozen=True, allow_inf_nan=False)
 
     weight: float  # per second
     easy_weight: float | None = None  # the weight at difficulty 0, if it differs
+    when: str | None = None  # one of the task's `phases`, outside which the term is zero
 
     def at(self, difficulty: float) -> float:
         easy = self.weight if self.easy_weight is None else self.easy_weight
@@ -59,6 +61,8 @@ class Curriculum(Settings):
 
 class TaskConfig(Settings):
     """The settings that every task has. A task's own class extends it."""
+
+    phases: ClassVar[tuple[str, ...]] = ()  # the names in `Task.phases`
 
     name: str
     episode_s: Positive
@@ -79,11 +83,18 @@ class TaskConfig(Settings):
             CRITIC_INPUTS[name]
         for name, term in self.rewards.items():
             _check_settings(name, (term.model_extra or {}) if term else None)
+            if term and term.when is not None and term.when not in self.phases:
+                choices = "".join(f", or use '{phase}'" for phase in self.phases)
+                raise ValueError(f"rewards.{name}.when: the task has no phase '{term.when}'. Leave it out{choices}")
         return self
 
     def role(self) -> Role:
         """What the policy is for. It is written into the exported file."""
         return Role()
+
+    def scenery(self) -> Scenery | None:
+        """What the task adds to the robot's world."""
+        return None
 
     def check_fits(self, robot: Robot) -> None:
         """Refuse settings that do not suit `robot`."""
@@ -115,6 +126,7 @@ class Task(ABC):
     Attributes:
         commands: The command blocks of the observation, each (num_envs, size). A block left out is zero.
         command_limits: For each of those, the (low, high) that training covers. The policy clips its input to them.
+        phases: For a reward's `when`: 1 where the episode is in that phase, else 0, (num_envs,). `measure` sets them.
     """
 
     Config: ClassVar[type[TaskConfig]]
@@ -124,6 +136,11 @@ class Task(ABC):
         self.config = config
         self.commands: dict[str, torch.Tensor] = {}
         self.command_limits: dict[str, tuple[Any, Any]] = {}
+        self.phases: dict[str, torch.Tensor] = {}
+
+    def place(self, ids: np.ndarray, qpos: np.ndarray) -> np.ndarray:
+        """The poses that the episodes `ids` begin in, given the usual ones: on a level floor, at any heading."""
+        return qpos
 
     @abstractmethod
     def reset(self, ids: np.ndarray) -> None:
@@ -136,6 +153,13 @@ class Task(ABC):
     @abstractmethod
     def fallen(self) -> torch.Tensor:
         """Where the episode has failed, (num_envs,) bool."""
+
+    def expired(self) -> torch.Tensor | bool:
+        """Where the episode is to end early without having failed."""
+        return False
+
+    def restart_curriculum(self) -> None:  # noqa: B027  (optional)
+        """Put a curriculum of the task's own back to its start."""
 
     @abstractmethod
     def advance(self) -> None:

@@ -13,8 +13,10 @@ import pydantic
 from sim2real.actuators.kinds import AnyActuator
 from sim2real.evaluate.stand import Lowerings, OnlyStand
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
-from sim2real.physics.simulation import CONTROL_DT, check_setup
+from sim2real.physics.simulation import CONTROL_DT, Place, check_setup
 from sim2real.robot import Robot, RobotConfig
+from sim2real.robot.scenery import Scenery
+from sim2real.robot.terrain import height_under
 from sim2real.runtime import ControlLoop, Policy
 from sim2real.runtime.recording import Recorder
 from sim2real.runtime.simulated import SimulatedRobots, check_joints
@@ -47,7 +49,7 @@ class Trace:
 
     twist: np.ndarray  # along and left of the heading [m/s]; yaw rate [rad/s]
     gravity_b: np.ndarray
-    height: np.ndarray  # of the trunk [m]
+    height: np.ndarray  # of the trunk above the ground [m]
     joint_pos: np.ndarray  # [rad]
     action: np.ndarray  # in the policy's order
     foot_pos_w: np.ndarray  # [m], (ticks, trials, feet, 3)
@@ -58,6 +60,9 @@ class Trace:
     duty: np.ndarray
     current: np.ndarray  # [A]
     voltage: np.ndarray  # on the bus [V]
+    qpos: np.ndarray  # MuJoCo's
+    qvel: np.ndarray
+    site_pos_w: np.ndarray  # [m], (ticks, trials, sites, 3)
 
     def __getitem__(self, index: Any) -> "Trace":
         """Some of the ticks and trials."""
@@ -75,17 +80,17 @@ class Bench:
         self.robot = config.checked_robot()
         self.unsolved_steps = 0
         self.lowerings = Lowerings()
-        self._simulations: dict[int, Simulation] = {}
+        self._simulations: dict[tuple[int, Scenery | None], Simulation] = {}
         self._record, self._trials = record, 0
         model = self.robot.model
         on_feet = np.isin(model.body_weldid, model.body_weldid[self.robot.foot_bodies])
         self._other_bodies = np.flatnonzero((model.body_rootid == self.robot.base_body) & ~on_feet)
 
-    def run(self, policy: Policy, schedule: Schedule, daemon: np.ndarray, seconds: float) -> Trace:
-        """One trial for each entry of `daemon`, which says whether it is on the daemon's chain."""
+    def run(self, policy: Policy, schedule: Schedule, daemon: np.ndarray, seconds: float, **options: Any) -> Trace:
+        """One trial for each entry of `daemon`, which says whether it is on the daemon's chain. See `ticks`."""
         samples = [
             {name: values.copy() for name, values in vars(now).items()}
-            for now in self.ticks(policy, schedule, daemon, seconds)
+            for now in self.ticks(policy, schedule, daemon, seconds, **options)
         ]
         return Trace(**{name: np.stack([sample[name] for sample in samples]) for name in samples[0]})
 
@@ -97,15 +102,21 @@ class Bench:
         seconds: float,
         fixed: Mapping[str, np.ndarray] | None = None,
         pushes: Mapping[int, np.ndarray] | None = None,
+        place: Place | None = None,
+        react: Callable[[Simulation, Trace], None] | None = None,
+        scenery: Scenery | None = None,
     ) -> Iterator[Trace]:
         """The same trials a tick at a time, without the axis of time. The next tick overwrites the values.
 
         Args:
             fixed: Physical parameters to set instead of drawing, each (trials, 1).
             pushes: By tick, what to add to each trunk's velocity along the world's x and y [m/s], (trials, 2).
+            place: Changes the starting poses, which are standing, at any heading.
+            react: Is called after each tick, and may change the simulation.
+            scenery: What is in the robot's world in these trials.
         """
         check_joints(policy.interface, self.robot.joints)
-        sim = self._fresh_simulation(len(daemon), fixed)
+        sim = self._fresh_simulation(len(daemon), fixed, place, scenery)
         robots, loop = SimulatedRobots(sim, policy.interface), ControlLoop(policy, daemon)
         numbers = range(self._trials, self._trials + len(daemon))
         paths = [self._record / f"trial_{number:03}.jsonl" for number in numbers] if self._record else []
@@ -126,28 +137,33 @@ class Bench:
                 if pushes and tick in pushes:
                     sim.push(np.arange(len(daemon)), pushes[tick])
                 advance(schedule(tick * CONTROL_DT))
-                yield Trace(**self._sample(sim, loop))
+                now = Trace(**self._sample(sim, loop))
+                if react:
+                    react(sim, now)
+                yield now
         self.unsolved_steps += int(np.nansum(sim.arrays.unsolved.numpy()))
 
-    def _fresh_simulation(self, count: int, fixed: Mapping[str, np.ndarray] | None) -> Simulation:
+    def _fresh_simulation(
+        self, count: int, fixed: Mapping[str, np.ndarray] | None, place: Place | None, scenery: Scenery | None
+    ) -> Simulation:
         c = self.config
-        if count not in self._simulations:
-            self._simulations[count] = Simulation(
-                self.robot, c.actuator, c.randomization, count, c.physics, harness=c.harness
+        if (count, scenery) not in self._simulations:
+            self._simulations[count, scenery] = Simulation(
+                self.robot.among(scenery), c.actuator, c.randomization, count, c.physics, harness=c.harness
             )
-        sim = self._simulations[count]
+        sim = self._simulations[count, scenery]
         sim.rng = np.random.default_rng([c.seed, count])
         sim.arrays.unsolved.write(slice(None), 0.0)
-        sim.reset(np.arange(count), fixed=fixed)
+        sim.reset(np.arange(count), fixed=fixed, place=place)
         return sim
 
     def _sample(self, sim: Simulation, loop: ControlLoop) -> dict[str, np.ndarray]:
         arrays, sensors, signals = sim.arrays, sim.sensors, sim.actuators.signals
-        shape = (sim.num_envs, -1, 3)
+        shape, qpos = (sim.num_envs, -1, 3), arrays.qpos.numpy()
         return {
             "twist": sensors.true_twist.numpy(),
             "gravity_b": sensors.true_gravity_b.numpy(),
-            "height": arrays.qpos.numpy()[:, 2],
+            "height": qpos[:, 2] - height_under(sim.terrain.heights(), qpos) if sim.terrain else qpos[:, 2],
             "joint_pos": sensors.true_joint_pos.numpy(),
             "action": loop.chain.last_action,
             "foot_pos_w": arrays.site_pos_w.numpy().reshape(shape)[:, self.robot.foot_sites],
@@ -158,4 +174,7 @@ class Bench:
             "duty": signals.duty.numpy(),
             "current": signals.current.numpy(),
             "voltage": signals.voltage.numpy(),
+            "qpos": qpos,
+            "qvel": arrays.qvel.numpy(),
+            "site_pos_w": arrays.site_pos_w.numpy().reshape(shape),
         }

@@ -22,17 +22,20 @@ from sim2real.physics.engine import Arrays
 from sim2real.physics.forces import ForceSensor
 from sim2real.physics.harness import Assist, Harness, Stand
 from sim2real.physics.mujoco_exchange import with_sensors
+from sim2real.physics.payload import Payload
 from sim2real.physics.randomization import PARAMETERS, Randomization
 from sim2real.physics.sensors import Sensors, random_rotations
 from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
 from sim2real.robot.model import PHYSICS_DT
+from sim2real.robot.terrain import Terrain, way_back
 from sim2real.spatial.batch import Batch, Stage
 from sim2real.spatial.devices import check_device
 
 DECIMATION = 4  # physics steps to a control tick
 CONTROL_DT = DECIMATION * PHYSICS_DT  # [s]
 START_DROP = 0.005  # An episode starts up to this far above the home pose [m].
+Place = Callable[[np.ndarray], np.ndarray]  # from poses, (count, nq), to others
 
 
 def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> list[JointActuator]:
@@ -58,6 +61,7 @@ class Simulation:
         parameters: Each environment's current draw of every physical parameter, (size,).
         difficulty: From 0 to 1: how much of the ranges under `conditions.easy` later draws use.
         harness: What holds the trunk from each reset on, or None.
+        terrain: The robot's scenery, if that is a terrain. By default robots start on its highest level.
     """
 
     def __init__(
@@ -85,6 +89,8 @@ class Simulation:
         self.harness = Harness(batch, harness, model, robot.home_qpos, self.arrays) if harness else None
         self._force_sensors: dict[tuple[str, ...], ForceSensor] = {}
         self._clearances: dict[float, Clearance] = {}
+        self._payloads: dict[str, Payload] = {}
+        self.terrain = robot.scenery if isinstance(robot.scenery, Terrain) else None
         self.parameters = {
             name: batch.field(f"parameters/{name}", np.full(parameter.size(robot), parameter.nominal or 0.0))
             for name, parameter in PARAMETERS.items()
@@ -132,8 +138,20 @@ class Simulation:
             self._clearances[margin] = Clearance(self.batch, self.model, self.arrays.qpos, self.robot.home_qpos, margin)
         return self._clearances[margin]
 
+    def payload(self, site: str) -> Payload:
+        """What the robots carry at a site. Asking again gives the same one."""
+        if site not in self._payloads:
+            refresh = partial(self._run_fresh, program=self._refresh_engine)
+            self._payloads[site] = Payload(self.batch, self.model, self.arrays, site, refresh)
+        return self._payloads[site]
+
     def step(self) -> None:
         """Advance by `CONTROL_DT`."""
+        if self.terrain:
+            position_w = (
+                self.arrays.qpos.numpy()[:, :2] if self.batch.device.is_cpu else self.arrays.qpos.torch()[:, :2]
+            )
+            position_w += way_back(position_w)
         self._next_push -= CONTROL_DT
         due = np.flatnonzero(self._next_push <= 0)
         if len(due):
@@ -160,13 +178,18 @@ class Simulation:
         self._run_fresh(ids, self._refresh_engine)
 
     def reset(
-        self, ids: np.ndarray, qpos: np.ndarray | None = None, fixed: Mapping[str, np.ndarray] | None = None
+        self,
+        ids: np.ndarray,
+        qpos: np.ndarray | None = None,
+        fixed: Mapping[str, np.ndarray] | None = None,
+        place: Place | None = None,
     ) -> None:
         """Start new episodes in the environments `ids`, at rest, with new draws.
 
         Args:
             qpos: The starting poses; by default the home pose at a random heading.
             fixed: Parameters to set instead of drawing, each broadcast to (len(ids), size).
+            place: Changes the starting poses, which it gets as for a level floor.
         """
         drawn = dict(self.conditions.draw(self.robot, len(ids), self.rng, self.difficulty))
         for name, values in (fixed or {}).items():
@@ -179,9 +202,17 @@ class Simulation:
         self._next_push[ids] = self.rng.uniform(*self.conditions.push_interval_range, len(ids))
 
         a = self.arrays
-        a.qpos.write(ids, self._start_poses(drawn["start_tilt"]) if qpos is None else qpos)
+        if qpos is None:
+            qpos = self._start_poses(drawn["start_tilt"])
+            if self.terrain and not place:
+                qpos = self.terrain.place(
+                    qpos, ids % len(self.terrain.kinds), ids * 0 + self.terrain.levels - 1, self.rng
+                )
+        a.qpos.write(ids, place(qpos) if place else qpos)
         for field in (a.qvel, a.effort, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
             field.write(ids, 0.0)
+        for payload in self._payloads.values():
+            payload.mass.write(ids, 0.0)
         a.friction.write(ids, self.model.dof_frictionloss)
         if self.harness:
             self.harness.reset(ids, self.rng, self.difficulty)

@@ -1,5 +1,6 @@
 """Loads a robot's MJCF and prepares it for every engine: one floor, one integrator, servo joints, gear play."""
 
+import copy
 from collections.abc import Sequence
 
 import mujoco
@@ -15,6 +16,7 @@ from sim2real.robot.joints import head_joints, home_pose, servo_joints
 from sim2real.robot.mirror import find_mirror, find_site_mirror, given_mirror, in_trunk
 from sim2real.robot.mjcf import FREE, explained, read_mjcf
 from sim2real.robot.scene import FLOOR, PHYSICS_DT, lay_floor, set_numerics
+from sim2real.robot.scenery import Scenery
 
 __all__ = ["FLOOR", "PHYSICS_DT", "Robot", "RobotConfig"]
 
@@ -38,10 +40,12 @@ class Robot:
         imu_site: The IMU's site, if the file has one. Readings are in the trunk's axes however it is mounted.
         head_slots: Where the head joints are among `joints`.
         mirror, foot_mirror: The left-right maps of the joints and the feet; None if the robot is not symmetric.
+        scenery: What is in its world besides a level floor; see `among`.
     """
 
     def __init__(self, config: RobotConfig, backlash: bool = False) -> None:
         self._file = config.file()
+        self.scenery: Scenery | None = None
         self.spec, written = read_mjcf(self._file)
         plays = written_plays(written)
         self.joints = servo_joints(written, plays, config.joints)
@@ -78,6 +82,17 @@ class Robot:
         else:
             self.mirror = given_mirror(self.joints, config.mirror)
             self.foot_mirror = find_site_mirror(model, self.foot_sites, self.home_qpos, np.inf)
+
+    def among(self, scenery: Scenery | None) -> "Robot":
+        """The same robot with `scenery` in its world."""
+        if scenery is None:
+            return self
+        robot = copy.copy(self)
+        robot.scenery, robot.spec = scenery, self.spec.copy()
+        with explained(self._file, robot.spec):
+            scenery.furnish(robot.spec)
+        robot.home_qpos = np.append(self.home_qpos, robot._compile().qpos0[self.model.nq :])
+        return robot
 
     def joint_ids(self, names: Sequence[str]) -> np.ndarray:
         """MuJoCo's ids of the joints `names`; -1 for a name that the model lacks."""

@@ -99,6 +99,14 @@ def _sqrt(a: Any) -> Any:
     return wp.sqrt(a)
 
 
+def _floor(a: Any) -> Any:
+    return wp.floor(a)
+
+
+def _gather(table: wp.array[float], index: Any) -> Any:
+    return type(index)(table[wp.clamp(int(index), 0, table.shape[0] - 1)])
+
+
 def _exp(a: Any) -> Any:
     return wp.exp(a)
 
@@ -159,6 +167,7 @@ maximum = _operation("maximum", "ab", "r = a > b ? a : b;", _maximum)
 splat = _operation("splat", "ab", "r = b;", _splat)  # The value b in the scalar type of a.
 absolute = _operation("absolute", "a", "r = __builtin_elementwise_abs(a);", _absolute)
 sqrt = _operation("sqrt", "a", "r = __builtin_elementwise_sqrt(a);", _sqrt)
+floor = _operation("floor", "a", "r = __builtin_elementwise_floor(a);", _floor)
 exp = _operation("exp", "a", _EXP, _exp)
 log = _operation("log", "a", _LOG, _log)
 sin = _operation("sin", "a", _HALF_TURNS + _SIN + _FLIP, _sin)
@@ -169,6 +178,24 @@ any_lane = overloaded(
     [
         *(_native("any_lane", {"a": lanes}, bool, _VECTOR_TYPES.format(width=w) + _ANY) for w, lanes in LANES.items()),
         wp.func(_any_lane),
+    ]
+)
+
+
+# The values of a table at whole indices. One that is outside it, or not a number, reads an end.
+_GATHER = """
+wp::vec_t<{width}, float> out;
+for (int k = 0; k < {width}; ++k)
+    out[k] = table.data[index[k] > 0.0f ? (index[k] < table.shape[0] ? (int)index[k] : table.shape[0] - 1) : 0];
+return out;
+"""
+gather = overloaded(
+    [
+        *(
+            _native("gather", {"table": wp.array[float], "index": lanes}, lanes, _GATHER.format(width=width))
+            for width, lanes in LANES.items()
+        ),
+        wp.func(_gather),
     ]
 )
 

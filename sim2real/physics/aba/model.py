@@ -8,6 +8,7 @@ import warp as wp
 
 from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
 from sim2real.physics.aba.convex import simplified_hull
+from sim2real.physics.aba.ground import Ground, HeightField
 from sim2real.physics.aba.support import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, SPHERE, floors, ground_geoms
 from sim2real.robot.geometry import hull_vertices
 from sim2real.spatial.batch import Batch
@@ -53,7 +54,7 @@ class Shape:
     geom: int
     form: int  # MuJoCo's geom type
     centre: Vec3f  # [m], in the link
-    bound: float  # [m], the radius that holds the whole shape and its margin
+    bound: float  # [m], the height of its centre above the ground beyond which it cannot touch
     radius: float  # [m]
     margin: float  # [m], the gap at which contact begins
     first: int
@@ -74,6 +75,7 @@ class Model:
     impratio: float
     floating: int
     floor: int  # geom
+    ground: Ground
     joints: wp.array[Joint]
     coordinates: wp.array[Coordinate]
     bodies: wp.array[Placement]  # of each body's frame; link -1 for one that never moves
@@ -86,7 +88,8 @@ class Model:
 def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
     """The `Model`, and the most constraint rows that a step can have."""
     tree = Tree(model)
-    shapes, points = _shapes(model, tree)
+    field = HeightField(model, next(iter(floors(model)), None))
+    shapes, points = _shapes(model, tree, field)
     coordinates = [_coordinate(model, j) for j in range(tree.floating, model.njnt)]
     bodies = [frame.packed() for frame in tree.bodies]
     for body in np.flatnonzero(model.body_weldid == 0):
@@ -103,6 +106,7 @@ def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
         impratio=model.opt.impratio,
         floating=int(tree.floating),
         floor=next(iter(floors(model)), 0),
+        ground=field.packed(batch),
         joints=batch.shared(tree.joints, Joint),
         coordinates=batch.shared(coordinates, Coordinate),
         bodies=batch.shared(bodies, Placement),
@@ -150,7 +154,7 @@ def _coordinate(model: mujoco.MjModel, j: int) -> Any:
     )
 
 
-def _shapes(model: mujoco.MjModel, tree: Tree) -> tuple[list[Any], list[np.ndarray]]:
+def _shapes(model: mujoco.MjModel, tree: Tree, field: HeightField) -> tuple[list[Any], list[np.ndarray]]:
     shapes: list[Any] = []
     points: list[np.ndarray] = []
     for g in ground_geoms(model):
@@ -165,7 +169,7 @@ def _shapes(model: mujoco.MjModel, tree: Tree) -> tuple[list[Any], list[np.ndarr
                 geom=g,
                 form=kind,
                 centre=frame.position,
-                bound=model.geom_rbound[g] + margin,
+                bound=model.geom_rbound[g] + margin + field.rise_within(model.geom_rbound[g] + margin),
                 radius=model.geom_size[g, 0] if kind in (SPHERE, CAPSULE) else 0.0,
                 margin=margin,
                 first=len(points),

@@ -14,6 +14,7 @@ from typing import Any
 import warp as wp
 
 from sim2real.physics.aba.convex import cylinder_points, ellipsoid_point, mesh_points
+from sim2real.physics.aba.ground import ground_under
 from sim2real.physics.aba.model import Model, Shape, Softness
 from sim2real.physics.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
 from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3, transposed_times, zero3
@@ -135,19 +136,6 @@ def joint_rows(
 
 
 @wp.func
-def ground(point_w: Any) -> tuple[Any, Any]:
-    """The ground's height [m] and unit normal under a point."""
-    return splat(point_w.z, 0.0), constant(point_w.z, wp.vec3(0.0, 0.0, 1.0))
-
-
-@wp.func
-def _clearance(point_w: Any) -> tuple[Any, Any]:
-    """A point's distance above the ground [m], and the ground's normal."""
-    height, normal = ground(point_w)
-    return (point_w.z - height) * normal.z, normal
-
-
-@wp.func
 def _tangent(normal: Any, hint: Any) -> Any:
     """The unit vector in the ground that is nearest to `hint`."""
     flat = hint - normal * dot(normal, hint)
@@ -216,7 +204,9 @@ def _touch(
     rows: Any, count: int,
 ) -> int:  # fmt: skip
     """Store the rows of the shape's point at `offset` from its centre, if it touches in any lane."""
-    height, normal = _clearance(origin_w + centre + offset)
+    point_w = origin_w + centre + offset
+    level, normal = ground_under(model.ground, point_w)
+    height = (point_w.z - level) * normal.z
     depth = (shape.radius + shape.margin) - height
     if not any_lane(less(splat(depth, 0.0), depth)):
         return count
@@ -237,10 +227,13 @@ def contact_rows(
         shape = model.shapes[s]
         rotation = links[shape.link].rotation
         centre = links[shape.link].position + mat_times(rotation, shape.centre)
-        height, up = _clearance(origin_w + centre)
+        centre_w = origin_w + centre
+        level, _normal = ground_under(model.ground, centre_w)
+        height = centre_w.z - level
         if not any_lane(less(height, shape.bound)):
             continue
 
+        up = constant(height, wp.vec3(0.0, 0.0, 1.0))  # Even on a step's edge, a shape touches with its lowest points.
         own = geom_friction[shape.geom, e] * shape.own_friction
         mu = maximum(maximum(own, geom_friction[model.floor, e] * shape.floor_friction), 1.0e-5)
         mass = body_weight[shape.body, e]

@@ -10,9 +10,13 @@ SHAPES = SPHERE, CAPSULE, BOX, CYLINDER, ELLIPSOID, MESH = tuple(
     getattr(Geom, f"mjGEOM_{name}").value for name in ("SPHERE", "CAPSULE", "BOX", "CYLINDER", "ELLIPSOID", "MESH")
 )
 MAX_SHAPES = 128  # The rows of all their contacts must fit on a thread's stack.
+MAX_SAMPLES = 1 << 24  # of a height field: a float32 must count them
 
 
-def _is_level_plane(model: mujoco.MjModel, geom: int) -> bool:
+def _is_ground(model: mujoco.MjModel, geom: int) -> bool:
+    if model.geom_type[geom] == Geom.mjGEOM_HFIELD.value:
+        samples = model.hfield(model.geom_dataid[geom]).data.size
+        return not (model.geom_bodyid[geom] or model.geom_quat[geom, 1:].any() or samples > MAX_SAMPLES)
     placed = not (model.geom_bodyid[geom] or model.geom_pos[geom, 2] or model.geom_quat[geom, 1:3].any())
     return bool(placed and model.geom_type[geom] == Geom.mjGEOM_PLANE.value)
 
@@ -22,7 +26,7 @@ def floors(model: mujoco.MjModel) -> list[int]:
     robots = model.body_rootid[model.jnt_bodyid]
     scenery = ~np.isin(model.body_rootid[model.geom_bodyid], robots) | (model.geom_type == Geom.mjGEOM_PLANE.value)
     solid = np.flatnonzero(scenery & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
-    return sorted(solid, key=lambda geom: not _is_level_plane(model, geom))
+    return sorted(solid, key=lambda geom: not _is_ground(model, geom))
 
 
 def ground_geoms(model: mujoco.MjModel) -> list[int]:
@@ -89,9 +93,9 @@ def _unsupported_joints(model: mujoco.MjModel) -> list[str]:
 
 def _unsupported_geoms(model: mujoco.MjModel) -> list[str]:
     found = [
-        f"ground other than one level plane at z = 0 ({geom_label(model, floor)})"
+        f"ground other than one level plane at z = 0 or one unturned height field ({geom_label(model, floor)})"
         for k, floor in enumerate(floors(model))
-        if k or not _is_level_plane(model, floor)
+        if k or not _is_ground(model, floor)
     ]
     if (count := len(ground_geoms(model))) > MAX_SHAPES:
         found.append(f"more than {MAX_SHAPES} shapes that can touch the floor (the robot has {count})")
