@@ -21,7 +21,7 @@ from sim2real.errors import InputError, unknown
 
 CONFIG_MODULE = "sim2real.configs"
 GROUPS = ("task", "robot", "actuator", "randomization", "physics", "harness", "algorithm", "logger", "experiment")
-PATH_KEYS = ("run_dir", "resume", "path", "params", "network", "usd")
+PATH_KEYS = ("run_dir", "resume", "init_from", "path", "params", "network", "usd")
 
 # Names that other trainers use, and what is meant by them here.
 HINTS = {

@@ -21,6 +21,7 @@ from sim2real.files import user_path, write_json
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.session import Interrupted, Session
 from sim2real.learn.trainer import Trainer
+from sim2real.learn.warm_start import load_source
 from sim2real.registry import PROBES
 from sim2real.robot import Robot
 from sim2real.runs import RunFolder
@@ -62,7 +63,10 @@ def plan_job(values: Mapping[str, Any], overrides: Sequence[str]) -> Job:
         config = _resumed(run, config, overrides)
     else:
         run.check_unused()
-    return Job(config, config.checked_robot(), run, bool(resume))
+    robot = config.checked_robot()
+    if config.init_from and not run.checkpoint("last").exists():
+        load_source(config.init_from, robot)
+    return Job(config, robot, run, bool(resume))
 
 
 def _resumed(run: RunFolder, asked: TrainConfig, overrides: Sequence[str]) -> TrainConfig:

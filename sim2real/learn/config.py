@@ -41,6 +41,7 @@ class TrainConfig(Settings):
     num_envs: Count
     seed: Annotated[int, pydantic.Field(ge=0, lt=1 << 63)]
     max_steps: Count  # of all environments together
+    init_from: str | None = None  # a policy that the actor begins as
 
     @pydantic.model_validator(mode="after")
     def _batches_fit(self) -> Self:
@@ -52,12 +53,14 @@ class TrainConfig(Settings):
             raise ValueError(
                 f"an LSTM learns from whole rollouts: {self.num_envs} do not make {batches} batches. {remedy}"
             )
+        if isinstance(self.algorithm, LstmConfig) and self.init_from:
+            raise ValueError("an LSTM cannot start from another policy. Use algorithm=ppo, or init_from=null")
         return self
 
     def checked_robot(self) -> Robot:
         """Load the robot and refuse whatever cannot run, before anything is compiled or written."""
         check_device(self.device)
-        robot = Robot(self.robot, self.actuator.backlash)
+        robot = Robot(self.robot, self.actuator.backlash).among(self.task.scenery())
         check_setup(robot, self.actuator, self.randomization)
         (self.real_actuator or self.actuator).declare(robot.joints)
         self.physics.check_fits(robot.model, self.num_envs, self.device, self._learner_bytes(robot))

@@ -66,6 +66,16 @@ class AlgorithmConfig(Settings):
         return self.desired_kl
 
 
+@torch.no_grad()
+def collect(ppo: PPO, env: Environment) -> None:
+    """Fill the learner's storage with one rollout."""
+    obs = env.get_observations()
+    for _ in range(ppo.storage.num_transitions_per_env):
+        obs, rewards, dones, extras = env.step(ppo.act(obs))
+        ppo.process_env_step(obs, rewards, dones, extras)
+    ppo.compute_returns(obs)
+
+
 class ThreadedPPO(PPO):
     """Takes the environment's observations; its models and storage hold them encoded."""
 
@@ -138,14 +148,25 @@ class ThreadedPPO(PPO):
     def compute_returns(self, obs: TensorDict) -> None:
         super().compute_returns(self._encoded("critic", obs))
 
-    def update(self) -> tuple[dict[str, float], dict[str, float]]:
+    def _prepared(self) -> tuple[list[torch.Tensor], Surrogate, ValueLoss]:
         batches = self._mini_batches(torch.randperm(self.storage.values.numel(), device=self.device))
         if self._objectives is None:  # The storage is whole only after a rollout.
             self._objectives = (
                 Surrogate(self.actor, self.storage, len(batches[0]), self.clip_param, self.entropy_coef),
                 ValueLoss(self.critic, self.storage, len(batches[0])),
             )
-        surrogate, value_loss = self._objectives
+        return batches, *self._objectives
+
+    def update_critic_alone(self) -> None:
+        """Learn what the actor earns as it is now, which also becomes its average."""
+        batches, _, value_loss = self._prepared()
+        self._update_critic(value_loss, batches)
+        self.storage.clear()
+        for key, value in self.actor.state_dict().items():
+            self.average[key].copy_(value)
+
+    def update(self) -> tuple[dict[str, float], dict[str, float]]:
+        batches, surrogate, value_loss = self._prepared()
         actor, critic = self._side_by_side(
             lambda: self._update_actor(surrogate, batches), lambda: self._update_critic(value_loss, batches)
         )

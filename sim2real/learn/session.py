@@ -98,6 +98,10 @@ class Session:
                 raise InputError(
                     f"{last} does not fit this run's config and robot. Restore them as they were."
                 ) from None
+        elif self._config.init_from:
+            began = time.perf_counter()
+            print(f"Starting from {self._config.init_from}: {trainer.warm_start()}.", file=sys.stderr)
+            self._standing.seconds = time.perf_counter() - began
 
     def train(self, conclude: Callable[[], Mapping[str, float | str]] = dict) -> None:
         """Train to the end, and write the best checkpoint's policy. `conclude` judges it, for the logger's summary."""

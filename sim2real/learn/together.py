@@ -71,6 +71,9 @@ class Member(Trainer):
             torch.cuda.set_device(share.device)
         super().__init__(share, robot)
         self.config, self.processes = config, dist.get_world_size()
+        self._share_networks()
+
+    def _share_networks(self) -> None:
         self.ppo.broadcast_parameters()
 
     def _learner(self, threads: int) -> RecurrentPPO | ThreadedPPO:
@@ -118,6 +121,10 @@ class Leader(Member):
         _this_share(config)  # Only one process reports a mistake.
         _order("begin", config.plain())
         super().__init__(config, robot)
+
+    def warm_start(self) -> str:
+        _order("warm_start")
+        return super().warm_start()
 
     def iterate(self) -> dict[str, float]:
         _order("iterate")

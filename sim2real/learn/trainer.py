@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +13,8 @@ from sim2real.errors import InputError
 from sim2real.interface.metadata import write_metadata
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.lstm import LstmConfig, RecurrentPPO
-from sim2real.learn.ppo import ThreadedPPO
+from sim2real.learn.ppo import ThreadedPPO, collect
+from sim2real.learn.warm_start import adopt, fit_critic, load_source
 from sim2real.physics import Simulation
 from sim2real.robot import Robot
 from sim2real.spatial.batch import available_cores
@@ -45,16 +47,22 @@ class Trainer:
             return RecurrentPPO(self.env, algorithm)
         return ThreadedPPO(self.env, algorithm, threads)
 
+    def warm_start(self) -> str:
+        """Begin from the policy that `init_from` names. Return how, in words."""
+        assert self.config.init_from and isinstance(self.ppo, ThreadedPPO)
+        how = adopt(self.ppo, self.env, load_source(self.config.init_from, self.env.sim.robot))
+        self._share_networks()
+        fit_critic(self.ppo, self.env)
+        return how
+
+    def _share_networks(self) -> None:
+        """With the other processes, if there are any."""
+
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Return its metrics."""
         env, ppo = self.env, self.ppo
-        with torch.no_grad():
-            obs = env.get_observations()
-            for _ in range(self.config.algorithm.num_steps_per_env):
-                obs, rewards, dones, extras = env.step(ppo.act(obs))
-                ppo.process_env_step(obs, rewards, dones, extras)
-                self.steps += env.num_envs * self.processes
-            ppo.compute_returns(obs)
+        collect(ppo, env)
+        self.steps += self.config.algorithm.num_steps_per_env * env.num_envs * self.processes
         ppo.desired_kl = self.config.algorithm.desired_kl_at(self.steps)
         losses, stats = ppo.update()
         return env.take_metrics() | {f"ppo/{name}": value for name, value in (losses | stats).items()}
@@ -93,6 +101,7 @@ class Trainer:
         return {
             "task": self.config.task.name,
             **{key: config[key] for key in kept},
+            "init_from": self.config.init_from and Path(self.config.init_from).name,
             "engine": self.env.sim.engine_name,
             "steps": self.steps,
             "version": __version__,
