@@ -8,6 +8,7 @@ defaults:
   - harness: none
   - algorithm: ppo
   - logger: tensorboard
+  - optional recipe: ${task} # what that task changes in the other groups
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -18,6 +19,7 @@ seed: 0
 max_steps: 30_000_000 # of all environments together
 run_dir: null # by default a new folder under runs/
 resume: false # a run folder, or true for run_dir
+init_from: null # a run folder, an ONNX file or a task's name, whose policy the actor begins as
 real_actuator: null # what policies are judged on, if not the actuator that they train on
 
 selection:

@@ -74,6 +74,18 @@ def foot_slip(env: Environment) -> torch.Tensor:
 
 
 @reward
+def feet_down(env: Environment) -> torch.Tensor:
+    """1 with every foot on the ground."""
+    return env.state.foot_contact.amin(dim=1)
+
+
+@reward
+def body_load(env: Environment) -> torch.Tensor:
+    """The ground's force on all but the feet [N]."""
+    return env.state.body_force
+
+
+@reward
 def crowding(env: Environment, margin: Positive) -> torch.Tensor:
     """How far pairs of the robot's parts are within `margin` [m], in margins. It stands in for their contacts.
 

@@ -6,7 +6,7 @@ from sim2real.env import Environment
 from sim2real.env.task import critic_input, reward
 from sim2real.settings import Positive
 
-from ..terms import bell
+from ..terms import bell, feet_down
 
 
 @reward
@@ -63,7 +63,7 @@ def swing_height(env: Environment, enough: Positive, longest: Positive) -> torch
 @reward
 def standing(env: Environment) -> torch.Tensor:
     """1 with every foot down while asked to stand."""
-    return env.state.foot_contact.amin(dim=1) * (1 - env.task.moving)
+    return feet_down(env) * (1 - env.task.moving)
 
 
 @reward

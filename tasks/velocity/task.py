@@ -1,6 +1,7 @@
 """The velocity task: its commands, and the tracking errors that its rewards share."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -44,13 +45,12 @@ class VelocityTask(Task):
         shortfall: `planar_error` as a share of the speed asked for, (num_envs,).
     """
 
-    Config = VelocityConfig
+    Config: ClassVar[type[TaskConfig]] = VelocityConfig
 
     def __init__(self, env: Environment, config: VelocityConfig) -> None:
         super().__init__(env, config)
         head = np.ones(len(env.sim.robot.head_slots)) * config.commands.head_limits
         low, high = config.commands.twist_limits()
-        self._head_slots = torch.as_tensor(env.sim.robot.head_slots, device=env.device)
         self.twist = env.buffer("twist_command", 3)
         self.head = env.buffer("head_command", len(head))
         self.commands = {"twist": self.twist, "head_command": self.head}
@@ -67,8 +67,7 @@ class VelocityTask(Task):
     def measure(self) -> Mapping[str, torch.Tensor]:
         state = self.env.state
         self.average_twist.lerp_(state.twist, self.config.twist_smoothing)
-        head = state.joint_pos.T[self._head_slots].T - state.home[self._head_slots]
-        self.head_error.lerp_(head - self.head, self.config.head_smoothing)
+        self.head_error.lerp_(state.head_pos - self.head, self.config.head_smoothing)
 
         error = (self.average_twist - self.twist).abs_()
         asked = torch.hypot(self.twist[:, 0], self.twist[:, 1])
@@ -89,7 +88,7 @@ class VelocityTask(Task):
 
     def _draw(self, ids: np.ndarray) -> None:
         env, commands = self.env, self.config.commands
-        twist, head = commands.draw(len(ids), len(self._head_slots), env.rng)
+        twist, head = commands.draw(len(ids), self.head.shape[1], env.rng)
         self.twist[ids], self.head[ids] = env.tensor(twist), env.tensor(head)
         shortest, longest = commands.interval_range
         self._time_left[ids] = env.tensor(env.rng.uniform(shortest, longest, len(ids)))

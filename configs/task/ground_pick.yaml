@@ -1,0 +1,25 @@
+defaults:
+  - shared/in_place@_here_
+
+name: ground_pick
+episode_s: 4.0
+period_s: 4.0
+bow: [0.35, 0.425, 0.66] # The onboard daemon hands back to the walker at 0.7.
+beak_height: 0.009
+head_load: 1.5
+payload_range: [0.005, 0.045]
+
+input_scales:
+  projected_gravity: 3.0
+  twist: [2.0, 2.0, 0.0]
+critic_inputs:
+  payload: 40.0
+  beak_height: 10.0
+
+rewards:
+  beak_tracking: {weight: 8.0, width: 0.25}
+  beak_precision: {weight: 8.0, width: 0.012, when: low}
+  upright: {weight: 3.0, width: 0.2, when: standing}
+  posture: {weight: 5.0, widths: {"*": 0.25}, when: standing}
+  feet_down: {weight: 2.0}
+  body_load: {weight: -2.0}

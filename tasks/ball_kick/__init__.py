@@ -1,0 +1,1 @@
+"""Kick a ball that lies before one foot, without seeing it."""

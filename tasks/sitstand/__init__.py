@@ -1,0 +1,1 @@
+"""Sit down and stand up, gently, as a flag says."""

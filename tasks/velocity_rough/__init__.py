@@ -1,0 +1,1 @@
+"""Walk blind over blocks, steps and slopes."""

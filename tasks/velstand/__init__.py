@@ -1,0 +1,1 @@
+"""Walk as the velocity task does, and get up after a fall."""
