@@ -1,0 +1,36 @@
+"""Vet a task's reward: what doing nothing earns. Exits 0 if it passes and 1 with a warning."""
+
+import argparse
+import json
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for train, such as task=velocity")
+    parser.add_argument("--policy", metavar="POLICY", help="one to compare: an ONNX file, a run folder, a task's name")
+    parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
+    parser.add_argument("--json", action="store_true", help="print only JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    from sim2real.cli.compose import compose_training, parse_overrides, search_path
+    from sim2real.errors import InputError
+
+    for override in parse_overrides(args.overrides):
+        if override.is_sweep_override():
+            raise InputError(f"'{override.input_line}' lists several values. Give one, or a range as [low,high].")
+    values = compose_training([*args.overrides, *search_path(args.config_dir)])
+    del values["run_dir"]
+    if values.pop("resume"):
+        raise InputError("audit does not read a run's settings. Give the run's overrides, and --policy RUN.")
+
+    from sim2real.evaluate.scorecard import finite
+    from sim2real.learn.audit import audit
+    from sim2real.learn.config import TrainConfig
+    from sim2real.report.audit import format_audit
+    from sim2real.runtime import Policy
+
+    config = TrainConfig.parse(values)
+    result = finite(audit(config, None if args.policy is None else Policy.load(args.policy)))
+    print(json.dumps(result, indent=2) if args.json else format_audit(result))
+    return 0 if result["passed"] else 1
