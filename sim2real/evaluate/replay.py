@@ -18,6 +18,8 @@ from sim2real.errors import InputError
 from sim2real.evaluate.bench import EvalConfig
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
+from sim2real.registry import SCENERIES
+from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.recording import Recording
 from sim2real.runtime.repertoire import GAITS
 
@@ -40,16 +42,26 @@ class Comparison:
         gap, log = self.gap[_counted(self.log)], self.log
         moves = {str(name): self.gap[log.doing == name] for name in dict.fromkeys(log.doing[~_on_gait(log)])}
         figures = {"rms": np.sqrt(np.mean(gap**2, axis=0)), "mean": gap.mean(axis=0), "max": np.abs(gap).max(axis=0)}
-        period = (log.time[-1] - log.time[0]) / log.tick[-1]
-        off_pace = f"The log's ticks took {period * 1000:.1f} ms, and the replay's take {CONTROL_DT * 1000:g} ms."
         return {
             "format_version": COMPARISON_VERSION,
             "ticks": len(gap),
             "rms": float(np.sqrt(np.mean(gap**2))),
             "joints": {name: {key: float(v[j]) for key, v in figures.items()} for j, name in enumerate(log.joints)},
             "left_out": {name: {"ticks": len(v), "rms": float(np.sqrt(np.mean(v**2)))} for name, v in moves.items()},
-            "warnings": [off_pace] if abs(period / CONTROL_DT - 1) > PACE_TOLERANCE else [],
+            "warnings": _warnings(log),
         }
+
+
+def _warnings(log: Recording) -> list[str]:
+    """Where the replay may differ from the log for other reasons than the model."""
+    warnings, period = [], (log.time[-1] - log.time[0]) / log.tick[-1]
+    if abs(period / CONTROL_DT - 1) > PACE_TOLERANCE:
+        warnings.append(f"The log's ticks took {period * 1000:.1f} ms, and the replay's take {CONTROL_DT * 1000:g} ms.")
+    if (task := str(log.training.get("task"))) in SCENERIES:
+        warnings.append(f"The replay has a bare, level floor, and not the scenery of the {task} task.")
+    if (log.gravity_b[_counted(log), 2] > FALLEN_GRAVITY_Z).any():
+        warnings.append("The figures include ticks with the trunk over 60 degrees from upright, which replay poorly.")
+    return warnings
 
 
 def _on_gait(log: Recording) -> np.ndarray:

@@ -9,9 +9,11 @@ import mujoco
 import numpy as np
 
 from sim2real.errors import InputError
-from sim2real.play.looks import TILE, home_bounds, shown_geoms
+from sim2real.play.ground import HIGH, LOW, Ground
+from sim2real.play.looks import SHOWN_GROUPS, TILE, home_bounds, shown_geoms
 from sim2real.robot import Robot
 from sim2real.robot.model import FLOOR
+from sim2real.robot.terrain import PERIOD
 
 AZIMUTH, ELEVATION = 130.0, -14.0  # from the front right, a little above [deg]
 DISTANCE = 2.7  # in radii of the robot
@@ -23,9 +25,9 @@ SKY = (0.93, 0.95, 0.98)
 class Camera:
     """Follows the robot from a fixed direction. `close` it on the thread that made it."""
 
-    def __init__(self, robot: Robot, width: int, height: int) -> None:
+    def __init__(self, robot: Robot, width: int, height: int, ground: Ground | None = None) -> None:
         self._context = _gl_context(width, height)
-        self._model = model = _staged(robot, width, height)
+        self._model = model = _staged(robot, width, height, ground)
         self._data, self._scene = mujoco.MjData(model), mujoco.MjvScene(model, model.ngeom + 100)
         self._renderer = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._renderer)
@@ -33,8 +35,8 @@ class Camera:
         self._options, self._eye = mujoco.MjvOption(), mujoco.MjvCamera()
         self._options.sitegroup[:] = 0
         self._scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = 1
-        middle, radius = home_bounds(robot)
-        self._eye.lookat = (*robot.home_qpos[:2], middle)
+        self._ground, self._aimed = ground, False
+        self._middle, radius = home_bounds(robot)
         self._eye.azimuth, self._eye.elevation = AZIMUTH, ELEVATION
         self._eye.distance = _distance(width, height) * radius
 
@@ -44,7 +46,7 @@ class Camera:
         data.qpos = qpos
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
-        self._eye.lookat[:2] += (qpos[:2] - self._eye.lookat[:2]) * FOLLOWING
+        self._follow(qpos)
         model.light_pos[0, :2] = qpos[:2] - model.light_dir[0, :2] * model.light_pos[0, 2] / -model.light_dir[0, 2]
         mujoco.mj_camlight(model, data)
         mujoco.mjv_updateScene(model, data, self._options, None, self._eye, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
@@ -54,6 +56,14 @@ class Camera:
         pixels = np.empty((view.height, view.width, 3), np.uint8)
         mujoco.mjr_readPixels(pixels, None, view, self._renderer)
         return pixels[::-1].copy()
+
+    def _follow(self, qpos: np.ndarray) -> None:
+        aim, lookat = np.array([*qpos[:2], self._middle]), self._eye.lookat
+        if self._ground:
+            aim[2] += self._ground.height(qpos[:2])
+            lookat[:2] += np.round((aim - lookat)[:2] / PERIOD) * PERIOD
+        lookat += (aim - lookat) * (FOLLOWING if self._aimed else 1.0)
+        self._aimed = True
 
     def close(self) -> None:
         self._renderer.free()
@@ -78,8 +88,27 @@ def _gl_context(width: int, height: int) -> Any:
     return context
 
 
-def _staged(robot: Robot, width: int, height: int) -> mujoco.MjModel:
-    """The robot's model on a tiled floor, under a plain sky and one light."""
+def _add_ground(spec: mujoco.MjSpec, ground: Ground) -> None:
+    """Shaded by height, in place of the height field."""
+    corners, shares = ground.triangles()
+    shades = np.linspace(LOW, HIGH, 32)
+    texture = spec.add_texture(name="play/ground", type=mujoco.mjtTexture.mjTEXTURE_2D, width=len(shades), height=1)
+    texture.nchannel, texture.data = 3, (255 * shades).astype(np.uint8).tobytes()
+    spec.add_material(name="play/ground", specular=0.0).textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "play/ground"
+    spec.add_mesh(
+        name="play/ground",
+        uservert=corners.ravel(),
+        userface=np.arange(shares.size),
+        usertexcoord=np.repeat(0.05 + 0.9 * shares.ravel(), 2),
+        inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+    )
+    looks = {"meshname": "play/ground", "material": "play/ground", "contype": 0, "conaffinity": 0, "group": 0}
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, **looks)
+    spec.geom(FLOOR).group = SHOWN_GROUPS
+
+
+def _staged(robot: Robot, width: int, height: int, ground: Ground | None) -> mujoco.MjModel:
+    """The robot's model on a tiled floor or on `ground`, under a plain sky and one light."""
     spec = robot.spec.copy()
     skies = [texture for texture in spec.textures if texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX]
     for element in [*spec.lights, *skies]:
@@ -98,8 +127,11 @@ def _staged(robot: Robot, width: int, height: int) -> mujoco.MjModel:
     spec.add_texture(name="play/tiles", type=kind.mjTEXTURE_2D, builtin=pattern.mjBUILTIN_CHECKER, **shades)
     tiles = spec.add_material(name="play/tiles", texuniform=True, texrepeat=(1 / TILE,) * 2, specular=0.0)
     tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "play/tiles"
-    floor = spec.geom(FLOOR)
-    floor.material, floor.rgba, floor.size, floor.group = "play/tiles", (1, 1, 1, 1), (0, 0, 20 * TILE), 0
+    if ground:
+        _add_ground(spec, ground)
+    else:
+        floor = spec.geom(FLOOR)
+        floor.material, floor.rgba, floor.size, floor.group = "play/tiles", (1, 1, 1, 1), (0, 0, 20 * TILE), 0
 
     _, radius = home_bounds(robot)
     spec.worldbody.add_light(

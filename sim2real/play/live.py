@@ -6,6 +6,11 @@ import numpy as np
 from sim2real.evaluate import EvalConfig
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
+from sim2real.play.ground import Ground
+from sim2real.registry import SCENERIES
+from sim2real.robot.scenery import Ball, Scenery
+from sim2real.robot.terrain import Terrain
+from sim2real.runtime import Policy
 from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.repertoire import GAITS, Repertoire
 from sim2real.runtime.simulated import SimulatedRobots, check_joints
@@ -23,6 +28,7 @@ class LiveRobot:
         twist: The commanded vx, vy [m/s] and yaw rate [rad/s]. Write to it.
         head: The head command [rad], empty if the policy takes none. Write to it.
         parameters: Those of `ADJUSTABLE` that act on these servos. They start in the middle of their ranges.
+        ground: What it is put on at a reset, if its world has a terrain. Replace it with another kind.
         speed: The real twist, smoothed.
         time: Since the last reset [s].
     """
@@ -30,7 +36,10 @@ class LiveRobot:
     def __init__(self, repertoire: Repertoire, config: EvalConfig, daemon: bool) -> None:
         self.repertoire, self.config, self.daemon = repertoire, config, daemon
         interface = repertoire.resting.interface
-        self.robot = config.checked_robot()
+        sceneries = [scenery for scenery in map(_scenery, repertoire.policies) if scenery]
+        scenery = min(sceneries, key=lambda found: not isinstance(found, Ball), default=None)  # A kick needs its ball.
+        self.robot = config.checked_robot().among(scenery)
+        self.ground = Ground(scenery, scenery.kinds[0]) if isinstance(scenery, Terrain) else None
         check_joints(interface, self.robot.joints)
         self.sim = Simulation(
             self.robot,
@@ -50,7 +59,8 @@ class LiveRobot:
 
     def reset(self) -> None:
         fixed = {name: np.array(value) for name, value in self.parameters.items()}
-        self.sim.reset(ONLY, self.robot.home_qpos[None], fixed)
+        home = self.robot.home_qpos[None]
+        self.sim.reset(ONLY, self.ground.place(home, self.sim.rng) if self.ground else home, fixed)
         self._switcher = Switcher(self.repertoire, self.daemon)
         self.speed, self.time = np.zeros(3), 0.0
         if self.lone_skill:
@@ -64,7 +74,11 @@ class LiveRobot:
         return None
 
     def _start(self, name: str) -> str | None:
-        return self._switcher.ask(name)
+        refusal, ball = self._switcher.ask(name), _scenery(self.repertoire.moves[name])
+        if not refusal and isinstance(ball, Ball):
+            self.sim.arrays.qpos.write(ONLY, ball.place(self.qpos[None]))
+            self.sim.arrays.qvel.numpy()[0, -6:] = 0.0
+        return refusal
 
     def tick(self) -> None:
         self._servos.write(self._switcher.tick(self._servos.read(), {"twist": self.twist, "head_command": self.head}))
@@ -138,3 +152,8 @@ class LiveRobot:
         if self.doing not in GAITS:
             return "fallen" if self._switcher.helpless else self.doing
         return "fallen" if self.sim.sensors.true_gravity_b.numpy()[0, 2] > FALLEN_GRAVITY_Z else "up"
+
+
+def _scenery(policy: Policy) -> Scenery | None:
+    task = str(policy.training.get("task"))
+    return SCENERIES[task] if task in SCENERIES else None

@@ -4,16 +4,19 @@ import mujoco
 import numpy as np
 
 from sim2real.robot import Robot
+from sim2real.robot.scene import FLOOR
+from sim2real.robot.scenery import BALL
 
 SHOWN_GROUPS = 3  # As in MuJoCo's viewer, geoms in later groups are collision shapes.
 TILE = 0.1  # the side of a square on the floor [m]
 
 
 def shown_geoms(model: mujoco.MjModel) -> np.ndarray:
-    """The ids of the geoms to draw, planes aside. A robot that has only collision shapes shows those."""
-    solid = model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE.value
+    """The ids of the geoms to draw, the ground aside. A robot that has only collision shapes shows those."""
+    names = np.array([model.geom(geom).name for geom in range(model.ngeom)])
+    solid = (model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE.value) & (names != FLOOR)
     visible = solid & (model.geom_group < SHOWN_GROUPS)
-    return np.flatnonzero(visible if (visible & (model.geom_bodyid > 0)).any() else solid)
+    return np.flatnonzero(visible if (visible & (model.geom_bodyid > 0) & (names != BALL)).any() else solid)
 
 
 def home_bounds(robot: Robot) -> tuple[float, float]:

@@ -6,6 +6,7 @@ viser calls back on its own threads, so clicks are queued, and `steer` alone tou
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
@@ -31,6 +32,7 @@ class Panel:
         self._gui, self._live = gui, live
         self._clicks: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._history: deque[list[float]] = deque(maxlen=HISTORY)
+        self._refused_while: str | None = None  # what the robot was doing
 
         self._status: Any = gui.add_text("Status", "", disabled=True)
         self._speed: Any = gui.add_text("Real speed", "", disabled=True)
@@ -43,6 +45,9 @@ class Panel:
             ]
             release = {"Let go": live.let_go} if live.sim.harness else {}
             self._buttons("Robot", {"Stop": self._stop, "Reset": self._reset, **release})
+            if live.ground:
+                kinds = list(dict.fromkeys(map(str, live.ground.terrain.kinds)))
+                self._kind = gui.add_dropdown("Ground", kinds, hint="A change resets the robot.")
             self._pause = gui.add_checkbox("Pause", False)
         if live.repertoire.moves:
             with gui.add_folder("Moves"):
@@ -119,6 +124,7 @@ class Panel:
     def _ask(self, name: str) -> None:
         refusal = self._live.ask(name)
         self._refusal.value, self._refusal.visible = refusal or "", bool(refusal)
+        self._refused_while = self._live.doing if refusal else None
 
     def _push(self, forward: int, left: int) -> None:
         self._live.push(forward * self._strength.value, left * self._strength.value)
@@ -135,6 +141,9 @@ class Panel:
         if live.daemon != (self._chain.value == "daemon"):
             live.daemon = not live.daemon
             self._reset()
+        if live.ground and live.ground.kind != self._kind.value:
+            live.ground = replace(live.ground, kind=self._kind.value)
+            self._reset()
         return not self._pause.value and live.state != "diverged"
 
     def sample(self) -> None:
@@ -146,6 +155,8 @@ class Panel:
         self._status.value = f"{live.state}, {live.time:.1f} s, {live.voltage:.2f} V"
         self._speed.value = "{:.2f}, {:.2f} m/s, {:.2f} rad/s".format(*live.speed)
         self._stand.value = live.stand_load or "has let go"
+        if self._refused_while not in (None, live.doing):
+            self._refusal.visible, self._refused_while = False, None
         if self._history:
             columns = np.array(self._history).T
             for plot, rows in self._plots:

@@ -5,12 +5,14 @@ import numpy as np
 import trimesh
 import viser
 
+from sim2real.play.ground import HIGH, LOW, Ground
 from sim2real.play.looks import TILE, home_bounds, shown_geoms
 from sim2real.robot import Robot
 
 Geom = mujoco.mjtGeom
 ROUND = (Geom.mjGEOM_SPHERE, Geom.mjGEOM_ELLIPSOID, Geom.mjGEOM_CAPSULE)
 SECTION = 5 * TILE  # between the floor's darker lines [m]
+FOLLOWING = 0.1  # per frame, of the ground's height under the robot
 
 
 class Scene:
@@ -24,6 +26,9 @@ class Scene:
         self._floor = scene.add_grid(
             "/floor", 40 * SECTION, 40 * SECTION, cell_size=TILE, section_size=SECTION, fade_distance=30 * radius
         )
+        self._api, self._level = scene, 0.0
+        self._ground: Ground | None = None
+        self._rough = scene.add_frame("/rough", show_axes=False)
         self._bodies: dict[int, viser.FrameHandle] = {}
         for geom in shown_geoms(model):
             body, material = int(model.geom_bodyid[geom]), model.geom_matid[geom]
@@ -43,13 +48,29 @@ class Scene:
                 position=model.geom_pos[geom],
             )
 
-    def show(self, qpos: np.ndarray) -> None:
+    def show(self, qpos: np.ndarray, ground: Ground | None = None) -> None:
         self._data.qpos = qpos
         mujoco.mj_kinematics(self._model, self._data)
-        travelled = np.array([*qpos[:2], 0.0])
-        self._floor.position = -(travelled % SECTION)
+        if ground:
+            if ground != self._ground:
+                self._lay(ground)
+            self._level += (ground.height(qpos[:2]) - self._level) * FOLLOWING
+        travelled = np.array([*qpos[:2], self._level])
+        if ground:
+            self._rough.position = -travelled
+        else:
+            self._floor.position = -(travelled % SECTION)
         for body, frame in self._bodies.items():
             frame.position, frame.wxyz = self._data.xpos[body] - travelled, self._data.xquat[body].copy()
+
+    def _lay(self, ground: Ground) -> None:
+        """In place of the floor or of the ground before, shaded by height."""
+        corners, shares = ground.triangles()
+        colours = np.add(LOW, shares.reshape(-1, 1) * np.subtract(HIGH, LOW)) ** 2.2  # glTF's are linear.
+        faces = np.arange(shares.size).reshape(-1, 3)
+        mesh = trimesh.Trimesh(corners.reshape(-1, 3), faces, vertex_colors=colours, process=False)
+        self._api.add_mesh_trimesh("/rough/mesh", mesh)
+        self._ground, self._floor.visible = ground, False
 
 
 def geom_mesh(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:

@@ -43,7 +43,7 @@ def film(live: LiveRobot, path: Path, seconds: float, size: tuple[int, int] = SI
     """Run the robot and write the clip. With `tour` it shows what it can do; without, it keeps its commands."""
     check_clip(path, seconds, size)
     ticks, options = FORMATS[path.suffix.lower()]
-    with closing(Camera(live.robot, *size)) as camera, tempfile.TemporaryDirectory() as folder:
+    with closing(Camera(live.robot, *size, live.ground)) as camera, tempfile.TemporaryDirectory() as folder:
         path.parent.mkdir(parents=True, exist_ok=True)
         clip = Path(folder) / f"clip{path.suffix.lower()}"
         source = [

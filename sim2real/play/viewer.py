@@ -46,7 +46,7 @@ class Viewer:
                     self._panel.sample()
                 with self._server.atomic():
                     if tick % TICKS_PER_FRAME == 0 and live.state != "diverged":
-                        self._scene.show(live.qpos)
+                        self._scene.show(live.qpos, live.ground)
                     if tick % TICKS_PER_PLOT == 0:
                         self._panel.draw()
                 tick += 1

@@ -44,7 +44,13 @@ def write_comparison(folder: Path) -> str:
     states = Counter(result.state for result in results)
     summary = ["Runs: " + ", ".join(f"{count} {state}" for state, count in states.items()) + "."]
     (page.text if states.keys() == {"finished"} else page.warning)(summary[0])
-    if len({_judged_on(run) for run in finished}) > 1:
+    if len(tasks := sorted({str(run.policy.training.get("task")) for run in finished if run.policy})) > 1:
+        summary.append(
+            f"Warning: these runs are of different tasks ({', '.join(tasks)}), whose scores do not compare. "
+            "Put each task's runs in a folder of their own."
+        )
+        page.warning(summary[-1])
+    elif len({_judged_on(run) for run in finished}) > 1:
         summary.append(
             "Warning: these runs were judged on different robots or servos, so the ranking does not compare like with "
             "like. Train them with one real_actuator."

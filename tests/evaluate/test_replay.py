@@ -82,6 +82,15 @@ def test_joint_order_lost_ticks_and_a_slow_clock(tmp_path, capsys, trial):
     assert not before["warnings"] and "ticks took 25.0 ms" in after["warnings"][0]
 
 
+def test_it_warns_of_scenery_and_of_a_robot_on_the_floor(tmp_path, capsys, trial):
+    def change(header, lines):
+        header["training"]["task"], lines[-1]["gravity_b"] = "ball_kick", [1, 0, 0]
+        return [header, *lines]
+
+    scenery, floor = compare(capsys, rewritten(trial, tmp_path / "log", change))["warnings"]
+    assert "scenery of the ball_kick" in scenery and "60 degrees" in floor
+
+
 @pytest.mark.parametrize(
     ("change", "arguments", "message"),
     [

@@ -3,9 +3,11 @@ import math
 import mujoco
 import numpy as np
 import pytest
-from made_policies import linear_policy
+from made_policies import linear_policy, with_role
 
+from sim2real.play.ground import Ground
 from sim2real.play.scene import geom_mesh
+from sim2real.robot.terrain import PERIOD, TILE, Terrain, height_under
 
 
 def advance(live, ticks):
@@ -84,3 +86,35 @@ def test_a_stand_carries_the_whole_weight_until_it_is_told_to_let_go(make_live):
     live.let_go()
     advance(live, 10)
     assert not live.stand_load and live.qpos[2] < height - 0.02
+
+
+def test_the_ball_is_put_before_the_foot_when_a_kick_starts_and_only_then(make_live):
+    live = make_live(content=with_role("walk", task="velocity_rough"), others=[with_role("skill", 1.0, task="ball_kick")])
+    assert live.ground is None and np.linalg.norm(live.qpos[-7:-5]) > 0.5
+    live.sim.arrays.qvel.numpy()[0, -6] = 1.0
+    assert live.ask("ball_kick") is None
+    advance(live, 2)
+    np.testing.assert_allclose(live.qpos[-7:-4], [0.09, -0.042, 0.035], atol=0.002)
+    live.sim.arrays.qpos.numpy()[0, -7] = 0.5
+    assert live.ask("ball_kick") and live.qpos[-7] == 0.5
+
+
+def test_a_walker_for_rough_ground_starts_on_the_chosen_kind(make_live):
+    live = make_live(content=with_role("walk", task="velocity_rough"))
+    live.ground = Ground(live.ground.terrain, "slopes")
+    live.reset()
+    advance(live, 15)
+    assert live.state == "up" and live.qpos[1] // TILE == live.ground.terrain.kinds.index("slopes")
+    assert live.qpos[2] - live.ground.height(live.qpos[:2]) == pytest.approx(live.robot.home_qpos[2], abs=0.015)
+
+
+@pytest.mark.parametrize("kind", ["flat", "blocks", "steps", "slopes"])
+def test_the_ground_that_is_drawn_is_the_simulated_one_repeated(kind):
+    terrain = Terrain(kinds=("flat", "blocks", "steps", "slopes"), levels=2)
+    corners, _ = Ground(terrain, kind).triangles()
+    assert len(corners) < 30_000
+    centre = (np.array([1, terrain.kinds.index(kind)]) + 0.5) * TILE
+    middles = corners.mean(axis=1)
+    wide = np.ptp(corners[..., :2], axis=1).min(axis=1) > 0.05  # The others are the steps' faces.
+    in_tile = centre + (middles[wide, :2] - centre + PERIOD / 2) % PERIOD - PERIOD / 2
+    np.testing.assert_allclose(middles[wide, 2], height_under(terrain.heights(), in_tile), atol=6e-4)

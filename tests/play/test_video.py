@@ -36,6 +36,19 @@ def test_a_clip_shows_the_robot_upright_and_moving(policy, tmp_path, name, count
 
 
 @pytest.mark.parametrize(
+    ("role", "task", "ball"), [(("skill", 1.0), "ball_kick", True), (("walk",), "velocity_rough", False)]
+)
+def test_a_clip_has_its_tasks_scenery(tmp_path, role, task, ball):
+    (tmp_path / "policy.onnx").write_bytes(with_role(*role, task=task))
+    path = tmp_path / "clip.mp4"
+    assert main(["play", str(tmp_path), "--video", str(path), "--seconds", "0.1", "--size", "160", "120"]) == 0
+    _, frame, *_ = imageio_ffmpeg.read_frames(str(path))
+    red, green, blue = np.frombuffer(frame, np.uint8).reshape(120, 160, 3).astype(int).transpose(2, 0, 1)
+    assert ((green > 150) & (blue < 100)).mean() > 0.01 and red[-20:].mean() < 220  # its feathers, and ground
+    assert ((blue > red + 80).sum() > 100) == ball
+
+
+@pytest.mark.parametrize(
     ("roles", "shown"),
     [
         (

@@ -95,6 +95,13 @@ def test_runs_that_were_judged_on_different_servos_are_flagged(tmp_path, make_ru
     assert "judged on different robots or servos" in report(tmp_path, capsys)[0]
 
 
+def test_runs_of_different_tasks_are_flagged(tmp_path, make_run, short_trials, capsys):
+    make_run(tmp_path / "a")
+    other = make_run(tmp_path / "b", seed=1).policy
+    other.write_bytes(other.read_bytes().replace(b'"task": "velocity"', b'"task": "juggling"'))
+    assert "different tasks (juggling, velocity)" in report(tmp_path, capsys)[0]
+
+
 @pytest.mark.parametrize(("name", "message"), [("", "no runs in"), ("missing", "no folder")])
 def test_a_folder_without_runs_gets_one_message(tmp_path, capsys, name, message):
     assert main(["report", str(tmp_path / name)]) == 2
