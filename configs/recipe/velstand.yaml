@@ -1,6 +1,6 @@
 # @package _global_
 init_from: velocity
-max_steps: 60_000_000
+max_steps: 33_000_000
 selection:
   every_steps: 3_000_000
 algorithm:

@@ -2,11 +2,26 @@ defaults:
   - shared/in_place@_here_
 
 name: ground_pick
-episode_s: 4.0
+episode_s: 3.6
 period_s: 4.0
 bow: [0.35, 0.425, 0.66] # The onboard daemon hands back to the walker at 0.7.
+pose: # balanced over flat feet
+  left_hip_yaw: 0.0
+  left_hip_pitch: -1.5
+  left_knee: 0.63
+  left_ankle: 1.5
+  neck_pitch: -1.5
+  head_pitch: -0.52
+  head_yaw: 0.0
+  head_roll: 0.0
+  right_hip_yaw: 0.0
+  right_hip_pitch: 1.5
+  right_knee: -0.63
+  right_ankle: -1.5
+pose_pitch: 0.63
+midway_share: 0.3
 beak_height: 0.009
-head_load: 1.5
+head_load: 6.0
 payload_range: [0.005, 0.045]
 
 input_scales:
@@ -15,11 +30,13 @@ input_scales:
 critic_inputs:
   payload: 40.0
   beak_height: 10.0
+  blend: 3.0
 
 rewards:
+  pose_tracking: {weight: 6.0, width: 0.8}
   beak_tracking: {weight: 8.0, width: 0.25}
   beak_precision: {weight: 8.0, width: 0.012, when: low}
   upright: {weight: 3.0, width: 0.2, when: standing}
   posture: {weight: 5.0, widths: {"*": 0.25}, when: standing}
   feet_down: {weight: 2.0}
-  body_load: {weight: -2.0}
+  body_load: {weight: -1.5}

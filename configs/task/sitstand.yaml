@@ -3,17 +3,19 @@ defaults:
 
 name: sitstand
 episode_s: 10.0
-seat: # Pollen Robotics' sitting pose
-  left_hip_roll: 0.0
-  left_hip_pitch: -0.4079
-  left_knee: 1.35
-  left_ankle: 0.0
-  right_hip_roll: 0.0
-  right_hip_pitch: 0.4079
-  right_knee: -1.35
-  right_ankle: 0.0
-seat_height: 0.06
-slide_s: 1.6
+pose: # on its hocks and heels
+  left_hip_yaw: 0.0
+  left_hip_pitch: -0.3
+  left_knee: 1.55
+  left_ankle: 1.5
+  right_hip_yaw: 0.0
+  right_hip_pitch: 0.3
+  right_knee: -1.55
+  right_ankle: -1.5
+pose_pitch: 0.0
+midway_share: 0.3
+seat_height: 0.063
+slide_s: 1.2
 interval_range: [2.0, 4.0]
 seated_share: 0.3
 head_share: 0.5
@@ -27,7 +29,8 @@ critic_inputs:
 
 rewards:
   height_tracking: {weight: 8.0, width: 0.012}
-  pose_tracking: {weight: 3.0, width: 0.35}
+  pose_tracking: {weight: 4.0, width: 0.6}
+  settled: {weight: 2.0, enough: 1.5, when: seated}
   upright: {weight: 3.0, width: 0.25}
   head_tracking: {weight: 1.5, width: 1.0}
-  haste: {weight: -80.0, easy_weight: -10.0, limit: 0.06}
+  haste: {weight: -80.0, easy_weight: -10.0, limit: 0.07}

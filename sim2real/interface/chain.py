@@ -90,7 +90,9 @@ class ControlChain:
     def targets(self, action: Any) -> Any:
         """The servo targets [rad] for the policy's output."""
         self.last_action[:] = action
-        daemon_scale = daemon_action_scale(self.interface.role) * DAEMON_VOLTAGE / self._battery.clip(*DAEMON_VOLTAGE_LIMITS)
+        daemon_scale = (
+            daemon_action_scale(self.interface.role) * DAEMON_VOLTAGE / self._battery.clip(*DAEMON_VOLTAGE_LIMITS)
+        )
         scale = (1 + self.daemon * (daemon_scale - 1)) * self._scale
         wanted = self._home + self.last_action * scale
         self._target[:] = wanted + (self._target - wanted) * (self._inertia * (self.daemon * self._running))

@@ -7,7 +7,7 @@ import numpy as np
 import pydantic
 import torch
 
-from sim2real.env import Environment, Task, TaskConfig, critic_input, reward
+from sim2real.env import Environment, critic_input, reward
 from sim2real.interface import Role
 from sim2real.interface.role import phase_command
 from sim2real.physics.payload import find_site
@@ -16,14 +16,15 @@ from sim2real.robot import Robot
 from sim2real.robot.geometry import posed
 from sim2real.settings import NonNegative, NonNegativeRange, Positive, Share
 
+from ..slide import SlideConfig, SlideTask
 from ..stance import is_stance
 from ..terms import bell
 from .grip import BEAK, grip
 
-FALLEN_GRAVITY_Z = -0.1  # a tilt of 84 degrees
+FALLEN_GRAVITY_Z = -0.35  # a tilt of 70 degrees
 
 
-class GroundPickConfig(TaskConfig):
+class GroundPickConfig(SlideConfig):
     phases: ClassVar = ("low", "standing")
 
     period_s: Positive
@@ -46,12 +47,11 @@ class GroundPickConfig(TaskConfig):
         find_site(robot.model, BEAK)
 
 
-class GroundPickTask(Task):
+class GroundPickTask(SlideTask):
     """Lower the beak along a smooth curve, and raise it again.
 
     Attributes:
-        depth: How far down the beak should be, from 0 in the stance to 1 at the floor, (num_envs,).
-        beak_error: Of its height from there [m].
+        beak_error: Of its height from that curve, (num_envs,) [m].
     """
 
     Config = GroundPickConfig
@@ -65,19 +65,26 @@ class GroundPickTask(Task):
         self._top = float(posed(model, robot.home_qpos).site_xpos[self.payload.site, 2])  # [m]
         self._head = int(model.site_bodyid[self.payload.site])
 
+    def _depth(self, phase: np.ndarray) -> np.ndarray:
+        return np.asarray(1 - np.cos(np.pi * np.interp(phase, (0, *self.config.bow), (0, 1, 1, 0)))) / 2
+
+    def place(self, ids: np.ndarray, qpos: np.ndarray) -> np.ndarray:
+        midway, where = self.env.rng.random((2, len(ids)))
+        phase = np.where(midway < self.config.midway_share, where * self.config.bow[1], 0.0)
+        self._phase[ids] = self.env.tensor(phase)
+        return self.begin_at(ids, qpos, self._depth(phase))
+
     def reset(self, ids: np.ndarray) -> None:
         lightest, heaviest = self.config.payload_range
         self._mass[ids] = self.env.tensor(self.env.rng.uniform(lightest, heaviest, len(ids)))
-        self._phase[ids] = 0.0
-        self.commands["twist"][ids] = self.env.tensor(phase_command(0.0))
+        self.commands["twist"][ids] = self.env.tensor(phase_command(self._phase[ids].cpu().numpy()))
 
     def measure(self) -> Mapping[str, torch.Tensor]:
         env, c = self.env, self.config
-        ramp = env.tensor(np.interp(self._phase.cpu().numpy(), (0, *c.bow), (0, 1, 1, 0)))
-        self.depth = (1 - torch.cos(torch.pi * ramp)) / 2
-        self.phases = {"low": (self.depth > 0.97).float(), "standing": (self.depth < 0.03).float()}
+        self.blend.copy_(env.tensor(self._depth(self._phase.cpu().numpy())))
+        self.phases = {"low": (self.blend > 0.97).float(), "standing": (self.blend < 0.03).float()}
         self._beak = env.state.site_pos_w[:, self.payload.site, 2]
-        self.beak_error = self._beak - (self._top + (c.beak_height - self._top) * self.depth)
+        self.beak_error = self._beak - (self._top + (c.beak_height - self._top) * self.blend)
         low = self.phases["low"]
         missed = (self.beak_error.abs() * low).nansum() / low.sum() if low.any() else env.tensor(self._top)
         return {"error_beak": missed, "progress": 1 - missed / self._top}
@@ -85,8 +92,7 @@ class GroundPickTask(Task):
     def fallen(self) -> torch.Tensor:
         """The head may brush the floor, but not lean on it: from there the robot cannot rise."""
         state = self.env.state
-        allowed = state.touch[:, self._head].clamp(max=self.config.head_load)
-        return (state.gravity_b[:, 2] > FALLEN_GRAVITY_Z) | (state.body_force > allowed + 1e-3)
+        return (state.gravity_b[:, 2] > FALLEN_GRAVITY_Z) | (state.touch[:, self._head] > self.config.head_load)
 
     def advance(self) -> None:
         state = self.env.state

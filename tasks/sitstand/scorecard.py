@@ -31,7 +31,7 @@ def sitstand_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, A
         return {"twist": np.tile((float(sits <= round(time / CONTROL_DT) < rises), 0, 0), (len(case), 1))}
 
     trace = bench.run(policy, schedule, daemon, SETTLING + 2 * HOLD)
-    seated = (np.abs(trace.height - SEAT_HEIGHT) <= SEAT_TOLERANCE) & (tilt(trace) <= SEAT_TILT)
+    seated = (np.abs(trace.height - SEAT_HEIGHT) <= SEAT_TOLERANCE) & (tilt(trace) <= SEAT_TILT) & trace.body_contact
     down, up = time_until_always(seated[sits:rises]), time_until_always(in_stance(trace, bench.robot)[rises:])
     speed = np.abs(trace.qvel[sits:, :, 2]).max(axis=0)
     sat, rose, gentle = down <= MAX_TIME, up <= MAX_TIME, speed <= MAX_SPEED

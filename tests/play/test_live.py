@@ -89,7 +89,9 @@ def test_a_stand_carries_the_whole_weight_until_it_is_told_to_let_go(make_live):
 
 
 def test_the_ball_is_put_before_the_foot_when_a_kick_starts_and_only_then(make_live):
-    live = make_live(content=with_role("walk", task="velocity_rough"), others=[with_role("skill", 1.0, task="ball_kick")])
+    live = make_live(
+        content=with_role("walk", task="velocity_rough"), others=[with_role("skill", 1.0, task="ball_kick")]
+    )
     assert live.ground is None and np.linalg.norm(live.qpos[-7:-5]) > 0.5
     live.sim.arrays.qvel.numpy()[0, -6] = 1.0
     assert live.ask("ball_kick") is None

@@ -1,0 +1,62 @@
+"""What tasks share that move between the stance and one other pose, along a straight line of joint angles."""
+
+import numpy as np
+import torch
+
+from sim2real.env import Environment, Task, TaskConfig, critic_input, reward
+from sim2real.errors import unknown
+from sim2real.robot import Robot
+from sim2real.settings import Positive, Share
+
+from .starts import resting
+
+STOPS = 33  # starting poses along the line
+
+
+class SlideConfig(TaskConfig):
+    pose: dict[str, float]  # at the far end, by joint [rad]; the others stay at home
+    pose_pitch: float  # of the trunk there; forward is positive [rad]
+    midway_share: Share  # of episodes, which begin anywhere along the line. They show the way back from the start.
+
+    def check_fits(self, robot: Robot) -> None:
+        super().check_fits(robot)
+        for joint in self.pose.keys() - set(robot.joints):
+            raise unknown("joint in task.pose", joint, robot.joints)
+
+
+class SlideTask(Task):
+    """A subclass moves `blend`, (num_envs,), from 0 in the stance to 1 in the pose."""
+
+    def __init__(self, env: Environment, config: SlideConfig) -> None:
+        super().__init__(env, config)
+        robot = env.sim.robot
+        self.blend = env.buffer("blend", 1)[:, 0]
+        way = np.array([config.pose.get(joint, home) for joint, home in zip(robot.joints, robot.home, strict=True)])
+        way -= robot.home
+        stops = np.linspace(0, 1, STOPS)
+        self._stops = resting(robot, robot.home + stops[:, None] * way, stops * config.pose_pitch, 0 * stops)
+        self._way = env.tensor(way)  # [rad]
+        self._guided = env.tensor(np.isin(robot.joints, list(config.pose)))
+
+    def begin_at(self, ids: np.ndarray, qpos: np.ndarray, blend: np.ndarray) -> np.ndarray:
+        """For `place`: the poses at `blend`, or `qpos` where that is 0."""
+        self.blend[ids] = self.env.tensor(blend)
+        return np.where(blend[:, None] > 0, self._stops[np.rint(blend * (STOPS - 1)).astype(int)], qpos)
+
+    def pose_error(self) -> torch.Tensor:
+        """The mean distance from the line's pose, over the joints that `pose` names [rad]."""
+        state = self.env.state
+        error = state.joint_pos - state.home - self.blend[:, None] * self._way
+        return error.abs_() @ self._guided / self._guided.sum().clamp(min=1)
+
+
+@reward
+def pose_tracking(env: Environment, width: Positive) -> torch.Tensor:
+    """Falls in a straight line, to zero at a mean joint error of `width` [rad]."""
+    error: torch.Tensor = env.task.pose_error()
+    return 1 - error / width
+
+
+@critic_input("same")
+def blend(env: Environment) -> torch.Tensor:
+    return env.task.blend[:, None] - 0.5
