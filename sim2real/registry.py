@@ -51,6 +51,12 @@ class Registry:
         _load_installed_plugins()
         return name.lower() in map(str.lower, self._entries)
 
+    def get(self, name: str) -> Any:
+        """The entry, or None."""
+        if name not in self:
+            return None
+        return self[name]
+
     def named(self, name: str) -> Callable[[T], T]:
         """A decorator that registers under `name`."""
         return lambda entry: self.register(entry, name)

@@ -33,7 +33,7 @@ def robot(backlash=True):
 
 def simulation(chosen, difficulty=1.0):
     c = chosen
-    duck = robot(c.actuator.backlash)
+    duck = robot(c.actuator.backlash).among(c.task.scenery())
     return Simulation(duck, c.actuator, c.randomization, c.num_envs, c.physics, seed=c.seed, difficulty=difficulty)
 
 

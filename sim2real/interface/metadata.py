@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sim2real.errors import InputError
@@ -25,7 +25,7 @@ class PolicyInterface:
     layout: Layout
     action_scale: float | tuple[float, ...]  # for all joints, or for each [rad]
     control_dt: float  # [s]
-    role: Role = Role()
+    role: Role = field(default_factory=Role)
 
     @property
     def action_scales(self) -> tuple[float, ...]:

@@ -155,5 +155,5 @@ class LiveRobot:
 
 
 def _scenery(policy: Policy) -> Scenery | None:
-    task = str(policy.training.get("task"))
-    return SCENERIES[task] if task in SCENERIES else None
+    scenery: Scenery | None = SCENERIES.get(str(policy.training.get("task")))
+    return scenery

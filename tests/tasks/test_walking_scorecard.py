@@ -25,12 +25,13 @@ def walked(twist):
         gravity_b=np.zeros((*shape, 3)) - (0, 0, 1),
         height=np.full(shape, HOME_HEIGHT),
         foot_pos_w=foot_pos_w,
+        site_pos_w=foot_pos_w,
         foot_vel_w=np.zeros_like(foot_pos_w),
         foot_contact=~airborne,
         body_contact=np.zeros(shape, bool),
         self_contacts=np.zeros(shape),
         voltage=np.full(shape, 7.4),
-        **{name: np.zeros((*shape, 2)) for name in ("joint_pos", "action", "duty", "current")},
+        **{name: np.zeros((*shape, 2)) for name in ("joint_pos", "action", "duty", "current", "qpos", "qvel")},
     )
 
 
