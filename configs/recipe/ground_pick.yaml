@@ -1,5 +1,5 @@
 # @package _global_
-max_steps: 20_000_000
+max_steps: 36_000_000
 selection:
   every_steps: 2_000_000
   patience: 3
