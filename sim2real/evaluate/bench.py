@@ -19,7 +19,7 @@ from sim2real.robot.scenery import Scenery
 from sim2real.robot.terrain import height_under
 from sim2real.runtime import ControlLoop, Policy
 from sim2real.runtime.recording import Recorder
-from sim2real.runtime.simulated import SimulatedRobots, check_joints
+from sim2real.runtime.simulated import SimulatedRobots, check_interface_fits
 from sim2real.settings import Settings
 
 CHAINS = ("raw", "daemon")
@@ -115,7 +115,7 @@ class Bench:
             react: Is called after each tick, and may change the simulation.
             scenery: What is in the robot's world in these trials.
         """
-        check_joints(policy.interface, self.robot.joints)
+        check_interface_fits(policy.interface, self.robot.joints)
         sim = self._fresh_simulation(len(daemon), fixed, place, scenery)
         robots, loop = SimulatedRobots(sim, policy.interface), ControlLoop(policy, daemon)
         numbers = range(self._trials, self._trials + len(daemon))

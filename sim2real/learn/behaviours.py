@@ -5,11 +5,8 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from sim2real.env import Environment
-from sim2real.errors import InputError
-from sim2real.interface import Layout
 from sim2real.learn.ppo import AlgorithmConfig
-from sim2real.learn.warm_start import Teacher
-from sim2real.physics.simulation import CONTROL_DT
+from sim2real.learn.teacher import Teacher
 from sim2real.robot import Robot
 from sim2real.robot.geometry import floor_geoms, low_points, posed
 from sim2real.robot.scene import FLOOR
@@ -117,25 +114,4 @@ class _Remembering(Policy):
         self.memory = self.new_memory(count)
 
     def __call__(self, obs: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
-        actions = super().__call__(obs, self.memory)
-        if not np.isfinite(actions).all():
-            raise InputError(f"{self.name} gives actions that are not finite. Give another policy.")
-        return actions
-
-
-def check_policy(policy: Policy, robot: Robot) -> None:
-    """Refuse a policy that cannot drive `robot` in a training environment."""
-    interface = policy.interface
-    if odd := set(interface.joints) ^ set(robot.joints):
-        raise InputError(
-            f"{policy.name} and the robot do not share the joints {', '.join(sorted(odd))}. "
-            "Give the robot that it was trained for with robot=NAME or robot.path=FILE.xml."
-        )
-    for block, _ in set(interface.layout.blocks) - set(
-        Layout.standard(len(robot.joints), len(robot.head_slots)).blocks
-    ):
-        raise InputError(f"{policy.name} has another size of {block}. Give the robot its head_joints.")
-    if abs(interface.control_dt - CONTROL_DT) > 1e-9:
-        raise InputError(
-            f"{policy.name} runs at {1 / interface.control_dt:g} Hz. Give a policy for {1 / CONTROL_DT:g} Hz."
-        )
+        return super().__call__(obs, self.memory)

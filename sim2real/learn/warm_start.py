@@ -14,10 +14,10 @@ from tensordict import TensorDict
 
 from sim2real.env import Environment
 from sim2real.errors import InputError
-from sim2real.interface import Layout
 from sim2real.learn.network import Encoder, MirrorMlp
 from sim2real.learn.optimizer import Soap
 from sim2real.learn.ppo import ThreadedPPO, collect
+from sim2real.learn.teacher import Teacher, check_policy
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
 
@@ -34,45 +34,12 @@ def load_source(source: str, robot: Robot) -> Policy:
     """The policy that `init_from` names, if it suits `robot`."""
     try:
         policy = Policy.load(source)
+        check_policy(policy, robot)
     except InputError as error:
         raise InputError(f"init_from: {error}") from None
     if policy.recurrent:
         raise InputError(f"init_from: {policy.name} is an LSTM. Give a feed-forward policy.")
-    if odd := set(policy.interface.joints) ^ set(robot.joints):
-        raise InputError(
-            f"init_from: {policy.name} and the robot do not share the joints {', '.join(sorted(odd))}. "
-            "Give a policy for this robot."
-        )
-    for block, _ in set(policy.interface.layout.blocks) - set(_layout(robot).blocks):
-        raise InputError(f"init_from: {policy.name} has another size of {block}. Give the robot its head_joints.")
     return policy
-
-
-def _layout(robot: Robot) -> Layout:
-    return Layout.standard(len(robot.joints), len(robot.head_slots))
-
-
-class Teacher:
-    """A policy in the environment's terms: its joint order, home pose, action scale and layout."""
-
-    def __init__(self, policy: Policy, env: Environment) -> None:
-        theirs, ours = policy.interface, env.interface
-        self._policy, self._slices, self._clip = policy, ours.layout.slices, env.config.action_clip
-        self._order = [ours.joints.index(joint) for joint in theirs.joints]
-        self._shift = np.array(ours.home)[self._order] - theirs.home  # [rad]
-        self._scales = np.array(ours.action_scales)[self._order], np.array(theirs.action_scales)
-
-    def __call__(self, obs: torch.Tensor) -> torch.Tensor:
-        blocks = {name: obs[:, where].cpu().numpy() for name, where in self._slices.items()}
-        ours, theirs = self._scales
-        blocks["joint_pos"] = blocks["joint_pos"][:, self._order] + self._shift
-        blocks["joint_vel"] = blocks["joint_vel"][:, self._order]
-        blocks["actions"] = (blocks["actions"][:, self._order] * ours + self._shift) / theirs
-        layout = self._policy.interface.layout
-        actions = (self._policy(layout.pack(blocks, np.empty((len(obs), layout.size)))) * theirs - self._shift) / ours
-        if not np.isfinite(actions).all():
-            raise InputError(f"init_from: {self._policy.name} gives actions that are not finite. Give another policy.")
-        return obs.new_tensor(actions[:, np.argsort(self._order)]).clamp(-self._clip, self._clip)
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ from sim2real.robot.terrain import Terrain
 from sim2real.runtime import Policy
 from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.repertoire import GAITS, Repertoire
-from sim2real.runtime.simulated import SimulatedRobots, check_joints
+from sim2real.runtime.simulated import SimulatedRobots, check_interface_fits
 from sim2real.runtime.switcher import Switcher
 
 ADJUSTABLE = ("vin", "friction_scale", "backlash")
@@ -40,7 +40,7 @@ class LiveRobot:
         scenery = min(sceneries, key=lambda found: not isinstance(found, Ball), default=None)  # A kick needs its ball.
         self.robot = config.checked_robot().among(scenery)
         self.ground = Ground(scenery, scenery.kinds[0]) if isinstance(scenery, Terrain) else None
-        check_joints(interface, self.robot.joints)
+        check_interface_fits(interface, self.robot.joints)
         self.sim = Simulation(
             self.robot,
             config.actuator,

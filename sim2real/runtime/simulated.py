@@ -10,8 +10,8 @@ from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
 
 
-def check_joints(interface: PolicyInterface, joints: Sequence[str]) -> None:
-    """Refuse a robot whose servo joints are not the policy's, in whatever order."""
+def check_interface_fits(interface: PolicyInterface, joints: Sequence[str]) -> None:
+    """Refuse a robot whose servo joints are not the policy's, in whatever order, and a policy for another rate."""
     sides = {"the policy": (interface.joints, joints), "the robot": (joints, interface.joints)}
     odd = {side: [name for name in own if name not in other] for side, (own, other) in sides.items()}
     if any(odd.values()):
@@ -20,6 +20,10 @@ def check_joints(interface: PolicyInterface, joints: Sequence[str]) -> None:
             f"The policy's joints do not match the robot's: {found}. "
             "Give the robot that it was trained for with robot.path=FILE.xml."
         )
+    if abs(interface.control_dt - CONTROL_DT) > 1e-9:
+        raise InputError(
+            f"The policy runs at {1 / interface.control_dt:g} Hz; the simulation needs {1 / CONTROL_DT:g} Hz."
+        )
 
 
 class SimulatedRobots:
@@ -27,11 +31,7 @@ class SimulatedRobots:
 
     def __init__(self, sim: Simulation, interface: PolicyInterface) -> None:
         joints = sim.robot.joints
-        check_joints(interface, joints)
-        if abs(interface.control_dt - CONTROL_DT) > 1e-9:
-            raise InputError(
-                f"The policy runs at {1 / interface.control_dt:g} Hz; the simulation needs {1 / CONTROL_DT:g} Hz."
-            )
+        check_interface_fits(interface, joints)
         self.sim = sim
         self.slots = np.array([joints.index(name) for name in interface.joints])
 

@@ -150,7 +150,7 @@ def test_bad_input_gets_one_line(capsys, arguments, message):
 
 def test_what_cannot_be_audited_is_refused():
     other = linear_policy(np.zeros((61, 14)), metadata=mjlab_metadata(joint_names=",".join(["tail", *JOINTS[1:]])))
-    with pytest.raises(InputError, match="do not share the joints left_hip_yaw, tail"):
+    with pytest.raises(InputError, match="only the policy has tail; only the robot has left_hip_yaw"):
         audit(config(), Policy(other, "other"))
     with pytest.raises(InputError, match="no finite return"):
         audit(config(changes={"algorithm.gamma": 1.0}))
