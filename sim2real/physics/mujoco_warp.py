@@ -11,6 +11,7 @@ import warp as wp
 from sim2real.errors import InputError
 from sim2real.physics.engine import Arrays
 from sim2real.physics.mujoco_exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
+from sim2real.physics.mujoco_warp_ground import RaisedFloor
 from sim2real.spatial.batch import Batch, Launch, Stage, Whole, kernel
 
 MAX_CONTACTS = 48  # in each environment, by default
@@ -60,6 +61,8 @@ class MujocoWarpEngine:
 
         model = copy.copy(model)
         model.dof_frictionloss[:] = 1.0  # Only to reserve each joint's row: every step sets the values.
+        floor = RaisedFloor(batch, model) if RaisedFloor.is_needed(model) else None
+        room = max_contacts + (floor.spare_contacts if floor else 0)
         per_world = dict.fromkeys(PARAMETERS + STEP_PARAMETERS + DERIVED, batch.num_envs)
         with wp.ScopedDevice(batch.device):
             try:
@@ -67,9 +70,10 @@ class MujocoWarpEngine:
             except (NotImplementedError, ValueError) as error:
                 cause = str(error).rstrip(".")
                 raise InputError(f"MuJoCo Warp refuses the model: {cause}. Use physics=mujoco device=cpu.") from None
+            m.callback.contactfilter = floor
             m.opt.warn_overflow = 0  # It is counted instead.
             m.opt.graph_conditional = batch.device.is_cpu or wp.is_conditional_graph_supported()
-            d = mjw.make_data(model, batch.num_envs, nconmax=max_contacts, njmax=max_rows(model, max_contacts))
+            d = mjw.make_data(model, batch.num_envs, nconmax=room, njmax=max_rows(model, max_contacts))
             flags = m.opt.disableflags | mjw.DisableBit.SENSOR
             unsensed = dataclasses.replace(m, opt=dataclasses.replace(m.opt, disableflags=flags))
             groups = mjw.SetConstGroup.FIXED | mjw.SetConstGroup.INERT0

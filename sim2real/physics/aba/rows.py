@@ -14,9 +14,9 @@ from typing import Any
 import warp as wp
 
 from sim2real.physics.aba.convex import cylinder_points, ellipsoid_point, mesh_points
-from sim2real.physics.aba.ground import ground_under
 from sim2real.physics.aba.model import Model, Shape, Softness
 from sim2real.physics.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
+from sim2real.physics.ground import ground_under, height_over
 from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3, transposed_times, zero3
 from sim2real.spatial.scalar import (  # noqa: F401
     add,
@@ -204,9 +204,7 @@ def _touch(
     rows: Any, count: int,
 ) -> int:  # fmt: skip
     """Store the rows of the shape's point at `offset` from its centre, if it touches in any lane."""
-    point_w = origin_w + centre + offset
-    level, normal = ground_under(model.ground, point_w)
-    height = (point_w.z - level) * normal.z
+    height, normal = height_over(model.ground, origin_w + centre + offset)
     depth = (shape.radius + shape.margin) - height
     if not any_lane(less(splat(depth, 0.0), depth)):
         return count

@@ -71,3 +71,10 @@ def ground_under(ground: Ground, point_w: Any) -> tuple[Any, Any]:
     slope_y = rise_y * ground.density.y
     up = 1.0 / sqrt(1.0 + slope_x * slope_x + slope_y * slope_y)
     return first + rise_x * u + rise_y * v, vec3(0.0 - slope_x * up, 0.0 - slope_y * up, up)
+
+
+@wp.func
+def height_over(ground: Ground, point_w: Any) -> tuple[Any, Any]:
+    """A point's distance [m] from the plane of the ground that is under it, and that plane's normal."""
+    level, normal = ground_under(ground, point_w)
+    return (point_w.z - level) * normal.z, normal
