@@ -44,7 +44,7 @@ def environment(*overrides, changes=None, difficulty=1.0):
 
 def trainer(*overrides, changes=None):
     chosen = config(*overrides, changes=changes)
-    return Trainer(chosen, robot(chosen.actuator.backlash))
+    return Trainer(chosen, robot(chosen.actuator.backlash).among(chosen.task.scenery()))
 
 
 def refusal(capsys, *arguments):
