@@ -112,5 +112,5 @@ logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 20000000
+max_steps: 36000000
 init_from: null
