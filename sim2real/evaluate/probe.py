@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from sim2real.errors import InputError
 from sim2real.evaluate.bench import CHAINS, Bench, Trace
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.registry import PROBES
@@ -70,7 +71,13 @@ class Outcomes:
 
 
 def probe_for(policy: Policy) -> Probe:
-    probe: Probe = PROBES[str(policy.training.get("task"))]
+    task = policy.training.get("task")
+    probe: Probe | None = PROBES.get(str(task))
+    if probe is None:
+        raise InputError(
+            f"The task '{task}' of {policy.name} has no trials for stress. Judge it with eval and randomization "
+            "overrides, or load a --plugin that registers a Probe for it."
+        )
     return probe
 
 

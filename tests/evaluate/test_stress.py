@@ -129,3 +129,8 @@ def test_a_damaged_result_is_refused(result, tmp_path, damage):
     (tmp_path / "stress.json").write_text(json.dumps(values))
     with pytest.raises(InputError, match=r"stress\.json"):
         StressResult.read(tmp_path / "stress.json")
+
+
+def test_a_task_without_a_probe_is_told_what_to_do_instead(tmp_path, capsys):
+    assert main(["stress", "sitstand", "--out", str(tmp_path)]) == 2
+    assert "Judge it with eval" in capsys.readouterr().err and not list(tmp_path.iterdir())
