@@ -4,11 +4,10 @@ import numpy as np
 import torch
 
 from sim2real.env import Environment, Task, TaskConfig, critic_input, reward
-from sim2real.errors import unknown
 from sim2real.robot import Robot
 from sim2real.settings import Positive, Share
 
-from .starts import resting
+from .starts import check_joints, resting
 
 STOPS = 33  # starting poses along the line
 
@@ -20,8 +19,7 @@ class SlideConfig(TaskConfig):
 
     def check_fits(self, robot: Robot) -> None:
         super().check_fits(robot)
-        for joint in self.pose.keys() - set(robot.joints):
-            raise unknown("joint in task.pose", joint, robot.joints)
+        check_joints(robot, self.pose, "task.pose")
 
 
 class SlideTask(Task):

@@ -1,15 +1,24 @@
 """Poses other than the stance that an episode or a trial can begin in."""
 
+from collections.abc import Iterable
+
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from sim2real.errors import unknown
 from sim2real.robot import Robot
 from sim2real.robot.geometry import floor_geoms, low_points
 from sim2real.robot.scene import FLOOR
 
 CLEARANCE = 0.001  # above the floor [m]
 TRIES = 6
+
+
+def check_joints(robot: Robot, joints: Iterable[str], key: str) -> None:
+    """Refuse a pose, in the setting `key`, that names a joint which the robot lacks."""
+    for joint in set(joints) - set(robot.joints):
+        raise unknown(f"joint in {key}", joint, robot.joints)
 
 
 def resting(robot: Robot, joint_pos: np.ndarray, pitch: np.ndarray, roll: np.ndarray) -> np.ndarray:

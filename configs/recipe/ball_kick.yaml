@@ -3,7 +3,7 @@ init_from: velocity
 num_envs: 1024
 max_steps: 8_000_000
 selection:
-  every_steps: 500_000
+  every_steps: 1_000_000
   patience: 3
 randomization:
   push_speed: 0.1

@@ -9,6 +9,14 @@ ball:
   mass: 0.015
   spot: [0.09, -0.042] # before the right foot
 ball_spread: 0.018
+handover_share: 0.8
+bends: # Each keeps the soles flat.
+  - {left_hip_pitch: 0.3, left_knee: 0.3, right_hip_pitch: -0.3, right_knee: -0.3}
+  - {left_knee: 0.3, left_ankle: 0.3, right_knee: -0.3, right_ankle: -0.3}
+  - {left_hip_yaw: 0.08, right_hip_yaw: -0.08}
+  - {neck_pitch: -0.2}
+  - {head_pitch: 0.25}
+action_spread: 0.25
 
 input_scales: # as the walker's, which it starts from
   joint_pos: 4.0

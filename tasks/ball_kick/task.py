@@ -1,4 +1,8 @@
-"""The ball_kick task. Every command is zero, and only the critic sees the ball."""
+"""The ball_kick task. Every command is zero, and only the critic sees the ball.
+
+The actor has no clock, so only its pose and last action tell it whether it has kicked yet. On a robot it takes over
+from a gait, in that gait's stance. Unless episodes begin in such stances too, it takes them for the end of a kick.
+"""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -8,13 +12,16 @@ import torch
 
 from sim2real.env import Environment, Task, TaskConfig, critic_input, reward
 from sim2real.interface import Role
+from sim2real.robot import Robot
 from sim2real.robot.scenery import Ball, heading
-from sim2real.settings import NonNegative, Positive
+from sim2real.settings import NonNegative, Positive, Share
 
 from .. import terms  # noqa: F401  (registers them)
+from ..starts import check_joints, resting
 from ..velocity.falls import has_fallen
 
 KICKED = 0.05  # The ball has left once it is this far from where it lay [m].
+STANCES = 512
 
 
 class BallKickConfig(TaskConfig):
@@ -23,6 +30,13 @@ class BallKickConfig(TaskConfig):
     ball: Ball
     ball_spread: NonNegative  # either side of its spot, along and across the heading [m]
     duration_s: Positive  # for which a robot runs the policy
+    handover_share: Share  # of episodes, which begin as a gait leaves the robot
+    bends: tuple[dict[str, float], ...]  # A gait's stance is home plus a random share of each, by joint [rad].
+    action_spread: NonNegative  # of a gait's last action, either side of its stance
+
+    def check_fits(self, robot: Robot) -> None:
+        super().check_fits(robot)
+        check_joints(robot, (joint for bend in self.bends for joint in bend), "task.bends")
 
     def role(self) -> Role:
         return Role("skill", self.duration_s)
@@ -44,12 +58,24 @@ class BallKickTask(Task):
         super().__init__(env, config)
         self._forward, self._start = env.buffer("start_heading", 2), env.buffer("ball_start", 2)
         self.ball_pos_w = env.state.qpos[:, -7:-5]
+        self._handed_over = env.buffer("handed_over", 1)
+        robot = env.sim.robot
+        bends = np.reshape([[bend.get(j, 0.0) for j in robot.joints] for bend in config.bends], (-1, len(robot.joints)))
+        shares = np.random.default_rng(0).uniform(-0.15, 1, (STANCES, len(bends)))
+        self._stances = resting(robot, robot.home + shares @ bends, *np.zeros((2, STANCES)))
 
     def place(self, ids: np.ndarray, qpos: np.ndarray) -> np.ndarray:
-        spread = self.config.ball_spread
-        return np.asarray(self.config.ball.place(qpos, self.env.rng.uniform(-spread, spread, (len(qpos), 2))))
+        c, rng = self.config, self.env.rng
+        handed_over = rng.random((len(ids), 1)) < c.handover_share
+        self._handed_over[ids] = self.env.tensor(handed_over)
+        qpos = np.where(handed_over, self._stances[rng.integers(STANCES, size=len(ids))], qpos)
+        return np.asarray(c.ball.place(qpos, rng.uniform(-c.ball_spread, c.ball_spread, (len(ids), 2))))
 
     def reset(self, ids: np.ndarray) -> None:
+        env, c = self.env, self.config
+        holding = (env.state.joint_pos[ids] - env.state.home) / env.tensor(env.interface.action_scales)
+        noise = env.tensor(env.rng.uniform(-c.action_spread, c.action_spread, holding.shape))
+        env.chain.last_action[ids] = (holding + noise) * self._handed_over[ids]
         self._forward[ids] = self.env.tensor(heading(self.env.state.qpos[ids].cpu().numpy()))
         self._start[ids] = self.ball_pos_w[ids]
 

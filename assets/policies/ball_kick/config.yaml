@@ -28,6 +28,14 @@ task:
     spot: [0.09, -0.042]
   ball_spread: 0.018
   duration_s: 1.2
+  handover_share: 0.8
+  bends:
+  - {left_hip_pitch: 0.3, left_knee: 0.3, right_hip_pitch: -0.3, right_knee: -0.3}
+  - {left_knee: 0.3, left_ankle: 0.3, right_knee: -0.3, right_ankle: -0.3}
+  - {left_hip_yaw: 0.08, right_hip_yaw: -0.08}
+  - {neck_pitch: -0.2}
+  - {head_pitch: 0.25}
+  action_spread: 0.25
 robot: {path: microduck/microduck.xml, joints: null, home: null, feet: null, head_joints: null, imu: null, forward: null,
   mirror: null}
 actuator:
@@ -97,7 +105,7 @@ algorithm:
   actor_hidden: [192, 128]
   critic_hidden: [128, 128]
   symmetric: false
-selection: {every_steps: 500000, patience: 3, min_gain: 0.1}
+selection: {every_steps: 1000000, patience: 3, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 1024
