@@ -4,6 +4,7 @@ import mujoco
 
 from sim2real.errors import InputError
 from sim2real.physics.mujoco_warp import max_rows
+from sim2real.physics.mujoco_warp_ground import contact_room
 from sim2real.spatial.devices import free_memory
 
 GIGABYTE = 1e9
@@ -15,7 +16,8 @@ def bytes_per_environment(engine: str, model: mujoco.MjModel, max_contacts: int)
     if engine == "mujoco":
         return ours + 100 * model.nv + 200 * model.nbody + 24 * model.ngeom
     if engine == "mujoco_warp":
-        return ours + max_rows(model, max_contacts) * (8 * model.nv + 160) + 44 * model.nv**2 + 400 * max_contacts
+        rows, contacts = max_rows(model, max_contacts), contact_room(model, max_contacts)
+        return ours + rows * (8 * model.nv + 160) + 44 * model.nv**2 + 400 * contacts
     return ours
 
 

@@ -11,7 +11,7 @@ import warp as wp
 from sim2real.errors import InputError
 from sim2real.physics.engine import Arrays
 from sim2real.physics.mujoco_exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
-from sim2real.physics.mujoco_warp_ground import RaisedFloor
+from sim2real.physics.mujoco_warp_ground import RaisedFloor, contact_room, has_rough_floor
 from sim2real.spatial.batch import Batch, Launch, Stage, Whole, kernel
 
 MAX_CONTACTS = 48  # in each environment, by default
@@ -61,8 +61,8 @@ class MujocoWarpEngine:
 
         model = copy.copy(model)
         model.dof_frictionloss[:] = 1.0  # Only to reserve each joint's row: every step sets the values.
-        floor = RaisedFloor(batch, model) if RaisedFloor.is_needed(model) else None
-        room = max_contacts + (floor.spare_contacts if floor else 0)
+        room = contact_room(model, max_contacts)
+        floor = RaisedFloor(batch, model) if has_rough_floor(model) else None
         per_world = dict.fromkeys(PARAMETERS + STEP_PARAMETERS + DERIVED, batch.num_envs)
         with wp.ScopedDevice(batch.device):
             try:

@@ -43,12 +43,19 @@ def _onto_ground(
     frame[c] = wp.matrix_from_rows(normal, tangent, wp.cross(normal, tangent))
 
 
-class RaisedFloor:
-    """Turns the floor of `model` into that plane, in place. It is then the model's `contactfilter`.
+def has_rough_floor(model: mujoco.MjModel) -> bool:
+    floor = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, FLOOR)
+    return bool(floor >= 0 and model.geom_type[floor] == Geom.mjGEOM_HFIELD.value)
 
-    Attributes:
-        spare_contacts: Room in each environment for the points that turn out not to touch.
-    """
+
+def contact_room(model: mujoco.MjModel, max_contacts: int) -> int:
+    """In each environment: `max_contacts`, and on a rough floor the points that turn out not to touch."""
+    shapes = int((model.geom_contype | model.geom_conaffinity).astype(bool).sum())
+    return max_contacts + POINTS_PER_SHAPE * shapes * has_rough_floor(model)
+
+
+class RaisedFloor:
+    """Turns the rough floor of `model` into that plane, in place. It is then the model's `contactfilter`."""
 
     def __init__(self, batch: Batch, model: mujoco.MjModel) -> None:
         floor = model.geom(FLOOR).id
@@ -57,12 +64,6 @@ class RaisedFloor:
         self._inputs = [HeightField(model, floor).packed(batch), floor, radius]
         model.geom_pos[floor, 2] += model.hfield_size[model.geom_dataid[floor], 2] + HEADROOM
         model.geom_type[floor], model.geom_dataid[floor], model.geom_rbound[floor] = Geom.mjGEOM_PLANE, -1, 0.0
-        self.spare_contacts = POINTS_PER_SHAPE * int((model.geom_contype | model.geom_conaffinity).astype(bool).sum())
-
-    @staticmethod
-    def is_needed(model: mujoco.MjModel) -> bool:
-        floor = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, FLOOR)
-        return bool(floor >= 0 and model.geom_type[floor] == Geom.mjGEOM_HFIELD.value)
 
     def __call__(self, _model: Any, data: Any) -> None:
         found = data.contact
