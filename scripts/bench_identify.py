@@ -18,9 +18,9 @@ import numpy as np
 from bam.model import load_model_from_dict
 from bam.simulate import Simulator
 
+from sim2real.compute.batch import available_cores
 from sim2real.identify.logs import DT, Log, read_logs
 from sim2real.identify.pendulum import Pendulums
-from sim2real.spatial.batch import available_cores
 
 CANDIDATES = 768  # as in a generation of the default fit
 TARGETS = {"error": 0.035, "seconds": 60.0, "ratio": 100.0}

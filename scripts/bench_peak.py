@@ -67,7 +67,7 @@ def count_operations(cache: str) -> float:
 
 def peak(threads: int) -> float:
     """[FLOP/s]"""
-    from sim2real.spatial.batch import Batch, Launch, kernel
+    from sim2real.compute.batch import Batch, Launch, kernel
 
     batch = Batch(1024, threads=threads)
     Lanes: Any = batch.scalar

@@ -8,7 +8,7 @@ from sim2real.actuators.fits import ServoFit
 from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.kinds import ActuatorConfig, BacklashEncoderBamActuator, FrictionDRBamActuator, PdActuator
 from sim2real.actuators.law import CLAMPS, DRIVES, Clamp, Composition, Drive
-from sim2real.actuators.neural import NeuralDrive
+from sim2real.actuators.neural.drive import NeuralDrive
 from sim2real.actuators.usd import USD_SCHEMAS, read_usd
 
 __all__ = [

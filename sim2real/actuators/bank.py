@@ -10,8 +10,8 @@ import warp as wp
 from sim2real.actuators.chain import Chain
 from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.law import Composition
+from sim2real.compute.batch import Batch, Field, Launch, kernel, on_floats
 from sim2real.errors import InputError, unknown
-from sim2real.spatial.batch import Batch, Field, Launch, kernel, on_floats
 
 
 @kernel

@@ -10,7 +10,7 @@ from sim2real.actuators.delay import count_step, delay_by_joint, delay_commands
 from sim2real.actuators.implicit import Implicit, implicit_stages
 from sim2real.actuators.law import Clamp, Drive
 from sim2real.actuators.part import Group, Part, Signals
-from sim2real.spatial.batch import Batch, Field, Launch, kernel
+from sim2real.compute.batch import Batch, Field, Launch, kernel
 
 
 class Declared(Protocol):

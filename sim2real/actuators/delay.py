@@ -6,7 +6,7 @@ steps.
 
 import warp as wp
 
-from sim2real.spatial.batch import kernel
+from sim2real.compute.batch import kernel
 
 
 @wp.func

@@ -11,8 +11,8 @@ import warp as wp
 
 from sim2real.actuators.law import DRIVES, Drive
 from sim2real.actuators.part import UNLIMITED, Group, Signals
+from sim2real.compute.batch import Launch, kernel
 from sim2real.settings import NonNegative, Positive
-from sim2real.spatial.batch import Launch, kernel
 from sim2real.spatial.scalar import add, clamp, div, mul, select, sqrt, sub  # noqa: F401
 
 KT, RESISTANCE, GAIN, MAX_PWM, MAX_CURRENT, MAX_SUPPLY_CURRENT, MAX_SLEW = range(7)

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import warp as wp
 
 from sim2real.actuators.part import Part
+from sim2real.compute.batch import kernel
 from sim2real.settings import NonNegative, Positive
-from sim2real.spatial.batch import kernel
 from sim2real.spatial.scalar import absolute, add, div, exp, less, mul, power, select, sub  # noqa: F401
 
 BASE, STRIBECK, MOTOR, EXTERNAL, MOTOR_STRIBECK, EXTERNAL_STRIBECK, MOTOR_QUAD, EXTERNAL_QUAD = range(8)

@@ -15,12 +15,12 @@ import numpy as np
 import pydantic
 import warp as wp
 
-from sim2real.actuators.doubles import Double
+from sim2real.actuators.float64 import Double
 from sim2real.actuators.law import Inputs64, inputs
 from sim2real.actuators.part import Group, Signals
+from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.errors import InputError
 from sim2real.settings import NonNegative, Positive, Settings
-from sim2real.spatial.batch import Batch, Field, Launch, kernel
 
 MAX_HALVINGS = 16
 

@@ -15,10 +15,10 @@ import pydantic
 import warp as wp
 
 from sim2real.actuators.part import SCALES, Group, Part, Signals
+from sim2real.compute.batch import Field, Launch, kernel
 from sim2real.errors import InputError, unknown
 from sim2real.registry import Registry
 from sim2real.settings import Settings
-from sim2real.spatial.batch import Field, Launch, kernel
 from sim2real.spatial.scalar import SCALARS, overloaded, splat
 
 MAX_LAG = 1000  # [physics steps]

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sim2real.compute.batch import Batch, Field
 from sim2real.settings import Settings
-from sim2real.spatial.batch import Batch, Field
 
 UNLIMITED = 1.0e9  # Stands for no limit: stored files hold only finite numbers.
 SCALES = ("kt_scale", "resistance_scale", "kp_scale", "damping_scale")  # what `Part.scaled_by` may name

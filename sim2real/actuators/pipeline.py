@@ -18,8 +18,8 @@ from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.part import SCALES, Group
 from sim2real.actuators.supply import sag_voltage
+from sim2real.compute.batch import Batch, Field, Launch, Stage, kernel
 from sim2real.errors import InputError, unknown
-from sim2real.spatial.batch import Batch, Field, Launch, Stage, kernel
 from sim2real.spatial.scalar import any_lane, select, sub  # noqa: F401
 
 # These are read at every step, so they may change within an episode.

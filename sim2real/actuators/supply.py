@@ -4,7 +4,7 @@ from typing import Any
 
 import warp as wp
 
-from sim2real.spatial.batch import kernel
+from sim2real.compute.batch import kernel
 from sim2real.spatial.scalar import absolute, add, maximum, mul, splat, sub  # noqa: F401
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from sim2real.actuators.clamps import DcMotorClamp, MaxEffortClamp, PositionTableClamp
 from sim2real.actuators.drives import PdDrive, PidDrive
 from sim2real.actuators.law import Clamp, Composition, Drive
-from sim2real.actuators.neural import NeuralDrive
+from sim2real.actuators.neural.drive import NeuralDrive
 from sim2real.actuators.part import UNLIMITED
 from sim2real.errors import InputError, unknown
 from sim2real.files import MEGABYTE, read_bytes, user_path

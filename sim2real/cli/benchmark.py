@@ -12,6 +12,8 @@ from typing import Annotated, Any
 import pydantic
 
 from sim2real.cli.compose import compose_training, lines, parse_overrides, search_path
+from sim2real.compute.batch import available_cores
+from sim2real.compute.devices import check_device
 from sim2real.errors import InputError, unknown
 from sim2real.evaluate import EvalConfig
 from sim2real.physics import PhysicsConfig, Simulation
@@ -19,8 +21,6 @@ from sim2real.physics.config import ENGINES
 from sim2real.physics.throughput import measure
 from sim2real.registry import load_plugin
 from sim2real.settings import Count, NonNegative, Settings
-from sim2real.spatial.batch import available_cores
-from sim2real.spatial.devices import check_device
 
 BENCH_VERSION = 1
 SIZES = (256, 4096, 40960)

@@ -11,8 +11,8 @@ from unittest import mock
 from hydra.errors import MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 
+from sim2real.compute.batch import available_cores
 from sim2real.errors import InputError
-from sim2real.spatial.batch import available_cores
 
 EXTRAS = {  # A choice of Hydra's, and the extra that installs it.
     "hydra/launcher/joblib": "joblib",

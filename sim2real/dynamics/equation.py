@@ -9,6 +9,7 @@ from typing import Any
 
 import warp as wp
 
+from sim2real.compute.batch import kernel
 from sim2real.dynamics.articulated import begin_sweep, sweep_inward, sweep_outward
 from sim2real.dynamics.base import base_armature, base_coordinates, base_spatial
 from sim2real.dynamics.inertia import constant_rotation
@@ -25,7 +26,6 @@ from sim2real.dynamics.link_frame import (
 from sim2real.dynamics.mechanism import Skeleton
 from sim2real.dynamics.scratch import scratch_types
 from sim2real.spatial.algebra import constant, cross, dot6, mat_times, sym6_times, zero6
-from sim2real.spatial.batch import kernel
 from sim2real.spatial.scalar import add, div, mul, sub  # noqa: F401
 from sim2real.spatial.types import spatial
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import warp as wp
 
+from sim2real.compute.batch import kernel
 from sim2real.dynamics.kinematics import LINK_INERTIA_ROWS, load3, store3
 from sim2real.dynamics.tree import Placement
 from sim2real.spatial.algebra import constant, mat_times, shifted_inertia, sym3_congruent, zero3
-from sim2real.spatial.batch import kernel
 from sim2real.spatial.scalar import add, div, maximum, mul, splat, sub  # noqa: F401
 from sim2real.spatial.types import mat3, sym3
 

@@ -12,6 +12,7 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.dynamics.articulated import accelerate_joint, begin_sweep, pass_force_inward, sweep_inward
 from sim2real.dynamics.base import base_armature, base_coordinates, base_spatial
 from sim2real.dynamics.kinematics import move_links, weigh_links
@@ -19,7 +20,6 @@ from sim2real.dynamics.mechanism import Inertias, Mechanism, Skeleton
 from sim2real.dynamics.scratch import scratch_types
 from sim2real.errors import InputError
 from sim2real.spatial.algebra import sym6_inverse, sym6_times
-from sim2real.spatial.batch import Batch, Field, Launch, kernel
 from sim2real.spatial.scalar import add, div, mul, splat, sub  # noqa: F401
 from sim2real.spatial.types import vec3
 

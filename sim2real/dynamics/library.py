@@ -10,11 +10,11 @@ import mujoco
 import numpy as np
 import numpy.typing as npt
 
+from sim2real.compute.batch import Batch, Field, Launch
 from sim2real.dynamics.equation import equation_kernel
 from sim2real.dynamics.inverse_inertia import inverse_inertia_stages
 from sim2real.dynamics.mechanism import Mechanism
 from sim2real.errors import InputError, unknown
-from sim2real.spatial.batch import Batch, Field, Launch
 
 Frame = Literal["world", "link"]
 FRAMES = ("world", "link")

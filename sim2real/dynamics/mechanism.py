@@ -6,11 +6,11 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from sim2real.compute.batch import Batch, Field, Launch
 from sim2real.dynamics.inertia import link_inertias
 from sim2real.dynamics.kinematics import LINK_INERTIA_ROWS
 from sim2real.dynamics.tree import Joint, Placement, Tree, pack
 from sim2real.errors import InputError
-from sim2real.spatial.batch import Batch, Field, Launch
 
 MAX_LINKS = 512  # Scratch is on the thread's stack: about 6 kB a link at 16 lanes.
 

@@ -9,6 +9,7 @@ import numpy as np
 import warp as wp
 
 from sim2real.actuators import ActuatorConfig
+from sim2real.compute.devices import start_warp
 from sim2real.errors import InputError
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.physics.aba import unsupported_features
@@ -20,7 +21,6 @@ from sim2real.robot.geometry import posed
 from sim2real.robot.scene import PHYSICS_DT
 from sim2real.robot.sides import check_sides
 from sim2real.robot.statics import holding_efforts
-from sim2real.spatial.devices import start_warp
 
 REPORT_VERSION = 1
 STRAINED = 0.5  # of the stall effort, just to stand: a walker shifts all its weight to half of its legs

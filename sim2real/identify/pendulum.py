@@ -13,8 +13,8 @@ import warp as wp
 from sim2real.actuators.drives import KT, CurrentDrive, firmware_duty, motor_current, regulated_current, slewed_target
 from sim2real.actuators.fits import drive_terms, friction_terms
 from sim2real.actuators.friction import VISCOUS, Friction, friction_budget
+from sim2real.compute.batch import Batch, Launch, kernel
 from sim2real.identify.logs import DT, MAX_SPEED, Log
-from sim2real.spatial.batch import Batch, Launch, kernel
 from sim2real.spatial.scalar import absolute, add, any_lane, clamp, div, less, mul, sin, splat, sub  # noqa: F401
 
 Candidates = Mapping[str, Any]  # A fit under BAM's names. Any number may be an array, with an element per candidate.

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import warp as wp
 
-from sim2real.spatial.batch import kernel
+from sim2real.compute.batch import kernel
 
 
 def paired_relu_reference(parts: torch.Tensor) -> torch.Tensor:

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 import pydantic
 
 from sim2real.actuators.kinds import AnyActuator
+from sim2real.compute.devices import check_device
 from sim2real.env.task import AnyTask
 from sim2real.errors import InputError
 from sim2real.interface import Layout
@@ -15,7 +16,6 @@ from sim2real.physics.harness import AnyHarness
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
 from sim2real.settings import Count, Settings, Share
-from sim2real.spatial.devices import check_device
 
 
 class Selection(Settings):

@@ -12,10 +12,10 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from sim2real import __version__
+from sim2real.compute.devices import start_warp
 from sim2real.errors import InputError
 from sim2real.learn.network import plain_layers, run_layers
 from sim2real.runtime.policy import Policy
-from sim2real.spatial.devices import start_warp
 
 OPSET = 18
 IR_VERSION = 9  # The default is newer than the robot's ONNX Runtime reads.

@@ -13,10 +13,10 @@ from typing import Any
 import torch
 import warp as wp
 
+from sim2real.compute.batch import kernel
+from sim2real.compute.gemm import COLUMN_GRAIN, multiply_into
 from sim2real.learn.activation import relu_backward_, relu_forward_
 from sim2real.learn.network import MirrorMlp
-from sim2real.learn.product import COLUMN_GRAIN, multiply_into
-from sim2real.spatial.batch import kernel
 
 CHUNK = 256  # [samples]
 

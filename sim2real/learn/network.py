@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from sim2real.compute.gemm import COLUMN_GRAIN, product
 from sim2real.env.inputs import Inputs
 from sim2real.interface import Mirror
 from sim2real.learn.activation import paired_relu_
-from sim2real.learn.product import COLUMN_GRAIN, product
 
 HIDDEN_GAIN = 1.4
 OUTPUT_GAIN = 0.05 * HIDDEN_GAIN

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from sim2real import __version__
+from sim2real.compute.batch import available_cores
 from sim2real.env import Environment
 from sim2real.errors import InputError
 from sim2real.interface.metadata import write_metadata
@@ -17,7 +18,6 @@ from sim2real.learn.ppo import ThreadedPPO, collect
 from sim2real.learn.warm_start import adopt, fit_critic, load_source
 from sim2real.physics import Simulation
 from sim2real.robot import Robot
-from sim2real.spatial.batch import available_cores
 
 
 class Trainer:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 import mujoco
 import pydantic
 
+from sim2real.compute.batch import Batch
 from sim2real.errors import InputError
 from sim2real.physics.aba import AbaEngine, unsupported_features
 from sim2real.physics.aba.engine import check_supported
@@ -14,7 +15,6 @@ from sim2real.physics.memory import bytes_per_environment, check_memory
 from sim2real.physics.mujoco_batch import MujocoEngine
 from sim2real.physics.mujoco_warp import MAX_CONTACTS, MujocoWarpEngine
 from sim2real.settings import Count, Settings
-from sim2real.spatial.batch import Batch
 
 ENGINES: dict[str, Callable[..., Engine]] = {"aba": AbaEngine, "mujoco": MujocoEngine, "mujoco_warp": MujocoWarpEngine}
 Name = Literal["auto", "aba", "mujoco", "mujoco_warp"]

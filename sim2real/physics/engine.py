@@ -10,7 +10,7 @@ from typing import Protocol
 import mujoco
 import numpy as np
 
-from sim2real.spatial.batch import Batch, Stage
+from sim2real.compute.batch import Batch, Stage
 
 
 class Arrays:

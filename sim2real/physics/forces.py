@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 import mujoco
 import numpy as np
 
+from sim2real.compute.batch import Batch, Field
 from sim2real.errors import InputError, unknown
 from sim2real.physics.aba import AbaEngine
 from sim2real.physics.constraints import Constraint, Kind, constraint_names
@@ -14,7 +15,6 @@ from sim2real.physics.engine import Arrays, Engine
 from sim2real.physics.mujoco_exchange import PARAMETERS
 from sim2real.physics.mujoco_warp import MujocoWarpEngine
 from sim2real.physics.mujoco_warp_forces import can_measure, measuring_stages
-from sim2real.spatial.batch import Batch, Field
 
 
 class ForceSensor:

@@ -8,9 +8,9 @@ import numpy as np
 import warp as wp
 from scipy.ndimage import maximum_filter
 
+from sim2real.compute.batch import Batch
 from sim2real.dynamics.tree import pack
 from sim2real.spatial.algebra import constant
-from sim2real.spatial.batch import Batch
 from sim2real.spatial.scalar import add, clamp, div, floor, gather, less, mul, select, splat, sqrt, sub  # noqa: F401
 from sim2real.spatial.types import vec3
 

@@ -11,10 +11,10 @@ import numpy as np
 import pydantic
 import warp as wp
 
+from sim2real.compute.batch import Batch, Launch, kernel
 from sim2real.errors import unknown
 from sim2real.physics.engine import Arrays
 from sim2real.settings import NonNegative, NonNegativeRange, Positive, Settings
-from sim2real.spatial.batch import Batch, Launch, kernel
 
 LOAD_SMOOTHING = 0.1  # [s]; a stamp of the foot does not count as carrying the weight
 NEVER = 1.0e30  # [s]

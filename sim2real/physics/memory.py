@@ -2,10 +2,10 @@
 
 import mujoco
 
+from sim2real.compute.devices import free_memory
 from sim2real.errors import InputError
 from sim2real.physics.mujoco_warp import max_rows
 from sim2real.physics.mujoco_warp_ground import contact_room
-from sim2real.spatial.devices import free_memory
 
 GIGABYTE = 1e9
 

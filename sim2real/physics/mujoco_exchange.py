@@ -13,8 +13,8 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.physics.engine import Arrays
-from sim2real.spatial.batch import Batch, Field, Launch, kernel
 
 Object, Sensor = mujoco.mjtObj, mujoco.mjtSensor
 FOUND, FORCE = 1, 2  # Bits of a contact sensor's data.

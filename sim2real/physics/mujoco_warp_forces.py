@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from sim2real.compute.batch import Batch, Field, Launch, Stage, Whole, kernel
 from sim2real.physics.constraints import ROW_TYPES, Constraint
 from sim2real.physics.mujoco_warp import MujocoWarpEngine
-from sim2real.spatial.batch import Batch, Field, Launch, Stage, Whole, kernel
 
 LIMIT = mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT.value
 FRICTION = mujoco.mjtConstraint.mjCNSTR_FRICTION_DOF.value

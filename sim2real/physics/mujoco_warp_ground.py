@@ -10,9 +10,9 @@ from typing import Any
 import mujoco
 import warp as wp
 
+from sim2real.compute.batch import Batch, kernel
 from sim2real.physics.ground import Ground, HeightField, height_over
 from sim2real.robot.scene import FLOOR
-from sim2real.spatial.batch import Batch, kernel
 
 Geom = mujoco.mjtGeom
 POINTS_PER_SHAPE = 8  # the most that a plane finds: a box's corners

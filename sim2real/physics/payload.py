@@ -6,9 +6,9 @@ import mujoco
 import numpy as np
 import numpy.typing as npt
 
+from sim2real.compute.batch import Batch
 from sim2real.errors import InputError, unknown
 from sim2real.physics.engine import Arrays
-from sim2real.spatial.batch import Batch
 
 
 class Payload:

@@ -7,9 +7,9 @@ import numpy as np
 import warp as wp
 
 from sim2real.actuators.encoder import Wiring, behind_play
+from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.physics.engine import Arrays
 from sim2real.physics.randomization import Randomization
-from sim2real.spatial.batch import Batch, Field, Launch, kernel
 
 
 @wp.func

@@ -13,6 +13,8 @@ import numpy.typing as npt
 from sim2real.actuators import ActuatorConfig
 from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.pipeline import Actuators
+from sim2real.compute.batch import Batch, Stage
+from sim2real.compute.devices import check_device
 from sim2real.dynamics import inverse_inertia_stages
 from sim2real.errors import InputError
 from sim2real.physics.clearance import Clearance
@@ -29,8 +31,6 @@ from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
 from sim2real.robot.model import PHYSICS_DT
 from sim2real.robot.terrain import Terrain, way_back
-from sim2real.spatial.batch import Batch, Stage
-from sim2real.spatial.devices import check_device
 
 DECIMATION = 4  # physics steps to a control tick
 CONTROL_DT = DECIMATION * PHYSICS_DT  # [s]

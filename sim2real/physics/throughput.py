@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import warp as wp
 
+from sim2real.compute.devices import free_memory
 from sim2real.physics.simulation import Simulation
-from sim2real.spatial.devices import free_memory
 
 WARM_ENVS, WARM_TICKS = 32, 25
 LEAST_TICKS = 3

@@ -8,8 +8,8 @@ from bam.model import load_model
 
 from sim2real.actuators import FrictionDRBamActuator
 from sim2real.actuators.pipeline import Actuators
+from sim2real.compute.batch import Batch
 from sim2real.physics.randomization import PARAMETERS
-from sim2real.spatial.batch import Batch
 
 COUNT, DT, ALL = 512, 0.005, np.arange(512)
 MODELS = ("m1", "m2", "m3", "m4", "m5", "m6")

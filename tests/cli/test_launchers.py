@@ -13,10 +13,10 @@ from sim2real.cli import launchers, main
 from sim2real.cli import sweep as sweep_module
 from sim2real.cli.compose import parse_overrides
 from sim2real.cli.sweep_job import SweepJob
+from sim2real.compute.batch import available_cores
 from sim2real.report import comparison
 from sim2real.report.jobs import JobRecord
 from sim2real.runs import RunFolder
-from sim2real.spatial.batch import available_cores
 
 
 @pytest.mark.parametrize(("launcher", "seeds"), [("joblib", "0,1"), ("submitit_local", "0"), ("ray", "0")])

@@ -6,11 +6,11 @@ import pinocchio as pin
 import pytest
 from random_trees import Twin, random_poses, random_tree
 
+from sim2real.compute.batch import Batch
 from sim2real.dynamics import Dynamics, inverse_inertia_stages
 from sim2real.errors import InputError
 from sim2real.physics.engine import Arrays
 from sim2real.robot import Robot, RobotConfig
-from sim2real.spatial.batch import Batch
 
 ENVS = 3
 TOLERANCE = 1e-4  # of the largest value compared

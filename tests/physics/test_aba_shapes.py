@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from robot_files import CORNERS, cad_export, edited, load, numbers
 
+from sim2real.compute.batch import Batch
 from sim2real.errors import InputError
 from sim2real.physics import PhysicsConfig
 from sim2real.physics.aba import AbaEngine, unsupported_features
 from sim2real.physics.aba.convex import HULL_TOLERANCE, simplified_hull
 from sim2real.physics.engine import Arrays
 from sim2real.robot.geometry import low_points, posed
-from sim2real.spatial.batch import Batch
 
 COUNT = 64
 TURNS = np.linspace(0, 2 * np.pi, 60, endpoint=False)

@@ -2,10 +2,10 @@ import mujoco
 import numpy as np
 import pytest
 
+from sim2real.compute.batch import Batch
 from sim2real.physics.clearance import Clearance, colliding_pairs
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.geometry import posed
-from sim2real.spatial.batch import Batch
 
 MARGIN = 0.004
 

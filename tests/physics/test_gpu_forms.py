@@ -16,7 +16,7 @@ from engine_cases import EVERYONE, flail, simulation
 
 import sim2real
 import sim2real.tasks
-from sim2real.spatial.batch import Field, on_floats
+from sim2real.compute.batch import Field, on_floats
 from sim2real.spatial.scalar import LANES
 
 

@@ -7,13 +7,13 @@ import torch
 import warp as wp
 from engine_cases import ENGINES, setup
 
+from sim2real.compute.batch import Batch
 from sim2real.evaluate import Bench, EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.physics.ground import Ground, HeightField, ground_under
 from sim2real.robot.scene import FLOOR
 from sim2real.robot.terrain import CELL, PERIOD, TILE, Terrain, height_under, way_back
 from sim2real.runtime import Policy
-from sim2real.spatial.batch import Batch
 from sim2real.tasks.velocity.scorecard import fell
 
 TERRAIN = Terrain(kinds=("blocks", "steps", "slopes"), levels=2, step_height=0.01, slope=0.1)

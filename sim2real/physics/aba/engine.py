@@ -6,6 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from sim2real.compute.batch import Batch, Field, Launch, Stage
 from sim2real.dynamics.kinematics import LINK_INERTIA_ROWS
 from sim2real.errors import InputError
 from sim2real.physics.aba.constants import constants_kernel
@@ -16,7 +17,6 @@ from sim2real.physics.aba.step import step_kernel
 from sim2real.physics.aba.support import unsupported_features
 from sim2real.physics.constraints import Constraint
 from sim2real.physics.engine import Arrays
-from sim2real.spatial.batch import Batch, Field, Launch, Stage
 
 
 def check_supported(model: mujoco.MjModel) -> None:

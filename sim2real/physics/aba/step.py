@@ -5,6 +5,7 @@ from typing import Any
 
 import warp as wp
 
+from sim2real.compute.batch import kernel
 from sim2real.dynamics.base import base_spatial
 from sim2real.dynamics.kinematics import load3, move_links, store3, weigh_links
 from sim2real.dynamics.scratch import scratch_types
@@ -14,7 +15,6 @@ from sim2real.physics.aba.probes import Probe, report_probes
 from sim2real.physics.aba.rows import LIMIT, contact_rows, joint_rows, row_type
 from sim2real.physics.aba.solver import solve
 from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3
-from sim2real.spatial.batch import kernel
 from sim2real.spatial.scalar import add, cos, div, maximum, mul, sin, splat, sqrt, sub  # noqa: F401
 
 

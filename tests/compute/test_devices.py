@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import warp as wp
 
+from sim2real.compute import devices
+from sim2real.compute.batch import Batch
 from sim2real.errors import InputError
-from sim2real.spatial import devices
-from sim2real.spatial.batch import Batch
 
 
 def test_warp_starts_in_silence_and_stderr_works_afterwards():
-    code = "import os; from sim2real.spatial.batch import Batch; Batch(1); os.write(2, b'after')"
+    code = "import os; from sim2real.compute.batch import Batch; Batch(1); os.write(2, b'after')"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
     assert (result.stdout, result.stderr) == (b"", b"after")
 

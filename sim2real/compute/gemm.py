@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import warp as wp
 
-from sim2real.spatial.batch import kernel, native_width
+from sim2real.compute.batch import kernel, native_width
 from sim2real.spatial.scalar import LANES
 
 NATIVE_WIDTH = native_width()

@@ -15,9 +15,9 @@ import pydantic
 import warp as wp
 
 from sim2real.actuators.law import DRIVES, Drive
-from sim2real.actuators.network import Activation, Network
+from sim2real.actuators.neural.network import Activation, Network
 from sim2real.actuators.part import Group, Signals
-from sim2real.spatial.batch import Field, Launch, kernel
+from sim2real.compute.batch import Field, Launch, kernel
 from sim2real.spatial.scalar import absolute, add, clamp, div, exp, maximum, minimum, mul, splat, sub  # noqa: F401
 
 # The memory's rows. From HISTORY on: past errors and speeds in pairs, newest first; then each LSTM's hidden and cell.

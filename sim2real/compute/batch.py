@@ -20,8 +20,8 @@ import numpy as np
 import numpy.typing as npt
 import warp as wp
 
+from sim2real.compute.devices import start_warp
 from sim2real.errors import InputError
-from sim2real.spatial.devices import start_warp
 from sim2real.spatial.scalar import LANES
 
 CACHE_LINE = 16  # [environments]; threads never share one

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from sim2real.learn.product import multiply_into
-from sim2real.spatial.devices import start_warp
+from sim2real.compute.devices import start_warp
+from sim2real.compute.gemm import multiply_into
 
 
 @pytest.mark.parametrize("width", [4, 8, 16])

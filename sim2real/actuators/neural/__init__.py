@@ -1,0 +1,1 @@
+"""A drive that is a neural network, and the reader of its ONNX file."""

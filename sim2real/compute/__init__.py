@@ -1,0 +1,1 @@
+"""Devices, batched launches and matrix products on Warp. Nothing here knows what a robot is."""
