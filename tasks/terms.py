@@ -8,7 +8,7 @@ import torch
 from sim2real.env import Environment
 from sim2real.env.task import critic_input, reward
 from sim2real.errors import unknown
-from sim2real.physics.clearance import is_measurable
+from sim2real.physics.sensors.clearance import is_measurable
 from sim2real.robot import Robot
 from sim2real.robot.kinds import Kind, joint_kinds
 from sim2real.settings import Positive

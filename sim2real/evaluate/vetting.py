@@ -12,8 +12,8 @@ from sim2real.actuators import ActuatorConfig
 from sim2real.compute.devices import start_warp
 from sim2real.errors import InputError
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
-from sim2real.physics.aba import unsupported_features
 from sim2real.physics.config import ENGINES
+from sim2real.physics.engines.aba import unsupported_features
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, checks
 from sim2real.robot.checks import Finding

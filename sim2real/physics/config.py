@@ -8,12 +8,12 @@ import pydantic
 
 from sim2real.compute.batch import Batch
 from sim2real.errors import InputError
-from sim2real.physics.aba import AbaEngine, unsupported_features
-from sim2real.physics.aba.engine import check_supported
-from sim2real.physics.engine import Arrays, Engine
+from sim2real.physics.engines.aba import AbaEngine, unsupported_features
+from sim2real.physics.engines.aba.engine import check_supported
+from sim2real.physics.engines.mujoco.engine import MujocoEngine
+from sim2real.physics.engines.mujoco_warp.engine import MAX_CONTACTS, MujocoWarpEngine
+from sim2real.physics.engines.protocol import Arrays, Engine
 from sim2real.physics.memory import bytes_per_environment, check_memory
-from sim2real.physics.mujoco_batch import MujocoEngine
-from sim2real.physics.mujoco_warp import MAX_CONTACTS, MujocoWarpEngine
 from sim2real.settings import Count, Settings
 
 ENGINES: dict[str, Callable[..., Engine]] = {"aba": AbaEngine, "mujoco": MujocoEngine, "mujoco_warp": MujocoWarpEngine}

@@ -13,7 +13,7 @@ import warp as wp
 
 from sim2real.compute.batch import Batch, Launch, kernel
 from sim2real.errors import unknown
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.protocol import Arrays
 from sim2real.settings import NonNegative, NonNegativeRange, Positive, Settings
 
 LOAD_SMOOTHING = 0.1  # [s]; a stamp of the foot does not count as carrying the weight

@@ -4,8 +4,8 @@ import mujoco
 
 from sim2real.compute.devices import free_memory
 from sim2real.errors import InputError
-from sim2real.physics.mujoco_warp import max_rows
-from sim2real.physics.mujoco_warp_ground import contact_room
+from sim2real.physics.engines.mujoco_warp.engine import max_rows
+from sim2real.physics.engines.mujoco_warp.ground import contact_room
 
 GIGABYTE = 1e9
 

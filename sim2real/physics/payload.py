@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from sim2real.compute.batch import Batch
 from sim2real.errors import InputError, unknown
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.protocol import Arrays
 
 
 class Payload:

@@ -17,16 +17,16 @@ from sim2real.compute.batch import Batch, Stage
 from sim2real.compute.devices import check_device
 from sim2real.dynamics import inverse_inertia_stages
 from sim2real.errors import InputError
-from sim2real.physics.clearance import Clearance
 from sim2real.physics.config import PhysicsConfig
 from sim2real.physics.constraints import Kind
-from sim2real.physics.engine import Arrays
-from sim2real.physics.forces import ForceSensor
+from sim2real.physics.engines.mujoco.exchange import with_sensors
+from sim2real.physics.engines.protocol import Arrays
 from sim2real.physics.harness import Assist, Harness, Stand
-from sim2real.physics.mujoco_exchange import with_sensors
 from sim2real.physics.payload import Payload
 from sim2real.physics.randomization import PARAMETERS, Randomization
-from sim2real.physics.sensors import Sensors, random_rotations
+from sim2real.physics.sensors.clearance import Clearance
+from sim2real.physics.sensors.forces import ForceSensor
+from sim2real.physics.sensors.readings import Sensors, random_rotations
 from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
 from sim2real.robot.model import PHYSICS_DT

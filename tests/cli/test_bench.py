@@ -7,7 +7,7 @@ from engine_cases import ENGINES, setup, simulation
 from sim2real.cli import main
 from sim2real.errors import InputError
 from sim2real.physics import memory
-from sim2real.physics.mujoco_warp import MAX_CONTACTS
+from sim2real.physics.engines.mujoco_warp.engine import MAX_CONTACTS
 
 
 def test_json_has_each_engines_speed_and_the_memory_that_was_foreseen(capsys):

@@ -9,7 +9,7 @@ from random_trees import Twin, random_poses, random_tree
 from sim2real.compute.batch import Batch
 from sim2real.dynamics import Dynamics, inverse_inertia_stages
 from sim2real.errors import InputError
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.protocol import Arrays
 from sim2real.robot import Robot, RobotConfig
 
 ENVS = 3

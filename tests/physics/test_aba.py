@@ -10,8 +10,8 @@ from engine_cases import EVERYONE, flail, simulation
 from random_trees import random_poses, unit
 
 from sim2real.compute.batch import Batch
-from sim2real.physics.aba import AbaEngine
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.aba import AbaEngine
+from sim2real.physics.engines.protocol import Arrays
 
 Row, Geom, Joint = mujoco.mjtConstraint, mujoco.mjtGeom, mujoco.mjtJoint
 RELATIVE = 1e-3  # of the largest change of speed in the step

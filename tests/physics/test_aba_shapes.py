@@ -8,9 +8,9 @@ from robot_files import CORNERS, cad_export, edited, load, numbers
 from sim2real.compute.batch import Batch
 from sim2real.errors import InputError
 from sim2real.physics import PhysicsConfig
-from sim2real.physics.aba import AbaEngine, unsupported_features
-from sim2real.physics.aba.convex import HULL_TOLERANCE, simplified_hull
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.aba import AbaEngine, unsupported_features
+from sim2real.physics.engines.aba.convex import HULL_TOLERANCE, simplified_hull
+from sim2real.physics.engines.protocol import Arrays
 from sim2real.robot.geometry import low_points, posed
 
 COUNT = 64

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from sim2real.compute.batch import Batch
-from sim2real.physics.clearance import Clearance, colliding_pairs
+from sim2real.physics.sensors.clearance import Clearance, colliding_pairs
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.geometry import posed
 

@@ -9,7 +9,7 @@ from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.physics import PhysicsConfig, Simulation
-from sim2real.physics.mujoco_exchange import with_sensors
+from sim2real.physics.engines.mujoco.exchange import with_sensors
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
 

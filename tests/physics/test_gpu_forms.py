@@ -129,7 +129,10 @@ def float_form(kernels):
 @pytest.mark.skipif(not wp.get_cuda_supported_archs(), reason="This build of Warp has no CUDA compiler.")
 def test_every_kernel_compiles_for_sm_90(tmp_path):
     declared = declared_kernels()
-    assert {("sim2real.physics.aba.step", "aba_step"), ("sim2real.physics.sensors", "_sense_trunk")} <= declared.keys()
+    assert {
+        ("sim2real.physics.engines.aba.step", "aba_step"),
+        ("sim2real.physics.sensors.readings", "_sense_trunk"),
+    } <= declared.keys()
     made = make_kernels(declared, tmp_path)
     assert not declared.keys() - made.keys(), "A factory with other arguments needs a call in make_kernels."
     for name in sorted(declared):

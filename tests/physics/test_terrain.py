@@ -10,7 +10,7 @@ from engine_cases import ENGINES, setup
 from sim2real.compute.batch import Batch
 from sim2real.evaluate import Bench, EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
-from sim2real.physics.ground import Ground, HeightField, ground_under
+from sim2real.physics.engines.ground import Ground, HeightField, ground_under
 from sim2real.robot.scene import FLOOR
 from sim2real.robot.terrain import CELL, PERIOD, TILE, Terrain, height_under, way_back
 from sim2real.runtime import Policy

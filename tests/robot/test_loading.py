@@ -6,7 +6,7 @@ import pytest
 from robot_files import MICRODUCK, cad_export, edited, load
 
 from sim2real.errors import InputError
-from sim2real.physics.aba import unsupported_features
+from sim2real.physics.engines.aba import unsupported_features
 from sim2real.robot.mirror import side_pairs
 
 NO_KEYS = ("<keyframe>.*</keyframe>", "")

@@ -8,9 +8,9 @@ import warp as wp
 
 from sim2real.compute.batch import Batch
 from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
-from sim2real.physics.aba.convex import simplified_hull
-from sim2real.physics.aba.support import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, SPHERE, floors, ground_geoms
-from sim2real.physics.ground import Ground, HeightField
+from sim2real.physics.engines.aba.convex import simplified_hull
+from sim2real.physics.engines.aba.support import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, SPHERE, floors, ground_geoms
+from sim2real.physics.engines.ground import Ground, HeightField
 from sim2real.robot.geometry import hull_vertices
 
 

@@ -10,7 +10,7 @@ import warp as wp
 
 from sim2real.compute.batch import Batch, Field, Launch, Stage, Whole, kernel
 from sim2real.physics.constraints import ROW_TYPES, Constraint
-from sim2real.physics.mujoco_warp import MujocoWarpEngine
+from sim2real.physics.engines.mujoco_warp.engine import MujocoWarpEngine
 
 LIMIT = mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT.value
 FRICTION = mujoco.mjtConstraint.mjCNSTR_FRICTION_DOF.value

@@ -14,8 +14,8 @@ from typing import Any
 import warp as wp
 
 from sim2real.dynamics.articulated import begin_sweep, sweep_inward, sweep_outward
-from sim2real.physics.aba.model import Model
-from sim2real.physics.aba.rows import enter_zone
+from sim2real.physics.engines.aba.model import Model
+from sim2real.physics.engines.aba.rows import enter_zone
 from sim2real.spatial.algebra import dot6, sym6_outer
 from sim2real.spatial.scalar import (  # noqa: F401
     absolute,

@@ -8,7 +8,7 @@ import warp as wp
 
 from sim2real.actuators.encoder import Wiring, behind_play
 from sim2real.compute.batch import Batch, Field, Launch, kernel
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.protocol import Arrays
 from sim2real.physics.randomization import Randomization
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import warp as wp
 
 from sim2real.dynamics.base import base_spatial
-from sim2real.physics.aba.rows import UNBOUNDED, put_row
+from sim2real.physics.engines.aba.rows import UNBOUNDED, put_row
 from sim2real.spatial.algebra import constant, zero3
 from sim2real.spatial.scalar import any_lane, splat
 

@@ -14,7 +14,7 @@ import numpy as np
 import warp as wp
 
 from sim2real.compute.batch import Batch, Field, Launch, kernel
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.protocol import Arrays
 
 Object, Sensor = mujoco.mjtObj, mujoco.mjtSensor
 FOUND, FORCE = 1, 2  # Bits of a contact sensor's data.

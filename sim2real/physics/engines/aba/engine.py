@@ -9,14 +9,14 @@ import numpy as np
 from sim2real.compute.batch import Batch, Field, Launch, Stage
 from sim2real.dynamics.kinematics import LINK_INERTIA_ROWS
 from sim2real.errors import InputError
-from sim2real.physics.aba.constants import constants_kernel
-from sim2real.physics.aba.hold import HOLD_ROWS
-from sim2real.physics.aba.model import device_model
-from sim2real.physics.aba.probes import Probe, probes_for
-from sim2real.physics.aba.step import step_kernel
-from sim2real.physics.aba.support import unsupported_features
 from sim2real.physics.constraints import Constraint
-from sim2real.physics.engine import Arrays
+from sim2real.physics.engines.aba.constants import constants_kernel
+from sim2real.physics.engines.aba.hold import HOLD_ROWS
+from sim2real.physics.engines.aba.model import device_model
+from sim2real.physics.engines.aba.probes import Probe, probes_for
+from sim2real.physics.engines.aba.step import step_kernel
+from sim2real.physics.engines.aba.support import unsupported_features
+from sim2real.physics.engines.protocol import Arrays
 
 
 def check_supported(model: mujoco.MjModel) -> None:

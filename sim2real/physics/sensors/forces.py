@@ -9,12 +9,12 @@ import numpy as np
 
 from sim2real.compute.batch import Batch, Field
 from sim2real.errors import InputError, unknown
-from sim2real.physics.aba import AbaEngine
 from sim2real.physics.constraints import Constraint, Kind, constraint_names
-from sim2real.physics.engine import Arrays, Engine
-from sim2real.physics.mujoco_exchange import PARAMETERS
-from sim2real.physics.mujoco_warp import MujocoWarpEngine
-from sim2real.physics.mujoco_warp_forces import can_measure, measuring_stages
+from sim2real.physics.engines.aba import AbaEngine
+from sim2real.physics.engines.mujoco.exchange import PARAMETERS
+from sim2real.physics.engines.mujoco_warp.engine import MujocoWarpEngine
+from sim2real.physics.engines.mujoco_warp.forces import can_measure, measuring_stages
+from sim2real.physics.engines.protocol import Arrays, Engine
 
 
 class ForceSensor:

@@ -11,7 +11,7 @@ import mujoco
 import warp as wp
 
 from sim2real.compute.batch import Batch, kernel
-from sim2real.physics.ground import Ground, HeightField, height_over
+from sim2real.physics.engines.ground import Ground, HeightField, height_over
 from sim2real.robot.scene import FLOOR
 
 Geom = mujoco.mjtGeom

@@ -10,9 +10,9 @@ import warp as wp
 
 from sim2real.compute.batch import Batch, Launch, Stage, Whole, kernel
 from sim2real.errors import InputError
-from sim2real.physics.engine import Arrays
-from sim2real.physics.mujoco_exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
-from sim2real.physics.mujoco_warp_ground import RaisedFloor, contact_room, has_rough_floor
+from sim2real.physics.engines.mujoco.exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
+from sim2real.physics.engines.mujoco_warp.ground import RaisedFloor, contact_room, has_rough_floor
+from sim2real.physics.engines.protocol import Arrays
 
 MAX_CONTACTS = 48  # in each environment, by default
 DERIVED = ("body_subtreemass", "body_invweight0", "dof_invweight0", "tendon_invweight0")

@@ -10,7 +10,7 @@ from sim2real.dynamics.articulated import invert_inertias, sweep_inward
 from sim2real.dynamics.inertia import body_com, merge_bodies
 from sim2real.dynamics.kinematics import place_base, place_link
 from sim2real.dynamics.scratch import scratch_types
-from sim2real.physics.aba.model import Model
+from sim2real.physics.engines.aba.model import Model
 from sim2real.spatial.algebra import dot6, force_at, mat_times, rigid_inertia, sym3_congruent, sym6_times, zero6
 from sim2real.spatial.scalar import add, any_lane, div, maximum, mul, splat, sub  # noqa: F401
 from sim2real.spatial.types import vec3

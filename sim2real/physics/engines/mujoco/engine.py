@@ -9,8 +9,8 @@ import numpy as np
 import warp as wp
 
 from sim2real.compute.batch import Batch, Launch, Stage, kernel
-from sim2real.physics.engine import Arrays
-from sim2real.physics.mujoco_exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
+from sim2real.physics.engines.mujoco.exchange import INPUTS, OUTPUTS, PARAMETERS, STEP_PARAMETERS, Exchange
+from sim2real.physics.engines.protocol import Arrays
 
 Warn = mujoco.mjtWarning
 BAD_QPOS, BAD_QVEL, BAD_QACC = Warn.mjWARN_BADQPOS.value, Warn.mjWARN_BADQVEL.value, Warn.mjWARN_BADQACC.value

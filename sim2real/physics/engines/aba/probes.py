@@ -9,9 +9,9 @@ import warp as wp
 from sim2real.dynamics.base import base_coordinates
 from sim2real.dynamics.kinematics import store3
 from sim2real.dynamics.tree import Tree, pack
-from sim2real.physics.aba.model import Model
-from sim2real.physics.aba.rows import FRICTION, LIMIT
 from sim2real.physics.constraints import Constraint
+from sim2real.physics.engines.aba.model import Model
+from sim2real.physics.engines.aba.rows import FRICTION, LIMIT
 from sim2real.spatial.algebra import cross, dot6, force_at, mat_times, zero3, zero6
 from sim2real.spatial.scalar import add, div, mul, splat, sub  # noqa: F401
 from sim2real.spatial.types import spatial

@@ -13,10 +13,10 @@ from typing import Any
 
 import warp as wp
 
-from sim2real.physics.aba.convex import cylinder_points, ellipsoid_point, mesh_points
-from sim2real.physics.aba.model import Model, Shape, Softness
-from sim2real.physics.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
-from sim2real.physics.ground import ground_under, height_over
+from sim2real.physics.engines.aba.convex import cylinder_points, ellipsoid_point, mesh_points
+from sim2real.physics.engines.aba.model import Model, Shape, Softness
+from sim2real.physics.engines.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
+from sim2real.physics.engines.ground import ground_under, height_over
 from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3, transposed_times, zero3
 from sim2real.spatial.scalar import (  # noqa: F401
     add,

@@ -1,0 +1,1 @@
+"""The engines, each of which advances the arrays of `protocol`."""

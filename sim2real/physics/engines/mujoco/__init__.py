@@ -1,0 +1,1 @@
+"""The `mujoco` engine, and its exchange of arrays, which MuJoCo Warp shares."""

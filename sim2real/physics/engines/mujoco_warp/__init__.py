@@ -1,0 +1,1 @@
+"""The `mujoco_warp` engine."""
