@@ -10,7 +10,7 @@ from sim2real.env.task import AnyTask
 from sim2real.errors import InputError
 from sim2real.interface import Layout
 from sim2real.learn.logs import LoggerConfig
-from sim2real.learn.lstm import AnyAlgorithm, LstmConfig
+from sim2real.learn.ppo.lstm import AnyAlgorithm, LstmConfig
 from sim2real.physics import PhysicsConfig, Randomization
 from sim2real.physics.harness import AnyHarness
 from sim2real.physics.simulation import check_setup

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from sim2real import __version__
 from sim2real.compute.devices import start_warp
 from sim2real.errors import InputError
-from sim2real.learn.network import plain_layers, run_layers
+from sim2real.learn.ppo.network import plain_layers, run_layers
 from sim2real.runtime.policy import Policy
 
 OPSET = 18

@@ -13,8 +13,8 @@ from sim2real.env import Environment
 from sim2real.errors import InputError
 from sim2real.interface.metadata import write_metadata
 from sim2real.learn.config import TrainConfig
-from sim2real.learn.lstm import LstmConfig, RecurrentPPO
-from sim2real.learn.ppo import ThreadedPPO, collect
+from sim2real.learn.ppo.lstm import LstmConfig, RecurrentPPO
+from sim2real.learn.ppo.mlp import ThreadedPPO, collect
 from sim2real.learn.warm_start import adopt, fit_critic, load_source
 from sim2real.physics import Simulation
 from sim2real.robot import Robot

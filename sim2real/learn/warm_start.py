@@ -14,9 +14,9 @@ from tensordict import TensorDict
 
 from sim2real.env import Environment
 from sim2real.errors import InputError
-from sim2real.learn.network import Encoder, MirrorMlp
-from sim2real.learn.optimizer import Soap
-from sim2real.learn.ppo import ThreadedPPO, collect
+from sim2real.learn.ppo.mlp import ThreadedPPO, collect
+from sim2real.learn.ppo.network import Encoder, MirrorMlp
+from sim2real.learn.ppo.optimizer import Soap
 from sim2real.learn.teacher import Teacher, check_policy
 from sim2real.robot import Robot
 from sim2real.runtime import Policy

@@ -11,8 +11,8 @@ from sim2real.cli.compose import compose_training
 from sim2real.cli.job import plan_job
 from sim2real.errors import InputError
 from sim2real.learn.checkpoints import load_checkpoint
+from sim2real.learn.distributed import own_share
 from sim2real.learn.logs import read_metrics
-from sim2real.learn.together import own_share
 from sim2real.runs import RunFolder
 
 

@@ -12,9 +12,9 @@ from training_cases import SMALL, config, environment, refusal, simulation
 from sim2real.cli import main
 from sim2real.env import reward
 from sim2real.errors import InputError
-from sim2real.learn.audit import audit
-from sim2real.learn.behaviours import Following, Lying, Standing
-from sim2real.learn.earnings import Rehearsal, discounted_value, earnings
+from sim2real.learn.audit.behaviours import Following, Lying, Standing
+from sim2real.learn.audit.findings import audit
+from sim2real.learn.audit.returns import Rehearsal, discounted_value, earnings
 from sim2real.runtime import Policy
 from sim2real.tasks.velocity.task import VelocityTask
 

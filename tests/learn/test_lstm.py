@@ -11,7 +11,7 @@ from sim2real.errors import InputError
 from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.export import export_policy
-from sim2real.learn.lstm import RecurrentPPO
+from sim2real.learn.ppo.lstm import RecurrentPPO
 from sim2real.learn.trainer import Trainer
 from sim2real.runtime import Policy
 

@@ -9,8 +9,8 @@ from rsl_rl.algorithms import PPO
 from training_cases import config, trainer
 
 from sim2real.learn.export import export_policy
-from sim2real.learn.fused import can_fuse
-from sim2real.learn.lstm import LstmConfig
+from sim2real.learn.ppo.fused import can_fuse
+from sim2real.learn.ppo.lstm import LstmConfig
 from sim2real.runtime import Policy
 
 ADAPTING = {"algorithm.desired_kl": 10.0, "algorithm.kl_half_life": None}

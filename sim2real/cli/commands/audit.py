@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("audit does not read a run's settings. Give the run's overrides, and --policy RUN.")
 
     from sim2real.evaluate.scorecard import finite
-    from sim2real.learn.audit import audit
+    from sim2real.learn.audit.findings import audit
     from sim2real.learn.config import TrainConfig
     from sim2real.report.audit import format_audit
     from sim2real.runtime import Policy

@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if not under_torchrun:
         return _train(overrides)
 
-    from sim2real.learn.together import follow, joined
+    from sim2real.learn.distributed import follow, joined
 
     with joined() as rank:
         if rank == 0:
@@ -51,8 +51,8 @@ def _train(overrides: Sequence[str], leading: bool = False) -> int:
     refuse_without_multirun(overrides)
 
     from sim2real.cli.job import plan_job, run_job
+    from sim2real.learn.distributed import Leader
     from sim2real.learn.session import Interrupted
-    from sim2real.learn.together import Leader
     from sim2real.learn.trainer import Trainer
 
     try:

@@ -9,7 +9,7 @@ import torch
 from rsl_rl.models import MLPModel
 from rsl_rl.storage import RolloutStorage
 
-from sim2real.learn.fused import FusedGradient, can_fuse, clipped_surrogate, squared_error
+from sim2real.learn.ppo.fused import FusedGradient, can_fuse, clipped_surrogate, squared_error
 
 
 class Surrogate:

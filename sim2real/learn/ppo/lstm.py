@@ -18,8 +18,8 @@ from rsl_rl.utils import unpad_trajectories
 from tensordict import TensorDict
 
 from sim2real.env import Environment
-from sim2real.learn.network import HIDDEN_GAIN, OUTPUT_GAIN, Encoder
-from sim2real.learn.ppo import RSL_RL_SETTINGS, AlgorithmConfig
+from sim2real.learn.ppo.mlp import RSL_RL_SETTINGS, AlgorithmConfig
+from sim2real.learn.ppo.network import HIDDEN_GAIN, OUTPUT_GAIN, Encoder
 from sim2real.settings import Count
 
 MAX_WIDTH = 4096

@@ -15,8 +15,8 @@ import warp as wp
 
 from sim2real.compute.batch import kernel
 from sim2real.compute.gemm import COLUMN_GRAIN, multiply_into
-from sim2real.learn.activation import relu_backward_, relu_forward_
-from sim2real.learn.network import MirrorMlp
+from sim2real.learn.ppo.activation import relu_backward_, relu_forward_
+from sim2real.learn.ppo.network import MirrorMlp
 
 CHUNK = 256  # [samples]
 

@@ -8,9 +8,9 @@ import torch
 
 from sim2real.env import TaskConfig
 from sim2real.errors import InputError
-from sim2real.learn.behaviours import Behaviour, Flailing, Following, Lying, Standing
+from sim2real.learn.audit.behaviours import Behaviour, Flailing, Following, Lying, Standing
+from sim2real.learn.audit.returns import Earnings, Rehearsal, earnings
 from sim2real.learn.config import TrainConfig
-from sim2real.learn.earnings import Earnings, Rehearsal, earnings
 from sim2real.learn.teacher import check_policy
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT

@@ -20,10 +20,10 @@ from tensordict import TensorDict
 from sim2real.compute.gemm import COLUMN_GRAIN, product
 from sim2real.env import Environment
 from sim2real.interface import Mirror
-from sim2real.learn.activation import compile_activation
-from sim2real.learn.network import Encoder, MirrorMlp
-from sim2real.learn.objectives import Surrogate, ValueLoss
-from sim2real.learn.optimizer import Soap
+from sim2real.learn.ppo.activation import compile_activation
+from sim2real.learn.ppo.network import Encoder, MirrorMlp
+from sim2real.learn.ppo.objectives import Surrogate, ValueLoss
+from sim2real.learn.ppo.optimizer import Soap
 from sim2real.settings import Count, NonNegative, Positive, Settings, Share
 
 LEARNING_RATE_LIMITS = (1e-5, 1e-2)

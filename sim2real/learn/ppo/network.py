@@ -15,7 +15,7 @@ from torch import nn
 from sim2real.compute.gemm import COLUMN_GRAIN, product
 from sim2real.env.inputs import Inputs
 from sim2real.interface import Mirror
-from sim2real.learn.activation import paired_relu_
+from sim2real.learn.ppo.activation import paired_relu_
 
 HIDDEN_GAIN = 1.4
 OUTPUT_GAIN = 0.05 * HIDDEN_GAIN

@@ -19,8 +19,8 @@ import torch.distributed as dist
 from sim2real.compute.batch import available_cores
 from sim2real.errors import InputError
 from sim2real.learn.config import TrainConfig
-from sim2real.learn.lstm import LstmConfig, RecurrentPPO
-from sim2real.learn.ppo import ThreadedPPO
+from sim2real.learn.ppo.lstm import LstmConfig, RecurrentPPO
+from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.learn.trainer import Trainer
 from sim2real.robot import Robot
 

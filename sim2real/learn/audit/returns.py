@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from sim2real.env import Environment
-from sim2real.learn.behaviours import Behaviour
+from sim2real.learn.audit.behaviours import Behaviour
 from sim2real.physics.simulation import CONTROL_DT
 
 NOTHING = 1e-9  # A step that earns less is at the floor.
