@@ -11,9 +11,9 @@ import time
 
 import numpy as np
 
+from sim2real.deploy.hardware.pace import Pace
 from sim2real.interface import Readings
 from sim2real.runtime import ControlLoop, Policy
-from sim2real.runtime.hardware.pace import Pace
 
 COST_LIMIT = 1.0  # at the 99th percentile [ms]
 DRIFT_LIMIT = 1.0  # between the first and the last tenth of the run [ms]

@@ -14,10 +14,10 @@ import numpy as np
 
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.evaluate.simulated import SimulatedRobots
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.simulation import DECIMATION
 from sim2real.runtime import ControlLoop, Policy
-from sim2real.runtime.simulated import SimulatedRobots
 
 
 def walking_robots(policy: Policy, num_envs: int, physics: PhysicsConfig) -> Simulation:

@@ -15,12 +15,12 @@ import serial
 
 from sim2real.cli import main
 from sim2real.cli.conditions import conditions_for
+from sim2real.deploy.hardware import pace
+from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.virtual.robot import Fault, VirtualRobot
+from sim2real.deploy.virtual.terminal import Terminal
 from sim2real.physics import Simulation
 from sim2real.runtime import Policy
-from sim2real.runtime.hardware import pace
-from sim2real.runtime.hardware.busmap import BusMap
-from sim2real.runtime.virtual.robot import Fault, VirtualRobot
-from sim2real.runtime.virtual.terminal import Terminal
 
 POLICY = "velocity"
 STEADY = ("randomization.vin_range=[7.4,7.4]", "randomization.delay_range=[0.02,0.02]")

@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 from training_cases import refusal
 
-from sim2real.bundle.manifest import manifest
 from sim2real.cli import main
 from sim2real.cli.compose import compose_training
 from sim2real.cli.conditions import conditions_for
 from sim2real.cli.job import plan_job
+from sim2real.deploy.bundle.manifest import manifest
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench
 from sim2real.evaluate.text import format_scorecard

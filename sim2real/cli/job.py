@@ -9,14 +9,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sim2real.bundle.manifest import write_manifest
 from sim2real.cli.compose import assign, lookup, parse_overrides
+from sim2real.deploy.bundle.manifest import write_manifest
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig, evaluate
+from sim2real.evaluate.checks import model_warning
 from sim2real.evaluate.scorecard import SCORECARD_SEED, SELECTION_SEED, standard_conditions
 from sim2real.evaluate.stress import STRESS_SEED, stress
 from sim2real.evaluate.text import format_scorecard
-from sim2real.evaluate.vetting import model_warning
 from sim2real.files import user_path, write_json
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.session import Interrupted, Session

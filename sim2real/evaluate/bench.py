@@ -11,6 +11,7 @@ import numpy as np
 import pydantic
 
 from sim2real.actuators.kinds import AnyActuator
+from sim2real.evaluate.simulated import SimulatedRobots, check_interface_fits
 from sim2real.evaluate.stand import Lowerings, OnlyStand
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.physics.simulation import CONTROL_DT, Place, check_setup
@@ -19,7 +20,6 @@ from sim2real.robot.scenery import Scenery
 from sim2real.robot.terrain import height_under
 from sim2real.runtime import ControlLoop, Policy
 from sim2real.runtime.recording import Recorder
-from sim2real.runtime.simulated import SimulatedRobots, check_interface_fits
 from sim2real.settings import Settings
 
 CHAINS = ("raw", "daemon")

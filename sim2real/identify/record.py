@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from sim2real.deploy.hardware import safety, table
+from sim2real.deploy.hardware.bus import ATTEMPTS, Bus, NoAnswer, PortLost
+from sim2real.deploy.hardware.busmap import BusMap, Joint
+from sim2real.deploy.hardware.drive import STOPPED, before_torque, explain, noting_signals
+from sim2real.deploy.hardware.pace import Pace
+from sim2real.deploy.hardware.robot import UNMODELLED, WATCHDOG
+from sim2real.deploy.hardware.safety import SafetyStop
 from sim2real.errors import InputError
 from sim2real.files import write_atomically
 from sim2real.identify.logs import DT, MAX_GAP
 from sim2real.identify.trajectories import DURATION, REACH, TRAJECTORIES
-from sim2real.runtime.hardware import safety, table
-from sim2real.runtime.hardware.bus import ATTEMPTS, Bus, NoAnswer, PortLost
-from sim2real.runtime.hardware.busmap import BusMap, Joint
-from sim2real.runtime.hardware.drive import STOPPED, before_torque, explain, noting_signals
-from sim2real.runtime.hardware.pace import Pace
-from sim2real.runtime.hardware.robot import UNMODELLED, WATCHDOG
-from sim2real.runtime.hardware.safety import SafetyStop
 
 # By model number. They share the XL330's registers for position control; another family's addresses mean other things.
 SERVOS = {1200: "xl330", 1190: "xl330_m077", 1060: "xl430_w250", 1070: "xc430_w150", 1020: "xm430_w350"}

@@ -5,10 +5,10 @@ import torch
 
 from sim2real.env import Environment
 from sim2real.errors import InputError
+from sim2real.evaluate.simulated import check_interface_fits
 from sim2real.interface import Layout
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
-from sim2real.runtime.simulated import check_interface_fits
 
 
 def check_policy(policy: Policy, robot: Robot) -> None:

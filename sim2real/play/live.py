@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 
 from sim2real.evaluate import EvalConfig
+from sim2real.evaluate.simulated import SimulatedRobots, check_interface_fits
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.play.ground import Ground
@@ -13,7 +14,6 @@ from sim2real.robot.terrain import Terrain
 from sim2real.runtime import Policy
 from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.repertoire import GAITS, Repertoire
-from sim2real.runtime.simulated import SimulatedRobots, check_interface_fits
 from sim2real.runtime.switcher import Switcher
 
 ADJUSTABLE = ("vin", "friction_scale", "backlash")

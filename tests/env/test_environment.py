@@ -9,10 +9,10 @@ from made_policies import linear_policy
 from rsl_rl.runners import OnPolicyRunner
 from training_cases import config, environment, simulation, trainer
 
+from sim2real.evaluate.simulated import SimulatedRobots
 from sim2real.interface.metadata import write_metadata
 from sim2real.registry import REWARDS
 from sim2real.runtime import ControlLoop, Policy
-from sim2real.runtime.simulated import SimulatedRobots
 
 LONG = {"task.episode_s": 1e6}
 

@@ -15,13 +15,13 @@ from serial_rig import FakeTime, connected, registers, shipped_map, virtual_robo
 
 from sim2real.actuators import ServoFit
 from sim2real.cli import main
+from sim2real.deploy.hardware import pace, table
+from sim2real.deploy.virtual import packets
+from sim2real.deploy.virtual.devices import Servo
+from sim2real.deploy.virtual.terminal import Terminal
 from sim2real.identify import record
 from sim2real.identify.logs import read_logs
 from sim2real.identify.trajectories import REACH, TRAJECTORIES
-from sim2real.runtime.hardware import pace, table
-from sim2real.runtime.virtual import packets
-from sim2real.runtime.virtual.devices import Servo
-from sim2real.runtime.virtual.terminal import Terminal
 
 PENDULUM = ("--mass", 0.3, "--arm-mass", 0.03, "--length", 0.1)
 ONE_RUN = ("--kp", 200, "--trajectory", "sin_sin")

@@ -6,7 +6,7 @@ import pytest
 import torch
 from foreign_policies import HOME, JOINTS, TERMS, foreign_policy
 
-from sim2real.bundle.daemon import objection
+from sim2real.deploy.bundle.daemon import objection
 from sim2real.errors import InputError
 from sim2real.interface import Layout, Readings
 from sim2real.runtime import ControlLoop, Policy

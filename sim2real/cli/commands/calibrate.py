@@ -15,12 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from sim2real.deploy.hardware.bus import Bus
+    from sim2real.deploy.hardware.busmap import BusMap
+    from sim2real.deploy.hardware.calibrate import calibrate
+    from sim2real.deploy.hardware.drive import before_torque
+    from sim2real.deploy.hardware.robot import BusRobot
     from sim2real.runtime import Policy
-    from sim2real.runtime.hardware.bus import Bus
-    from sim2real.runtime.hardware.busmap import BusMap
-    from sim2real.runtime.hardware.calibrate import calibrate
-    from sim2real.runtime.hardware.drive import before_torque
-    from sim2real.runtime.hardware.robot import BusRobot
 
     bus_map = BusMap.for_policy(Policy.load(args.policy), args.bus)
     if args.out.exists():

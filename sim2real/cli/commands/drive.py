@@ -38,10 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from sim2real.deploy.hardware.busmap import BusMap
+    from sim2real.deploy.hardware.controls import Controls, Gamepad, Keyboard
+    from sim2real.deploy.hardware.drive import Options, drive
     from sim2real.interface.role import TIMED
-    from sim2real.runtime.hardware.busmap import BusMap
-    from sim2real.runtime.hardware.controls import Controls, Gamepad, Keyboard
-    from sim2real.runtime.hardware.drive import Options, drive
     from sim2real.runtime.repertoire import Repertoire
 
     repertoire = Repertoire.load([args.policy, *args.others])

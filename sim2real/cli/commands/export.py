@@ -37,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.bundle import daemon
-    from sim2real.bundle.folder import check_replaceable, write_bundle
-    from sim2real.bundle.manifest import manifest
     from sim2real.cli.conditions import conditions_for
+    from sim2real.deploy.bundle import daemon
+    from sim2real.deploy.bundle.folder import check_replaceable, write_bundle
+    from sim2real.deploy.bundle.manifest import manifest
     from sim2real.evaluate import Bench, evaluate
     from sim2real.evaluate.text import format_scorecard
 
@@ -94,7 +94,7 @@ def _policy(source: str) -> "Policy":
 
 def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:
     """A machine that cannot render can still export."""
-    from sim2real.bundle.daemon import trained_chains
+    from sim2real.deploy.bundle.daemon import trained_chains
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds
     from sim2real.play.video import MAX_SECONDS, film

@@ -88,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _shared_chain(repertoire: "Repertoire") -> str:
-    from sim2real.bundle.daemon import trained_chains
+    from sim2real.deploy.bundle.daemon import trained_chains
 
     first, *others = map(trained_chains, repertoire.policies)
     for chain in first:

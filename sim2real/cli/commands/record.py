@@ -25,10 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from sim2real.deploy.hardware.busmap import BAUD_RATES, MAX_ID
+    from sim2real.deploy.hardware.table import COUNTS_PER_TURN, REGISTERS
     from sim2real.identify.logs import header_number
     from sim2real.identify.record import bench_map, record
-    from sim2real.runtime.hardware.busmap import BAUD_RATES, MAX_ID
-    from sim2real.runtime.hardware.table import COUNTS_PER_TURN, REGISTERS
 
     pendulum = {key: header_number(vars(args), key, zero=key != "length") for key in ("mass", "arm_mass", "length")}
     _, max_gain = REGISTERS["position_p_gain"].limits or (0, 0)

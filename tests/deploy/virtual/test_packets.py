@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sim2real.runtime.virtual.packets import HEADER, MAX_LENGTH, STATUS, Packet, Parser
+from sim2real.deploy.virtual.packets import HEADER, MAX_LENGTH, STATUS, Packet, Parser
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 awkward = st.lists(st.sampled_from([b"\xff", b"\xfd", b"\xff\xff\xfd", HEADER]) | st.binary(max_size=4), max_size=12)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sim2real.bundle.manifest import EXPORTER, MANIFEST
-from sim2real.bundle.readme import PREVIEW, readme
+from sim2real.deploy.bundle.manifest import EXPORTER, MANIFEST
+from sim2real.deploy.bundle.readme import PREVIEW, readme
 from sim2real.errors import InputError
 from sim2real.files import read_json, write_atomically, write_json
 from sim2real.runs import RunFolder

@@ -16,12 +16,12 @@ from made_policies import with_role
 from serial_rig import POLICY, connected, registers, rows, shipped_map, virtual_robot
 
 from sim2real.cli import main
+from sim2real.deploy.hardware.bus import Bus
+from sim2real.deploy.hardware.controls import Gamepad
+from sim2real.deploy.virtual.packets import SYNC_WRITE, Parser
+from sim2real.deploy.virtual.terminal import Terminal
 from sim2real.runtime import ControlLoop, Policy
-from sim2real.runtime.hardware.bus import Bus
-from sim2real.runtime.hardware.controls import Gamepad
 from sim2real.runtime.policy import find_policy
-from sim2real.runtime.virtual.packets import SYNC_WRITE, Parser
-from sim2real.runtime.virtual.terminal import Terminal
 
 FIRST = r"left_hip_yaw \(id 20\)"
 
@@ -29,8 +29,8 @@ FIRST = r"left_hip_yaw \(id 20\)"
 @pytest.fixture
 def brisk(monkeypatch):
     """Spend fewer ticks on reaching the home pose."""
-    monkeypatch.setattr("sim2real.runtime.hardware.drive.EASE_TIME", 0.3)
-    monkeypatch.setattr("sim2real.runtime.hardware.drive.SETTLE_TIME", 0.3)
+    monkeypatch.setattr("sim2real.deploy.hardware.drive.EASE_TIME", 0.3)
+    monkeypatch.setattr("sim2real.deploy.hardware.drive.SETTLE_TIME", 0.3)
 
 
 def written(rig, address):
@@ -216,7 +216,7 @@ def test_non_finite_output_holds_the_targets_and_then_stops(tmp_path, brisk, cap
         )
 
     monkeypatch.setattr(ControlLoop, "act", poisoned)
-    monkeypatch.setattr("sim2real.runtime.hardware.safety.NOT_FINITE_TICKS", 8)
+    monkeypatch.setattr("sim2real.deploy.hardware.safety.NOT_FINITE_TICKS", 8)
     with connected(robot, tmp_path) as rig:
         assert rig.drive() == 1
     goals = written(rig, 116)
@@ -264,7 +264,7 @@ for name in ("torch", "warp", "mujoco", "hydra", "pydantic", "yaml"):
         sys.exit(f"{name} can be imported")
     except ImportError:
         pass
-import sim2real.runtime.hardware.calibrate
+import sim2real.deploy.hardware.calibrate
 from sim2real.cli import main
 
 sys.exit(main())

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sim2real.runtime.hardware.bus import Bus, NoAnswer
-from sim2real.runtime.virtual.packets import HEADER, STATUS, Packet, crc
+from sim2real.deploy.hardware.bus import Bus, NoAnswer
+from sim2real.deploy.virtual.packets import HEADER, STATUS, Packet, crc
 
 IDS, SIZE = (200, 20, 21), 12
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)

@@ -6,14 +6,14 @@ from itertools import cycle
 import numpy as np
 import numpy.typing as npt
 
+from sim2real.deploy.hardware import imu, safety
+from sim2real.deploy.hardware.bus import ATTEMPTS, Bus, NoAnswer
+from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.hardware.pace import Pace
+from sim2real.deploy.hardware.safety import SafetyStop
+from sim2real.deploy.hardware.table import POSITION_MODE, REGISTERS, SPEED_UNIT, VOLTAGE_UNIT, WATCHDOG_TRIPPED
 from sim2real.errors import InputError
 from sim2real.interface import Readings
-from sim2real.runtime.hardware import imu, safety
-from sim2real.runtime.hardware.bus import ATTEMPTS, Bus, NoAnswer
-from sim2real.runtime.hardware.busmap import BusMap
-from sim2real.runtime.hardware.pace import Pace
-from sim2real.runtime.hardware.safety import SafetyStop
-from sim2real.runtime.hardware.table import POSITION_MODE, REGISTERS, SPEED_UNIT, VOLTAGE_UNIT, WATCHDOG_TRIPPED
 
 WATCHDOG = 10  # [20 ms] of silence after which a servo stops
 HEALTH_PERIOD = 4  # [ticks] between two of the three slower reads

@@ -10,15 +10,15 @@ from time import monotonic
 
 import numpy as np
 
+from sim2real.deploy.hardware import safety, suitability
+from sim2real.deploy.hardware.bus import Bus, NoAnswer, PortLost
+from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.hardware.controls import Controls
+from sim2real.deploy.hardware.pace import Pace
+from sim2real.deploy.hardware.robot import BusRobot
+from sim2real.deploy.hardware.safety import SafetyStop
 from sim2real.errors import InputError
 from sim2real.runtime import falls
-from sim2real.runtime.hardware import safety, suitability
-from sim2real.runtime.hardware.bus import Bus, NoAnswer, PortLost
-from sim2real.runtime.hardware.busmap import BusMap
-from sim2real.runtime.hardware.controls import Controls
-from sim2real.runtime.hardware.pace import Pace
-from sim2real.runtime.hardware.robot import BusRobot
-from sim2real.runtime.hardware.safety import SafetyStop
 from sim2real.runtime.recording import Recorder
 from sim2real.runtime.repertoire import GAITS, Repertoire
 from sim2real.runtime.switcher import Switcher

@@ -10,8 +10,8 @@ import pytest
 from foreign_policies import HOME, JOINTS, foreign_policy, mjlab_metadata
 from made_policies import head_follower, linear_policy, with_role
 
-from sim2real.bundle import daemon
 from sim2real.cli import main
+from sim2real.deploy.bundle import daemon
 from sim2real.errors import InputError
 from sim2real.evaluate.scorecard import Check
 from sim2real.interface import Readings

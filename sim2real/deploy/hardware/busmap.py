@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from sim2real.deploy.hardware.table import COUNTS_PER_TURN, FIRST_RAM_ADDRESS, RADIANS_PER_COUNT, REGISTERS
 from sim2real.errors import InputError, unknown
 from sim2real.files import check_version, read_json, write_json
-from sim2real.runtime.hardware.table import COUNTS_PER_TURN, FIRST_RAM_ADDRESS, RADIANS_PER_COUNT, REGISTERS
 from sim2real.runtime.policy import Policy
 
 BUS_MAP_VERSION = 1

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from serial_rig import POLICY, FakeTime, shipped_map
 
+from sim2real.deploy.hardware import imu, pace
+from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.hardware.controls import Gamepad, Keyboard
 from sim2real.errors import InputError
 from sim2real.runtime import Policy
-from sim2real.runtime.hardware import imu, pace
-from sim2real.runtime.hardware.busmap import BusMap
-from sim2real.runtime.hardware.controls import Gamepad, Keyboard
 
 
 def test_angles_follow_the_daemons_formula_and_drop_whole_turns():

@@ -13,14 +13,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sim2real.deploy.hardware import table
+from sim2real.deploy.hardware.busmap import BAUD_RATES, BusMap
+from sim2real.deploy.virtual import packets
+from sim2real.deploy.virtual.devices import ROOM_TEMPERATURE, Device, Imu, Servo
+from sim2real.deploy.virtual.packets import Packet
 from sim2real.errors import InputError, unknown
 from sim2real.physics import Simulation
 from sim2real.physics.simulation import CONTROL_DT
-from sim2real.runtime.hardware import table
-from sim2real.runtime.hardware.busmap import BAUD_RATES, BusMap
-from sim2real.runtime.virtual import packets
-from sim2real.runtime.virtual.devices import ROOM_TEMPERATURE, Device, Imu, Servo
-from sim2real.runtime.virtual.packets import Packet
 
 FAULTS = ("drop", "corrupt", "silent", "overload", "hot", "brownout", "battery", "imu", "push", "unplug")
 LOSS_SHARE = 0.5  # of the requests that `drop` and `corrupt` spoil

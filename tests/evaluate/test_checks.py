@@ -10,7 +10,7 @@ from robot_files import MICRODUCK, QUADRUPED, cad_export, edited, load
 
 from sim2real.actuators import BacklashEncoderBamActuator
 from sim2real.cli import main
-from sim2real.evaluate.vetting import model_warning, stall_efforts
+from sim2real.evaluate.checks import model_warning, stall_efforts
 from sim2real.robot.statics import holding_efforts
 
 WIDE_SOLES = ("0.021667 0.015842", "0.021667 0.045")

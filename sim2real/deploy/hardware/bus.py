@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 import numpy.typing as npt
 
+from sim2real.deploy.hardware.table import ALERT, REGISTERS
 from sim2real.errors import InputError
-from sim2real.runtime.hardware.table import ALERT, REGISTERS
 
 try:
     import dynamixel_sdk as sdk

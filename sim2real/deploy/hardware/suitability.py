@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.hardware.table import REGISTERS
 from sim2real.errors import InputError
-from sim2real.runtime.hardware.busmap import BusMap
-from sim2real.runtime.hardware.table import REGISTERS
 from sim2real.runtime.policy import Policy
 
 NOMINAL_VOLTAGE = 7.4  # [V] of a training run with no `vin_range`

@@ -6,8 +6,8 @@ import tty
 from contextlib import suppress
 from typing import Self
 
+from sim2real.deploy.virtual.robot import VirtualRobot
 from sim2real.physics.simulation import CONTROL_DT
-from sim2real.runtime.virtual.robot import VirtualRobot
 
 PATIENCE = 1.0  # [s] of silence after which time passes without the client
 

@@ -4,9 +4,9 @@ from collections import Counter, deque
 
 import numpy as np
 
-from sim2real.runtime.hardware.bus import NoAnswer
-from sim2real.runtime.hardware.busmap import BusMap
-from sim2real.runtime.hardware.table import HARDWARE_ERRORS, INPUT_VOLTAGE
+from sim2real.deploy.hardware.bus import NoAnswer
+from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.hardware.table import HARDWARE_ERRORS, INPUT_VOLTAGE
 
 FROZEN_TICKS = 25  # A live gyro's noise changes its bytes in nearly every tick.
 NOT_FINITE_TICKS = 25

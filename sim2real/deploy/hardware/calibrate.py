@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from sim2real.deploy.hardware.busmap import BusMap, wrapped
+from sim2real.deploy.hardware.robot import BusRobot
+from sim2real.deploy.hardware.table import COUNTS_PER_TURN, RADIANS_PER_COUNT
 from sim2real.errors import InputError
-from sim2real.runtime.hardware.busmap import BusMap, wrapped
-from sim2real.runtime.hardware.robot import BusRobot
-from sim2real.runtime.hardware.table import COUNTS_PER_TURN, RADIANS_PER_COUNT
 
 TRIES = 3
 STILL = math.radians(3)  # the most that a joint may wander while its zero is read

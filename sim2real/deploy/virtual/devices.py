@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import mujoco
 import numpy as np
 
-from sim2real.runtime.hardware import imu, table
-from sim2real.runtime.hardware.table import REGISTERS
-from sim2real.runtime.virtual.packets import ACCESS_ERROR, LENGTH_ERROR, LIMIT_ERROR, RANGE_ERROR
+from sim2real.deploy.hardware import imu, table
+from sim2real.deploy.hardware.table import REGISTERS
+from sim2real.deploy.virtual.packets import ACCESS_ERROR, LENGTH_ERROR, LIMIT_ERROR, RANGE_ERROR
 
 TABLE_SIZE = max(register.end for register in REGISTERS.values())
 ROOM_TEMPERATURE = 25  # [degrees Celsius]

@@ -7,7 +7,7 @@ import pytest
 from serial_rig import POLICY, connected, registers, shipped_map, virtual_robot
 
 from sim2real.cli import main
-from sim2real.runtime.hardware.busmap import BusMap
+from sim2real.deploy.hardware.busmap import BusMap
 
 SQUARE = [[0, -1, 0], [0, 0, 1], [-1, 0, 0]]
 ASKEW = [[0.8, 0, 0.6], [0, 1, 0], [-0.6, 0, 0.8]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real import __version__
-from sim2real.bundle import daemon
+from sim2real.deploy.bundle import daemon
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import finite
 from sim2real.files import write_json

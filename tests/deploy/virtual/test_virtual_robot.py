@@ -10,9 +10,9 @@ import pytest
 from serial_rig import POLICY, connected, virtual_robot
 
 from sim2real.cli import main
-from sim2real.runtime.hardware.bus import Bus
-from sim2real.runtime.hardware.robot import BusRobot
-from sim2real.runtime.virtual.packets import STATUS, Packet, Parser
+from sim2real.deploy.hardware.bus import Bus
+from sim2real.deploy.hardware.robot import BusRobot
+from sim2real.deploy.virtual.packets import STATUS, Packet, Parser
 
 KNEE = 23
 COUNT = 2 * np.pi / 4096
