@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from sim2real.cli.compose import compose_training
+from sim2real.experiments.compose import compose_training
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.trainer import Trainer
 

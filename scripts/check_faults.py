@@ -21,12 +21,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from sim2real.cli.compose import compose_training
-from sim2real.cli.job import plan_job
+from sim2real.experiments.compose import compose_training
+from sim2real.experiments.job import plan_job
 from sim2real.learn.checkpoints import load_checkpoint
 from sim2real.learn.logs import read_metrics
 from sim2real.learn.trainer import Trainer
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 
 ENDLESS = ("max_steps=1e12", "selection.patience=null")
 DEEPEST = -0.01  # A trunk whose origin is lower has gone through the floor [m].

@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from sim2real.cli.compose import compose_training
 from sim2real.evaluate import EvalConfig
+from sim2real.experiments.compose import compose_training
 from sim2real.physics import PhysicsConfig, Simulation
 
 ENGINES = ("aba", "mujoco", "mujoco_warp")

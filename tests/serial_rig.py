@@ -14,11 +14,11 @@ import pytest
 import serial
 
 from sim2real.cli import main
-from sim2real.cli.conditions import conditions_for
 from sim2real.deploy.hardware import pace
 from sim2real.deploy.hardware.busmap import BusMap
 from sim2real.deploy.virtual.robot import Fault, VirtualRobot
 from sim2real.deploy.virtual.terminal import Terminal
+from sim2real.experiments.conditions import conditions_for
 from sim2real.physics import Simulation
 from sim2real.runtime import Policy
 

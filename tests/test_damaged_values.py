@@ -16,7 +16,7 @@ from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.files import read_json
 from sim2real.interface.metadata import METADATA_KEY, read_metadata
 from sim2real.learn.config import TrainConfig
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime.recording import Recording
 from sim2real.settings import asset
 

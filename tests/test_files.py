@@ -18,7 +18,7 @@ from sim2real.actuators import ServoFit
 from sim2real.errors import InputError, unknown
 from sim2real.files import MEGABYTE, check_version, parse_json, read_bytes, read_json, write_atomically
 from sim2real.learn.checkpoints import SIZE_LIMIT, load_checkpoint, save_checkpoint
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 from sim2real.settings import Range, Settings, asset
 

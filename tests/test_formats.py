@@ -14,19 +14,19 @@ import pytest
 from training_cases import refusal
 
 from sim2real.cli import main
-from sim2real.cli.compose import compose_training
-from sim2real.cli.conditions import conditions_for
-from sim2real.cli.job import plan_job
 from sim2real.deploy.bundle.manifest import manifest
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench
 from sim2real.evaluate.text import format_scorecard
+from sim2real.experiments.compose import compose_training
+from sim2real.experiments.conditions import conditions_for
+from sim2real.experiments.job import plan_job
 from sim2real.files import read_json
 from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
 from sim2real.learn.export import export_policy
 from sim2real.learn.logs import read_metrics
 from sim2real.learn.trainer import Trainer
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
 from sim2real.tasks.velocity import scorecard

@@ -3,8 +3,8 @@
 from functools import cache
 
 from sim2real.cli import main
-from sim2real.cli.compose import assign, compose_training
 from sim2real.env import Environment
+from sim2real.experiments.compose import assign, compose_training
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.trainer import Trainer
 from sim2real.physics import Simulation

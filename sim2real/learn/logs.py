@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Protocol, Self
 import pydantic
 
 from sim2real.files import MEGABYTE, check_version, read_bytes, read_text, write_atomically
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.settings import Settings
 
 METRICS_VERSION = 1

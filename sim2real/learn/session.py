@@ -18,7 +18,7 @@ from sim2real.learn.config import Selection
 from sim2real.learn.export import export_policy
 from sim2real.learn.logs import RunLog
 from sim2real.learn.trainer import Trainer
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 
 Judge = Callable[[bytes], Mapping[str, Any]]  # An ONNX file's content -> `passed`, `cost`, `verdict` and `summary`.
 

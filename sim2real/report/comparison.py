@@ -14,14 +14,14 @@ from sim2real.errors import InputError
 from sim2real.evaluate.stress import STRESS_SEED, stress
 from sim2real.evaluate.text import format_table
 from sim2real.files import write_json
-from sim2real.report.jobs import JOB_FILE
 from sim2real.report.page import COLORS, Link, Page, heat_map, panels
 from sim2real.report.ranking import Setting, difference_in_words, group_by_setting, mean_and_spread, p_values
 from sim2real.report.results import Result
 from sim2real.report.robustness import SCORE_MEANING, axis_label
 from sim2real.report.spreadsheet import write_csv
 from sim2real.report.transfer import transfer_matrix
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
+from sim2real.runs.jobs import JOB_FILE
 
 MOST_PLOTTED = len(COLORS)  # settings; the tables have all
 LABEL_LIMIT = 56  # characters in a figure

@@ -14,8 +14,8 @@ from sim2real.evaluate.stress import StressResult, fingerprint
 from sim2real.files import check_version, read_json
 from sim2real.learn.logs import read_metrics
 from sim2real.registry import PROBES
-from sim2real.report.jobs import JobRecord
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
+from sim2real.runs.jobs import JobRecord
 from sim2real.runtime import Policy
 from sim2real.settings import Settings
 

@@ -13,7 +13,7 @@ from sim2real.report.page import COLORS, Page, panels
 from sim2real.report.results import Card, Result
 from sim2real.report.robustness import add_stress
 from sim2real.robot import Robot
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 
 HOLD = 2.5  # [s] of each command in the tour
 GAIT_COMMAND = 2  # The gait is shown at this command of the tour, or its last.

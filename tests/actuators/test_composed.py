@@ -10,8 +10,8 @@ from actuator_networks import write_mlp
 
 from sim2real.actuators import BacklashEncoderBamActuator, ComposedActuator
 from sim2real.cli import main
-from sim2real.cli.compose import compose_training
 from sim2real.errors import InputError
+from sim2real.experiments.compose import compose_training
 from sim2real.learn.config import TrainConfig
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.robot import Robot, RobotConfig

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sim2real.actuators import FrictionDRBamActuator, ServoFit
-from sim2real.cli.compose import compose_training
 from sim2real.errors import InputError
+from sim2real.experiments.compose import compose_training
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.robot import Robot, RobotConfig
 from sim2real.settings import asset

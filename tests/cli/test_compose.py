@@ -5,9 +5,9 @@ import torch
 from training_cases import SMALL, refusal
 
 from sim2real.cli import main
-from sim2real.cli.compose import compose_training, parse_overrides, search_path
-from sim2real.cli.job import plan_job
 from sim2real.compute.batch import Batch
+from sim2real.experiments.compose import compose_training, parse_overrides, search_path
+from sim2real.experiments.job import plan_job
 
 EXPERIMENT = "# @package _global_\n# Été\nseed: 3\nalgorithm:\n  learning_rate: 1e-4\n  optimizer: Adam\n"
 

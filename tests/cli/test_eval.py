@@ -13,12 +13,12 @@ from made_policies import head_follower, linear_policy
 from training_cases import config, environment, refusal
 
 from sim2real.actuators import ServoFit
-from sim2real.cli.conditions import conditions_for
 from sim2real.evaluate import Bench, evaluate
 from sim2real.evaluate.text import format_scorecard
+from sim2real.experiments.conditions import conditions_for
 from sim2real.files import read_json
 from sim2real.interface.metadata import write_metadata
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 from sim2real.runtime.policy import find_policy
 from sim2real.settings import asset

@@ -9,14 +9,15 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from sweep_cases import TINY, finish, jobs, start
 
-from sim2real.cli import launchers, main
-from sim2real.cli import sweep as sweep_module
-from sim2real.cli.compose import parse_overrides
-from sim2real.cli.sweep_job import SweepJob
+from sim2real.cli import main
 from sim2real.compute.batch import available_cores
+from sim2real.experiments import launchers
+from sim2real.experiments import sweep as sweep_module
+from sim2real.experiments.compose import parse_overrides
+from sim2real.experiments.sweep_job import SweepJob
 from sim2real.report import comparison
-from sim2real.report.jobs import JobRecord
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
+from sim2real.runs.jobs import JobRecord
 
 
 @pytest.mark.parametrize(("launcher", "seeds"), [("joblib", "0,1"), ("submitit_local", "0"), ("ray", "0")])

@@ -11,12 +11,12 @@ from sweep_cases import ITERATION, finish, jobs, start
 from wandb.proto.wandb_internal_pb2 import Record
 
 from sim2real.cli import main
-from sim2real.cli import sweep as sweep_module
-from sim2real.cli.compose import parse_overrides
-from sim2real.cli.job import plan_job
-from sim2real.cli.sweep_job import SweepJob, folder_name
+from sim2real.experiments import sweep as sweep_module
+from sim2real.experiments.compose import parse_overrides
+from sim2real.experiments.job import plan_job
+from sim2real.experiments.sweep_job import SweepJob, folder_name
 from sim2real.learn.logs import read_metrics
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.settings import asset
 
 

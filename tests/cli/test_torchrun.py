@@ -7,13 +7,13 @@ import torch
 from sweep_cases import ITERATION, TINY, finish, start
 
 from sim2real.cli import main
-from sim2real.cli.compose import compose_training
-from sim2real.cli.job import plan_job
 from sim2real.errors import InputError
+from sim2real.experiments.compose import compose_training
+from sim2real.experiments.job import plan_job
 from sim2real.learn.checkpoints import load_checkpoint
 from sim2real.learn.distributed import own_share
 from sim2real.learn.logs import read_metrics
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 
 
 def torchrun(folder, *arguments):

@@ -17,7 +17,7 @@ from sim2real.learn.checkpoints import load_checkpoint
 from sim2real.learn.logs import read_metrics
 from sim2real.learn.trainer import Trainer
 from sim2real.registry import SCORECARDS
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 
 ITERATION = 16 * 8  # [steps]
 SETTINGS = (*SMALL, "algorithm.num_steps_per_env=8", "task.episode_s=0.5", f"selection.every_steps={2 * ITERATION}")

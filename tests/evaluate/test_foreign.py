@@ -7,8 +7,8 @@ from made_policies import head_follower, linear_policy
 from robot_files import QUADRUPED, cad_export, edited, load
 
 from sim2real.cli import main
-from sim2real.cli.conditions import conditions_for
 from sim2real.evaluate import Bench
+from sim2real.experiments.conditions import conditions_for
 from sim2real.runtime import Policy
 
 

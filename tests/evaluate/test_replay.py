@@ -8,8 +8,8 @@ import pytest
 from serial_rig import POLICY, STEADY, connected, rows, virtual_robot
 
 from sim2real.cli import main
-from sim2real.cli.conditions import conditions_for
 from sim2real.evaluate import Bench
+from sim2real.experiments.conditions import conditions_for
 from sim2real.runtime import Policy
 
 DEGREE = np.radians(1)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sim2real.cli import main
-from sim2real.cli.conditions import conditions_for
 from sim2real.evaluate import Bench, evaluate
+from sim2real.experiments.conditions import conditions_for
 from sim2real.runtime import Policy
 
 

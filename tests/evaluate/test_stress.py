@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from sim2real.cli import main
-from sim2real.cli.conditions import conditions_for
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, probe
 from sim2real.evaluate.probe import Outcomes, probe_for
 from sim2real.evaluate.stress import AXES, StressResult, safe_interval, stress
+from sim2real.experiments.conditions import conditions_for
 from sim2real.physics import Simulation
 from sim2real.runtime import Policy
 

@@ -11,8 +11,8 @@ from bench_logs import M1, M3, NAMES, identify, make_log, make_logs, saved
 from engine_cases import simulation
 
 from sim2real.actuators import ServoFit
-from sim2real.cli.compose import compose_training, search_path
-from sim2real.cli.job import plan_job
+from sim2real.experiments.compose import compose_training, search_path
+from sim2real.experiments.job import plan_job
 from sim2real.learn.trainer import Trainer
 
 HASTY = ("--generations", 2, "--starts", 1)

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from sim2real.learn.logs import LoggerConfig, RunLog, read_metrics
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 
 
 @pytest.mark.parametrize("failing", ["init", "log", "log_artifact", "finish"])

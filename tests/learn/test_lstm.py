@@ -5,9 +5,9 @@ import pytest
 import torch
 from tensordict import TensorDict
 
-from sim2real.cli.compose import compose_training
 from sim2real.env.inputs import Inputs
 from sim2real.errors import InputError
+from sim2real.experiments.compose import compose_training
 from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.export import export_policy

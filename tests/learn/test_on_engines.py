@@ -9,8 +9,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from sim2real.cli.compose import compose_training
-from sim2real.cli.job import plan_job
+from sim2real.experiments.compose import compose_training
+from sim2real.experiments.job import plan_job
 from sim2real.learn.trainer import Trainer
 
 

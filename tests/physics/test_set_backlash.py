@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sim2real.cli.compose import compose_training
 from sim2real.errors import InputError
+from sim2real.experiments.compose import compose_training
 from sim2real.learn.config import TrainConfig
 from sim2real.physics import Simulation
 from sim2real.robot import Robot

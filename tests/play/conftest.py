@@ -1,7 +1,7 @@
 import pytest
 from made_policies import head_follower
 
-from sim2real.cli.conditions import conditions_for
+from sim2real.experiments.conditions import conditions_for
 from sim2real.play.live import LiveRobot
 from sim2real.runtime import Policy
 from sim2real.runtime.repertoire import Repertoire

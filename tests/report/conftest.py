@@ -6,8 +6,8 @@ import pytest
 
 from sim2real.evaluate import probe
 from sim2real.evaluate.stress import AXES
-from sim2real.report.jobs import JobRecord
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
+from sim2real.runs.jobs import JobRecord
 from sim2real.settings import asset
 
 SHIPPED = RunFolder(asset("policies", "velocity"))

@@ -9,9 +9,9 @@ import pytest
 
 from sim2real.cli import main
 from sim2real.report import transfer
-from sim2real.report.jobs import JobRecord
 from sim2real.report.ranking import group_by_setting, mean_and_spread, p_values
 from sim2real.report.results import Result
+from sim2real.runs.jobs import JobRecord
 
 
 def report(folder, capsys):

@@ -6,7 +6,7 @@ import shutil
 from playwright.sync_api import sync_playwright
 
 from sim2real.cli import main
-from sim2real.report.jobs import JobRecord
+from sim2real.runs.jobs import JobRecord
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 NAME = "=1+1 <img src=x onerror=alert(1)> é#%41"

@@ -6,8 +6,8 @@ import math
 from robot_files import QUADRUPED, cad_export, edited, load
 
 from sim2real.cli import main
-from sim2real.cli.compose import compose_training
-from sim2real.cli.job import plan_job
+from sim2real.experiments.compose import compose_training
+from sim2real.experiments.job import plan_job
 from sim2real.learn.trainer import Trainer
 from sim2real.robot.kinds import joint_kinds
 from sim2real.runtime import Policy

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from sim2real.cli.compose import compose_training
 from sim2real.env import Environment
 from sim2real.errors import InputError
+from sim2real.experiments.compose import compose_training
 from sim2real.learn.config import TrainConfig
 from sim2real.physics import Simulation
 from sim2real.physics.harness import Stand

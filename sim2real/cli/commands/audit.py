@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.cli.compose import compose_training, parse_overrides, search_path
     from sim2real.errors import InputError
+    from sim2real.experiments.compose import compose_training, parse_overrides, search_path
 
     for override in parse_overrides(args.overrides):
         if override.is_sweep_override():

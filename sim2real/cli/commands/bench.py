@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.cli.benchmark import Benchmark
+    from sim2real.experiments.benchmark import Benchmark
 
     benchmark = Benchmark(args.overrides, args.config_dir, args.plugin, one_size=args.json)
     if args.json:

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.actuators.kinds import AnyActuator
-    from sim2real.cli.compose import compose_training, search_path
     from sim2real.evaluate.checks import format_report, vet
+    from sim2real.experiments.compose import compose_training, search_path
     from sim2real.physics import Randomization
     from sim2real.robot import Robot, RobotConfig
     from sim2real.settings import Settings

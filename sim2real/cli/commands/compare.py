@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.cli.conditions import conditions_for
     from sim2real.evaluate.gap_plot import FORMATS, plot_gaps
     from sim2real.evaluate.replay import replay
+    from sim2real.experiments.conditions import conditions_for
     from sim2real.runtime.recording import Recording
 
     log = Recording.load(args.log)

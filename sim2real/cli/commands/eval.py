@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.cli.conditions import conditions_for
     from sim2real.evaluate import Bench, evaluate
     from sim2real.evaluate.text import format_scorecard
+    from sim2real.experiments.conditions import conditions_for
     from sim2real.runtime import Policy
 
     policy = Policy.load(args.policy)

@@ -37,12 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.cli.conditions import conditions_for
     from sim2real.deploy.bundle import daemon
     from sim2real.deploy.bundle.folder import check_replaceable, write_bundle
     from sim2real.deploy.bundle.manifest import manifest
     from sim2real.evaluate import Bench, evaluate
     from sim2real.evaluate.text import format_scorecard
+    from sim2real.experiments.conditions import conditions_for
 
     if args.name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", args.name, re.ASCII):
         raise InputError(f"{args.name!r} cannot be a policy's name. Use up to 64 letters, digits, '-', '_' and '.'.")
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _policy(source: str) -> "Policy":
-    from sim2real.runs import RunFolder
+    from sim2real.runs.folder import RunFolder
     from sim2real.runtime import Policy
 
     path = user_path(source)

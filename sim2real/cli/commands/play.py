@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.twist and not all(math.fabs(value) <= MAX_TWIST for value in args.twist):
         raise InputError(f"--twist is in m/s and rad/s. Give three numbers within {MAX_TWIST:g} of zero.")
 
-    from sim2real.cli.conditions import conditions_for
+    from sim2real.experiments.conditions import conditions_for
     from sim2real.play import video
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds

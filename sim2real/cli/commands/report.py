@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from sim2real.errors import InputError
     from sim2real.files import user_path
-    from sim2real.runs import RunFolder
+    from sim2real.runs.folder import RunFolder
 
     single = RunFolder(user_path(args.folder))
     if not single.path.is_dir():

@@ -16,13 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.cli.conditions import conditions_for
     from sim2real.errors import InputError
     from sim2real.evaluate.stress import STRESS_SEED, stress
     from sim2real.evaluate.text import format_table
+    from sim2real.experiments.conditions import conditions_for
     from sim2real.files import user_path, write_json
     from sim2real.report.robustness import interval_rows, write_stress_page
-    from sim2real.runs import RunFolder
+    from sim2real.runs.folder import RunFolder
     from sim2real.runtime import Policy
 
     maps = args.map and [tuple(name.strip() for name in pair.split(",")) for pair in args.map if pair != "none"]

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import yaml
 
-    from sim2real.cli.compose import compose_training, search_path
     from sim2real.errors import InputError
+    from sim2real.experiments.compose import compose_training, search_path
 
     overrides = [*args.overrides, *search_path(args.config_dir)]
     under_torchrun = "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     if args.multirun:
         if under_torchrun:
             raise InputError("torchrun spreads one training. For a sweep, leave it out and choose a hydra/launcher.")
-        from sim2real.cli.sweep import sweep
+        from sim2real.experiments.sweep import sweep
 
         return sweep(overrides, args.plugin)
     if not under_torchrun:
@@ -44,13 +44,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _train(overrides: Sequence[str], leading: bool = False) -> int:
-    from sim2real.cli.compose import compose_training
-    from sim2real.cli.sweep import refuse_without_multirun
+    from sim2real.experiments.compose import compose_training
+    from sim2real.experiments.sweep import refuse_without_multirun
 
     values = compose_training(overrides)
     refuse_without_multirun(overrides)
 
-    from sim2real.cli.job import plan_job, run_job
+    from sim2real.experiments.job import plan_job, run_job
     from sim2real.learn.distributed import Leader
     from sim2real.learn.session import Interrupted
     from sim2real.learn.trainer import Trainer

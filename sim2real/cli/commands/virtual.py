@@ -20,11 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.cli.conditions import conditions_for
     from sim2real.deploy.hardware.busmap import BusMap
     from sim2real.deploy.virtual.robot import Fault, VirtualRobot
     from sim2real.deploy.virtual.terminal import Terminal
     from sim2real.errors import InputError
+    from sim2real.experiments.conditions import conditions_for
     from sim2real.physics import Simulation
     from sim2real.runtime import Policy
 

@@ -8,7 +8,7 @@ from sim2real.deploy.bundle.manifest import EXPORTER, MANIFEST
 from sim2real.deploy.bundle.readme import PREVIEW, readme
 from sim2real.errors import InputError
 from sim2real.files import read_json, write_atomically, write_json
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 
 FILES = ("policy.onnx", MANIFEST, "README.md", PREVIEW)

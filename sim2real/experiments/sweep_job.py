@@ -23,12 +23,12 @@ import filelock
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from sim2real.cli.compose import plain
 from sim2real.errors import InputError
+from sim2real.experiments.compose import plain
 from sim2real.files import read_json
 from sim2real.registry import load_plugin
-from sim2real.report.jobs import JobRecord
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
+from sim2real.runs.jobs import JobRecord
 from sim2real.settings import Settings
 
 LOG_FILE = "train.log"
@@ -147,7 +147,7 @@ def _stop_with_the_sweep() -> None:
 def _child() -> int:
     order = json.loads(sys.stdin.buffer.readline())
     threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
-    from sim2real.cli.job import plan_job, run_job
+    from sim2real.experiments.job import plan_job, run_job
     from sim2real.learn.session import Interrupted
 
     run = RunFolder(Path(order["folder"]))

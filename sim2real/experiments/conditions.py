@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sim2real.cli.compose import assign, check_key, compose_training, parse_overrides, search_path
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.experiments.compose import assign, check_key, compose_training, parse_overrides, search_path
 from sim2real.interface import PolicyInterface
 from sim2real.registry import ACTUATORS
 from sim2real.robot import RobotConfig
 from sim2real.robot.mjcf import read_mjcf
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
 

@@ -17,14 +17,14 @@ from hydra.core.override_parser.types import IntervalSweep, Override, Quote, Quo
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from sim2real.cli.compose import CONFIG_MODULE, compose_training, explained, lines, parse_overrides
-from sim2real.cli.launchers import arrange, is_search, naming_extras
-from sim2real.cli.sweep_job import SweepJob, check_unchanged, digest, folder_name, identity
 from sim2real.errors import InputError
+from sim2real.experiments.compose import CONFIG_MODULE, compose_training, explained, lines, parse_overrides
+from sim2real.experiments.launchers import arrange, is_search, naming_extras
+from sim2real.experiments.sweep_job import SweepJob, check_unchanged, digest, folder_name, identity
 from sim2real.files import check_version, read_json, user_path, write_json
 from sim2real.registry import PROBES
-from sim2real.report.jobs import JobRecord
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
+from sim2real.runs.jobs import JobRecord
 from sim2real.settings import Settings
 
 SWEEP_FILE = "sweep.json"
@@ -140,7 +140,7 @@ def _first_job(settings: Sequence[Override]) -> list[str]:
 
 def _checked_jobs(master: DictConfig, settings: list[Override], context: list[str]) -> list[_Checked]:
     """The composed configs of all jobs, or of one example of a search's. A mistake shows before anything trains."""
-    from sim2real.cli.job import plan_job
+    from sim2real.experiments.job import plan_job
 
     for override in settings:
         if override.is_interval_sweep() and not is_search(master):

@@ -9,7 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sim2real.cli.compose import assign, lookup, parse_overrides
 from sim2real.deploy.bundle.manifest import write_manifest
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig, evaluate
@@ -17,6 +16,7 @@ from sim2real.evaluate.checks import model_warning
 from sim2real.evaluate.scorecard import SCORECARD_SEED, SELECTION_SEED, standard_conditions
 from sim2real.evaluate.stress import STRESS_SEED, stress
 from sim2real.evaluate.text import format_scorecard
+from sim2real.experiments.compose import assign, lookup, parse_overrides
 from sim2real.files import user_path, write_json
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.session import Interrupted, Session
@@ -24,7 +24,7 @@ from sim2real.learn.trainer import Trainer
 from sim2real.learn.warm_start import load_source
 from sim2real.registry import PROBES
 from sim2real.robot import Robot
-from sim2real.runs import RunFolder
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 
 RUNS = Path("runs")

@@ -11,11 +11,11 @@ from typing import Annotated, Any
 
 import pydantic
 
-from sim2real.cli.compose import compose_training, lines, parse_overrides, search_path
 from sim2real.compute.batch import available_cores
 from sim2real.compute.devices import check_device
 from sim2real.errors import InputError, unknown
 from sim2real.evaluate import EvalConfig
+from sim2real.experiments.compose import compose_training, lines, parse_overrides, search_path
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.config import ENGINES
 from sim2real.physics.throughput import measure

@@ -16,8 +16,8 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from sim2real.cli.user_configs import search_path as search_path
 from sim2real.errors import InputError, unknown
+from sim2real.experiments.user_configs import search_path as search_path
 
 CONFIG_MODULE = "sim2real.configs"
 GROUPS = ("task", "robot", "actuator", "randomization", "physics", "harness", "algorithm", "logger", "experiment")

@@ -1,0 +1,1 @@
+"""From overrides to results: composing configs, training runs, sweeps and benchmarks."""
