@@ -10,7 +10,7 @@ from sim2real.physics.simulation import CONTROL_DT
 from sim2real.robot.scenery import Ball, heading
 from sim2real.runtime import Policy
 
-from ..trials import both_chains, counted
+from ..common.trials import both_chains, counted
 from ..velocity.gait import mean
 from ..velocity.scorecard import fell
 

@@ -17,7 +17,7 @@ from sim2real.robot.scenery import Ball, heading
 from sim2real.settings import NonNegative, Positive, Share
 
 from .. import terms  # noqa: F401  (registers them)
-from ..starts import check_joints, resting
+from ..common.starts import check_joints, resting
 from ..velocity.falls import has_fallen
 
 KICKED = 0.05  # The ball has left once it is this far from where it lay [m].

@@ -13,7 +13,7 @@ from sim2real.physics.payload import find_site
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.runtime import Policy
 
-from ..trials import both_chains, counted, in_stance, time_until_always
+from ..common.trials import both_chains, counted, in_stance, time_until_always
 from ..velocity.gait import mean
 from .grip import BEAK, REACH, grip
 

@@ -16,8 +16,8 @@ from sim2real.robot import Robot
 from sim2real.robot.geometry import posed
 from sim2real.settings import NonNegative, NonNegativeRange, Positive, Share
 
-from ..slide import SlideConfig, SlideTask
-from ..stance import is_stance
+from ..common.slide import SlideConfig, SlideTask
+from ..common.stance import is_stance
 from ..terms import bell
 from .grip import BEAK, grip
 

@@ -9,7 +9,7 @@ from sim2real.evaluate.scorecard import Check
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.runtime import Policy
 
-from ..trials import both_chains, counted, in_stance, tilt, time_until_always
+from ..common.trials import both_chains, counted, in_stance, tilt, time_until_always
 from ..velocity.gait import mean
 
 TRIALS = 100  # on each chain

@@ -11,7 +11,7 @@ from sim2real.interface import Role
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.settings import NonNegative, Positive, PositiveRange, Share
 
-from ..slide import SlideConfig, SlideTask
+from ..common.slide import SlideConfig, SlideTask
 from ..terms import bell
 from ..velocity import rewards  # noqa: F401  (registers the head's terms)
 from ..velocity.falls import FALLEN_GRAVITY_Z

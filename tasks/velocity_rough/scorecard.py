@@ -9,7 +9,7 @@ from sim2real.evaluate.scorecard import Check
 from sim2real.robot.terrain import Terrain
 from sim2real.runtime import Policy
 
-from ..trials import both_chains, shares
+from ..common.trials import both_chains, shares
 from ..velocity.gait import mean
 from ..velocity.scorecard import MIN_REACH, SECONDS, SETTLED, fell
 

@@ -8,8 +8,8 @@ from sim2real.evaluate import Bench
 from sim2real.evaluate.scorecard import Check
 from sim2real.runtime import Policy
 
-from ..starts import resting, scattered
-from ..trials import both_chains, shares, tilt, time_until_always
+from ..common.starts import resting, scattered
+from ..common.trials import both_chains, shares, tilt, time_until_always
 from ..velocity.gait import mean
 from ..velocity.scorecard import walking_scorecard
 

@@ -11,7 +11,7 @@ from sim2real.interface import Role
 from sim2real.physics.simulation import CONTROL_DT
 from sim2real.settings import Positive, Share
 
-from ..starts import resting, scattered
+from ..common.starts import resting, scattered
 from ..velocity.task import VelocityConfig, VelocityTask
 
 START_POSES = 2048

@@ -7,8 +7,8 @@ import pytest
 
 from sim2real.interface import Role
 from sim2real.tasks.ball_kick.scorecard import ball_kick_scorecard
+from sim2real.tasks.common.trials import time_until_always
 from sim2real.tasks.sitstand.scorecard import sitstand_scorecard
-from sim2real.tasks.trials import time_until_always
 
 HOME_HEIGHT = 0.117
 
