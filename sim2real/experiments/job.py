@@ -1,7 +1,6 @@
 """One training job from a composed config: check everything, train, export, judge."""
 
 import shlex
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from sim2real.learn.config import TrainConfig
 from sim2real.learn.session import Interrupted, Session
 from sim2real.learn.trainer import Trainer
 from sim2real.learn.warm_start import load_source
+from sim2real.messages import say
 from sim2real.registry import PROBES
 from sim2real.robot import Robot
 from sim2real.runs.folder import RunFolder
@@ -88,10 +88,10 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer) -> None:
     """Train to the end, and judge the exported policy."""
     config, run = job.config, job.run
     engine, reason = config.physics.choose(job.robot.model, config.device)
-    _say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
-    _say(f"Engine: {engine} ({reason}). Kernels compile on first use.")
+    say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
+    say(f"Engine: {engine} ({reason}). Kernels compile on first use.")
     if warning := model_warning(job.robot):
-        _say(warning)
+        say(warning)
     selection = Bench(_conditions(config, "auto", SELECTION_SEED))
     trainer = make_trainer(config, job.robot)
 
@@ -104,7 +104,7 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer) -> None:
             session.train(lambda: _conclude(job))
         except Interrupted:
             how = f"sim2real train {shlex.quote(f'resume={run.path}')}"
-            _say(f"Stopped and saved. Continue with{' the same command.' if job.in_sweep else f': {how}'}")
+            say(f"Stopped and saved. Continue with{' the same command.' if job.in_sweep else f': {how}'}")
             raise
     print(f"Report: {run.report}\nPolicy: {run.policy}")
 
@@ -120,7 +120,7 @@ def _conclude(job: Job) -> dict[str, float | str]:
     from sim2real.report.single import write_run_report
 
     config, run = job.config, job.run
-    _say("Judging the best checkpoint in MuJoCo...")
+    say("Judging the best checkpoint in MuJoCo...")
     policy = Policy.load(run.policy)
     card = evaluate(policy, Bench(_conditions(config, "mujoco", SCORECARD_SEED)))
     write_json(run.scorecard, card)
@@ -135,7 +135,3 @@ def _conclude(job: Job) -> dict[str, float | str]:
         summary["robustness"] = result.score
     write_run_report(run)
     return summary
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

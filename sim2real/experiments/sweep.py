@@ -4,7 +4,6 @@ A job's folder is named by a digest of its config. Starting a sweep again theref
 """
 
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +21,7 @@ from sim2real.experiments.compose import CONFIG_MODULE, compose_training, explai
 from sim2real.experiments.launchers import arrange, is_search, naming_extras
 from sim2real.experiments.sweep_job import SweepJob, check_unchanged, digest, folder_name, identity
 from sim2real.files import check_version, read_json, user_path, write_json
+from sim2real.messages import say
 from sim2real.registry import PROBES
 from sim2real.runs.folder import RunFolder
 from sim2real.runs.jobs import JobRecord
@@ -69,7 +69,7 @@ def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
     where = QuotedString(str(task.sweep).replace("${", r"\${"), Quote.single).with_quotes()
     arguments = [*lines(parsed), *plan.overrides, f"hydra.sweep.dir={where}", "hydra.sweep.subdir=."]
     with _holding(folder):
-        _say(f"Sweeping in {folder}. If it stops, the same command continues it.")
+        say(f"Sweeping in {folder}. If it stops, the same command continues it.")
         stopped = None
         try:
             with plan.running(), _hydra() as hydra:
@@ -83,9 +83,9 @@ def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
         if any(records.values()):
             print(write_comparison(folder))
     for run, reason in failed.items():
-        _say(f"error: the job {shlex.quote(run.name)} failed: {reason}")
+        say(f"error: the job {shlex.quote(run.name)} failed: {reason}")
     if stopped:
-        _say(f"error: the sweep stopped: {stopped.rstrip('.')}. Run the same command again to continue it.")
+        say(f"error: the sweep stopped: {stopped.rstrip('.')}. Run the same command again to continue it.")
     return 1 if failed or stopped else 0
 
 
@@ -164,7 +164,7 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
             raise InputError(f"A search needs the robustness score. Register a probe for the task {config.task.name}.")
         servos.add(digest((config.real_actuator or config.actuator).plain()))
     if len(servos) > 1:
-        _say("Warning: the jobs are judged on different servos. For one set, add +actuator@real_actuator=bam_backlash.")
+        say("Warning: the jobs are judged on different servos. For one set, add +actuator@real_actuator=bam_backlash.")
     return list(jobs.values())
 
 
@@ -187,7 +187,3 @@ def _holding(folder: Path) -> Iterator[None]:
     with RunFolder(folder).writing():
         write_json(marker, {"format_version": SWEEP_VERSION})
         yield
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -26,6 +26,7 @@ from omegaconf import DictConfig
 from sim2real.errors import InputError
 from sim2real.experiments.compose import plain
 from sim2real.files import read_json
+from sim2real.messages import say
 from sim2real.registry import load_plugin
 from sim2real.runs.folder import RunFolder
 from sim2real.runs.jobs import JobRecord
@@ -84,11 +85,11 @@ class SweepJob:
         with filelock.FileLock(run.path / ".lock"):  # A job of a sweep that was killed may still be saving.
             finished = _is_finished(run)
         if finished:
-            _say(f"{run.path.name}: already finished.")
+            say(f"{run.path.name}: already finished.")
         else:
-            _say(f"{run.path.name}: started." + (f" Its output is in {LOG_FILE} there." if self.quiet else ""))
+            say(f"{run.path.name}: started." + (f" Its output is in {LOG_FILE} there." if self.quiet else ""))
             finished = self._train(run, values, overrides)
-            _say(f"{run.path.name}: {'finished' if finished else 'failed'}.")
+            say(f"{run.path.name}: {'finished' if finished else 'failed'}.")
         return float(read_json(run.stress)["score"]) if finished and run.stress.is_file() else None
 
     def _train(self, run: RunFolder, values: dict[str, Any], overrides: dict[str, str]) -> bool:
@@ -132,10 +133,6 @@ def _is_finished(run: RunFolder) -> bool:
         record = JobRecord.read(run.path)
         return bool(record and record.state == "finished" and run.policy.is_file() and run.scorecard.is_file())
     return False
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 def _stop_with_the_sweep() -> None:

@@ -2,11 +2,10 @@
 
 import argparse
 import math
-import sys
-from contextlib import suppress
 from pathlib import Path
 
 from sim2real.errors import InputError
+from sim2real.messages import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,9 +71,4 @@ def run(args: argparse.Namespace) -> int:
         controls = Keyboard(0, bus_map.max_twist, moves)
     with controls:
         options = Options(args.chain == "daemon", args.seconds, args.record)
-        return drive(repertoire, args.port, bus_map, controls, options, _say)
-
-
-def _say(message: str) -> None:
-    with suppress(OSError):  # A terminal that is gone must not get in the way of stopping.
-        print(message, file=sys.stderr, flush=True)
+        return drive(repertoire, args.port, bus_map, controls, options, say)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sim2real.errors import InputError
+from sim2real.messages import say
 
 if TYPE_CHECKING:
     from sim2real.identify.logs import Log
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         _check_writable(page, ".html", is_report, "a report")
     logs, notes = read_logs(args.logs, args.vin)
     for note in notes:
-        _say(note)
+        say(note)
     if args.out:
         study, lines = _fit(args, logs)
     else:
@@ -96,7 +97,7 @@ def _fit(args: argparse.Namespace, logs: "list[Log]") -> "tuple[Study, list[str]
     models = MODELS if args.model == "all" else [args.model or "m6"]
     effort = Effort(**{name: getattr(args, name) for name in EFFORT if getattr(args, name) is not None})
     resamples = (args.resamples or RESAMPLES) if config else 0
-    study = Study.by_fitting(logs, servo, models, effort, resamples, args.seed or 0, args.threads, _say)
+    study = Study.by_fitting(logs, servo, models, effort, resamples, args.seed or 0, args.threads, say)
 
     write_json(args.out, study.chosen.fit.plain())
     lines, train = [f"Fit: {args.out}"], ["sim2real", "train", f"actuator.params={args.out}"]
@@ -154,7 +155,3 @@ def _is_fit(path: Path) -> bool:
     from sim2real.files import read_json
 
     return {"kt", "model", "actuator"} <= read_json(path).keys()
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
