@@ -20,6 +20,7 @@ from sim2real.settings import NonNegative, Positive, Settings, asset
 @dataclass(frozen=True)
 class Firmware:
     kp: float  # the usual setting
+    voltage: float  # the usual supply [V]
     error_gain: float = 1.0  # duty per radian and unit of kp
     max_pwm: float = 1.0
     max_velocity: float = UNLIMITED  # at which the target slews [rad/s]
@@ -28,13 +29,13 @@ class Firmware:
 
 
 FIRMWARE = {
-    "xl330": Firmware(200, 4096 / (2 * math.pi * 256 * 885)),
-    "xl320": Firmware(32, 0.05048199),
-    "mx64": Firmware(32, 0.158, 0.9625),
-    "mx106": Firmware(32, 0.158, 0.9625),
-    "sts3215": Firmware(32, 0.166, 0.97, max_velocity=3400 * 2 * math.pi / 4096),
-    "erob80_50": Firmware(100, damping=1.0, max_current=12.0),
-    "erob80_100": Firmware(100, damping=2.0, max_current=12.0),
+    "xl330": Firmware(200, 7.4, 4096 / (2 * math.pi * 256 * 885)),
+    "xl320": Firmware(32, 7.5, 0.05048199),
+    "mx64": Firmware(32, 15.0, 0.158, 0.9625),
+    "mx106": Firmware(32, 15.0, 0.158, 0.9625),
+    "sts3215": Firmware(32, 7.4, 0.166, 0.97, max_velocity=3400 * 2 * math.pi / 4096),
+    "erob80_50": Firmware(100, 48.0, damping=1.0, max_current=12.0),
+    "erob80_100": Firmware(100, 48.0, damping=2.0, max_current=12.0),
 }
 
 VOLTAGE_TERMS = ("error_gain_ratio", "max_velocity", "max_pwm", "max_supply_current")  # only where it sets a duty
@@ -48,6 +49,11 @@ MODEL_TERMS = {
     "m5": (*_STRIBECK, *_DIRECTIONAL),
     "m6": (*_STRIBECK, *_DIRECTIONAL, "load_friction_motor_quad", "load_friction_external_quad"),
 }
+
+
+def shipped_fits() -> list[str]:
+    """The names of the fits that ship with the package, such as `xl330/m6`."""
+    return sorted(f"{file.parent.name}/{file.stem}" for file in asset("servos").glob("*/*.json"))
 
 
 def friction_terms(fit: Mapping[str, Any]) -> dict[str, Any]:
@@ -150,6 +156,23 @@ class ServoFit(Settings):
     @property
     def usual_kp(self) -> float:
         return self.kp or FIRMWARE[self.actuator].kp
+
+    @property
+    def usual_voltage(self) -> float:
+        """The supply that the servo usually runs on [V]."""
+        return FIRMWARE[self.actuator].voltage
+
+    def stall_torque(self, voltage: float) -> float:
+        """The motor's torque at rest and far from its target, within its limits and before friction [N m]."""
+        _, terms = drive_terms(self.model_dump())
+        unlimited = voltage / self.R
+        from_supply = math.sqrt(unlimited * terms.get("max_supply_current", UNLIMITED))
+        return self.kt * min(terms.get("max_pwm", 1.0) * unlimited, terms["max_current"], from_supply)
+
+    def stiffness(self, voltage: float, kp: float | None = None) -> float:
+        """The motor's torque for each radian of a small error, at the gain `kp` or the usual one [N m/rad]."""
+        kind, terms = drive_terms(self.model_dump() | {"kp": kp or self.usual_kp})
+        return self.kt * terms["gain"] * (1.0 if kind is CurrentDrive else voltage / self.R)
 
     def friction(self) -> Friction:
         return Friction(**friction_terms(self.model_dump()))
