@@ -1,7 +1,10 @@
 """Reading users' files with one clear message on failure, and writing ours so that a crash loses nothing."""
 
+import errno
+import glob
 import json
 import os
+import secrets
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,7 @@ from sim2real.errors import InputError
 
 MEGABYTE = 1 << 20
 TEXT_LIMIT = 16 * MEGABYTE
+_NAME_KEPT = 50  # characters of a file's name in its temporary one, which must fit in 255 bytes
 
 
 def user_path(name: str | Path) -> Path:
@@ -76,18 +80,37 @@ def check_version(found: Any, newest: int, source: object) -> None:
 
 
 def write_atomically(path: Path, content: bytes | memoryview | str) -> None:
-    """Afterwards `path` holds either its old content or all of the new."""
-    partial = path.with_name(f".{path.name}.partial")
+    """Afterwards `path` holds either its old content or all of the new, even if others write it at the same time."""
+    partial = path.with_name(f".{path.name[:_NAME_KEPT]}.{secrets.token_hex(6)}.partial")
     try:
-        with partial.open("wb") as file:
+        with partial.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+        _sync_folder(path.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def cut_short(path: Path) -> list[Path]:
+    """The temporary files that are left of writing `path`, by processes that were killed or are still at it."""
+    return list(path.parent.glob(f".{glob.escape(path.name[:_NAME_KEPT])}.*partial"))
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on the disk. Some network drives cannot sync one."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 def write_json(path: Path, values: Any) -> None:

@@ -167,12 +167,44 @@ def test_a_full_disk_keeps_the_old_file_and_leaves_nothing_else(tmp_path, monkey
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("last.pt", "old")]
 
 
-def test_a_run_that_was_killed_before_its_first_file_can_start_again(tmp_path):
+def test_two_writers_of_one_file_do_not_mix(tmp_path, monkeypatch):
+    def second_writer_cuts_in(_):
+        monkeypatch.undo()
+        write_atomically(path, "second, and longer")
+
+    path = tmp_path / ("é" * 127)
+    monkeypatch.setattr(os, "fsync", second_writer_cuts_in)
+    write_atomically(path, "first")
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "first")]
+
+
+@pytest.mark.parametrize("folders_sync", [True, False])
+def test_the_file_is_synced_and_then_its_folder_and_its_permissions_are_the_usual(tmp_path, monkeypatch, folders_sync):
+    def sync(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, path.exists()))
+        if path.exists() and not folders_sync:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+
+    path, synced = tmp_path / "policy.onnx", []
+    monkeypatch.setattr(os, "fsync", sync)
+    write_atomically(path, "new")
+    assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+    (tmp_path / "plain").write_text("")
+    assert path.stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+def test_a_run_that_was_killed_before_its_first_file_can_start_again(tmp_path, monkeypatch):
     run = RunFolder(tmp_path)
-    with run.writing():
-        (tmp_path / ".config.yaml.partial").write_text("format_ver")
+    with run.writing(), monkeypatch.context() as killed:
+        for step in ("replace", "unlink"):
+            killed.setattr(type(tmp_path), step, lambda *_, **__: None)
+        run.write_config({})
+    (tmp_path / ".config.yaml.partial").write_text("format_ver")  # as earlier releases named it
+    assert len(list(tmp_path.glob("*.partial"))) == 2
     run.check_unused()
-    run.write_config({})
+    with run.writing():
+        run.write_config({})
+    assert not list(tmp_path.glob("*.partial"))
     with pytest.raises(InputError, match="already in use"):
         run.check_unused()
 

@@ -11,10 +11,9 @@ import filelock
 import yaml
 
 from sim2real.errors import InputError
-from sim2real.files import MEGABYTE, check_version, read_text, write_atomically
+from sim2real.files import MEGABYTE, check_version, cut_short, read_text, write_atomically
 
 CONFIG_VERSION = 1
-_BEFORE_A_RUN = (".lock", ".config.yaml.partial")  # all that a process leaves if it is killed at the very start
 
 
 class _PlainLoader(yaml.SafeLoader):
@@ -109,7 +108,8 @@ class RunFolder:
     def check_unused(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give run_dir the name of a new folder.")
-        if self.path.exists() and any(file.name not in _BEFORE_A_RUN for file in self.path.iterdir()):
+        before_a_run = {self.path / ".lock", *cut_short(self.config)}  # all that is left by a kill at the very start
+        if self.path.exists() and set(self.path.iterdir()) - before_a_run:
             raise InputError(
                 f"{self.path} is already in use. Continue that run with resume=true, or choose another run_dir."
             )
@@ -128,6 +128,9 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another run_dir.") from None
         try:
+            for file in (self.config, self.policy, self.checkpoint("last"), self.checkpoint("best")):
+                for partial in cut_short(file):  # Only the holder writes these, so it is a killed process's.
+                    partial.unlink(missing_ok=True)
             yield
         finally:
             lock.release()
