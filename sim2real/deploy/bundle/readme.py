@@ -1,10 +1,11 @@
 """A bundle's README, from its manifest."""
 
-import json
 import re
 import shlex
 from collections.abc import Mapping
 from typing import Any
+
+import tomli_w
 
 from sim2real.evaluate.text import format_scorecard
 
@@ -86,14 +87,10 @@ def _as_skill(manifest: Mapping[str, Any]) -> list[str]:
 
 
 def _toml(settings: Mapping[str, Any]) -> str:
-    tables = {"[policy]": dict(settings)}
-    if skill := tables["[policy]"].pop("skill", None):
-        entry = {"name": skill["name"], "path": "FOLDER/policy.onnx", "duration": skill["duration"]}
-        tables |= {"[[policy.skill]]": entry, "[policy.skill.params]": skill["params"]}
-    return "\n\n".join(
-        "\n".join([title, *(f"{key} = {json.dumps(value)}" for key, value in values.items())])
-        for title, values in tables.items()
-    )
+    policy = dict(settings)
+    if skill := policy.pop("skill", None):
+        policy["skill"] = [{"name": skill["name"], "path": "FOLDER/policy.onnx", **skill}]
+    return tomli_w.dumps({"policy": policy}).strip()
 
 
 def _for_drive(manifest: Mapping[str, Any]) -> list[str]:
