@@ -1,9 +1,8 @@
 """Films a live robot as MP4 or GIF."""
 
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -20,9 +19,11 @@ SIZE = (640, 480)
 MAX_SECONDS, MIN_SIDE, MAX_SIDE = 600.0, 64, 4096
 GIF_PIXELS = 1 << 28  # of all frames: ffmpeg holds them until it has the palette
 
-FORMATS = {  # ticks to a frame, and ffmpeg's options
-    ".mp4": (2, ["-c:v", "libx264", "-crf", "23", "-pix_fmt", "yuv420p", "-movflags", "+faststart"]),
-    ".gif": (3, ["-vf", "split[a][b];[a]palettegen=max_colors=32[p];[b][p]paletteuse=dither=none"]),
+FORMATS = {".mp4": 2, ".gif": 3}  # ticks to a frame
+_PALETTE = "split[a][b];[a]palettegen=max_colors=32[p];[b][p]paletteuse=dither=none"
+_ENCODERS = {
+    ".mp4": {"codec": "libx264", "pix_fmt_out": "yuv420p", "output_params": ["-crf", "23", "-movflags", "+faststart"]},
+    ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "output_params": ["-vf", _PALETTE]},
 }
 
 
@@ -35,28 +36,18 @@ def check_clip(path: Path, seconds: float, size: tuple[int, int]) -> None:
         raise InputError(f"A clip cannot last {seconds:g} s. Give --seconds from 0.1 to {MAX_SECONDS:g}.")
     if not all(MIN_SIDE <= side <= MAX_SIDE and side % 2 == 0 for side in size):
         raise InputError(f"A clip cannot be {size[0]} by {size[1]}. Give even sides from {MIN_SIDE} to {MAX_SIDE}.")
-    if suffix == ".gif" and size[0] * size[1] * seconds / (FORMATS[suffix][0] * CONTROL_DT) > GIF_PIXELS:
+    if suffix == ".gif" and size[0] * size[1] * seconds / (FORMATS[suffix] * CONTROL_DT) > GIF_PIXELS:
         raise InputError("That GIF would take over 1 GB of memory. Lower --seconds or --size, or write an MP4.")
 
 
 def film(live: LiveRobot, path: Path, seconds: float, size: tuple[int, int] = SIZE, tour: bool = True) -> None:
     """Run the robot and write the clip. With `tour` it shows what it can do; without, it keeps its commands."""
     check_clip(path, seconds, size)
-    ticks, options = FORMATS[path.suffix.lower()]
+    ticks = FORMATS[path.suffix.lower()]
     with closing(Camera(live.robot, *size, live.ground)) as camera, tempfile.TemporaryDirectory() as folder:
         path.parent.mkdir(parents=True, exist_ok=True)
         clip = Path(folder) / f"clip{path.suffix.lower()}"
-        source = [
-            "-f",
-            "rawvideo",
-            "-pix_fmt",
-            "rgb24",
-            "-s",
-            "{}x{}".format(*size),
-            "-r",
-            str(1 / (ticks * CONTROL_DT)),
-        ]
-        _encode([*source, "-i", "-", *options, str(clip)], _frames(live, camera, seconds, ticks, tour))
+        _encode(clip, size, 1 / (ticks * CONTROL_DT), _frames(live, camera, seconds, ticks, tour))
         write_atomically(path, clip.read_bytes())
 
 
@@ -82,16 +73,28 @@ def _caption(live: LiveRobot) -> str:
     return "\n".join(f"{name} {real:.2f} of {asked:.2f} {unit}" for name, unit, asked, real in axes if asked) or "stand"
 
 
-def _encode(arguments: list[str], frames: Iterable[np.ndarray]) -> None:
+def _encode(clip: Path, size: tuple[int, int], fps: float, frames: Iterable[np.ndarray]) -> None:
+    """ffmpeg prints its own complaints. `write_frames` ignores its exit status, so the clip is read back."""
     try:
-        command = [imageio_ffmpeg.get_ffmpeg_exe(), "-loglevel", "error", *arguments]
+        imageio_ffmpeg.get_ffmpeg_exe()
     except RuntimeError:
         raise InputError("There is no ffmpeg to encode with. Install it, as with `apt install ffmpeg`.") from None
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
-        assert ffmpeg.stdin is not None
-        with suppress(BrokenPipeError):  # ffmpeg gave up, and says why below.
+    options = {"quality": None, "macro_block_size": 1, "ffmpeg_log_level": "error", **_ENCODERS[clip.suffix]}
+    sent = 0
+    try:
+        with closing(imageio_ffmpeg.write_frames(clip, size, fps=fps, **options)) as writer:
+            writer.send(None)
             for frame in frames:
-                ffmpeg.stdin.write(frame.tobytes())
-        _, complaint = ffmpeg.communicate()
-    if ffmpeg.returncode:
-        raise OSError(f"ffmpeg failed ({' '.join(complaint.decode(errors='replace').split())[-200:]})")
+                writer.send(frame.tobytes())
+                sent += 1
+        kept, _ = imageio_ffmpeg.count_frames_and_secs(clip)
+    except (OSError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(":.")
+    else:
+        if kept == sent:
+            return
+        cause = f"it kept {kept} of {sent} frames"
+    raise InputError(
+        f"ffmpeg failed ({cause}). Check the free space in {tempfile.gettempdir()}, or name another ffmpeg in "
+        "IMAGEIO_FFMPEG_EXE."
+    )

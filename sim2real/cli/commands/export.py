@@ -93,7 +93,7 @@ def _policy(source: str) -> "Policy":
 
 
 def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:
-    """A machine that cannot render can still export."""
+    """A machine that cannot render or encode can still export."""
     from sim2real.deploy.bundle.daemon import trained_chains
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds
@@ -106,7 +106,7 @@ def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:
         clip = Path(folder) / "preview.mp4"
         try:
             film(live, clip, min(tour_seconds(live.repertoire, PREVIEW_SECONDS), MAX_SECONDS), PREVIEW_SIZE)
-        except InputError as error:
+        except (InputError, OSError) as error:
             print(f"Warning: the bundle has no preview. {error}", file=sys.stderr)
             return None
         return clip.read_bytes()

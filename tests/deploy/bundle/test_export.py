@@ -91,6 +91,27 @@ def test_a_run_becomes_what_the_daemon_loads(tmp_path, monkeypatch, algorithm, a
     assert main(["export", str(run), "--out", str(run)]) == 2
 
 
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("echo No space left >&2; exit 1", "No space left"),
+        ("cat >/dev/null; exit 1", "ffmpeg failed"),
+        (None, "No such"),
+    ],
+)
+def test_a_failed_ffmpeg_costs_only_the_preview(tmp_path, monkeypatch, capfd, script, cause):
+    monkeypatch.setattr("sim2real.cli.commands.export.PREVIEW_SECONDS", 0.1)
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(ffmpeg := tmp_path / "ffmpeg"))
+    if script:
+        ffmpeg.write_text(f"#!/bin/sh\n{script}\n")
+        ffmpeg.chmod(0o755)
+    (tmp_path / "theirs.onnx").write_bytes(head_follower())
+    assert main(["export", str(tmp_path / "theirs.onnx"), "--out", str(tmp_path / "out")]) == 0
+    assert {file.name for file in (tmp_path / "out").iterdir()} == {"policy.onnx", "manifest.json", "README.md"}
+    said = capfd.readouterr().err
+    assert "no preview. ffmpeg failed" in said and cause in said
+
+
 STILL = {"encoding": "constant", "idle": [0, 0, 0]}
 FLAG = {"encoding": "posture_flag", "idle": [0, 0, 0], "slot": "twist.vx", "sit": 1, "stand": 0}
 PHASE = {"encoding": "phase", "period_s": 5, "end_phase": 0.7}
