@@ -11,9 +11,7 @@ Warp finds operator overloads by name, so a module that does arithmetic on these
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from inspect import Parameter, Signature
-from types import FunctionType
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import warp as wp
@@ -36,39 +34,6 @@ def overloaded(functions: Iterable[wp.Function]) -> wp.Function:
     for function in others:
         first.add_overload(function)
     return first
-
-
-@wp.func_native("")
-def _template() -> None: ...
-
-
-def _native(name: str, types: dict[str, Any], result: Any, snippet: str) -> wp.Function:
-    # Warp reads the decorator from the source and the signature from the function, so a copy may take any signature.
-    stub: Any = FunctionType(_template.func.__code__, {}, name)
-    stub.__module__, stub.__qualname__ = __name__, name
-    stub.__signature__ = Signature([Parameter(key, Parameter.POSITIONAL_OR_KEYWORD) for key in types])
-    stub.__annotations__ = {**types, "return": result}
-    return wp.func_native(snippet)(stub)
-
-
-def _on_lanes(name: str, arguments: str, body: str) -> Iterator[wp.Function]:
-    """`body` sets the Clang vector `r` from one-letter `arguments`, of which all but one may be plain floats."""
-    for width, lanes in LANES.items():
-        for types in itertools.product((lanes, wp.float32), repeat=len(arguments)):
-            if lanes not in types:
-                continue
-            loads = [
-                f"V {key}; __builtin_memcpy(&{key}, &{key}_, sizeof(V));" if kind is lanes else f"V {key} = {key}_;"
-                for key, kind in zip(arguments, types, strict=True)
-            ]
-            store = f"wp::vec_t<{width}, float> out; __builtin_memcpy(&out, &r, sizeof(V)); return out;"
-            snippet = "\n".join([_VECTOR_TYPES.format(width=width), *loads, "V r;", body, store])
-            yield _native(name, {f"{key}_": kind for key, kind in zip(arguments, types, strict=True)}, lanes, snippet)
-
-
-def _operation(name: str, arguments: str, body: str, plain: Callable[..., Any] | None = None) -> wp.Function:
-    """One operation for every scalar: `body` on lanes, and the generic function `plain` on floats."""
-    return overloaded([*_on_lanes(name, arguments, body), *([wp.func(plain)] if plain else [])])
 
 
 def _less(a: Any, b: Any) -> Any:
@@ -156,48 +121,137 @@ _COS = """
 r = 1 + z * (-1.f/2 + z * (1.f/24 + z * (-1.f/720 + z * (1.f/40320 + z * (-1.f/3628800 + z * (1.f/479001600))))));
 """
 
-add = _operation("add", "ab", "r = a + b;")
-sub = _operation("sub", "ab", "r = a - b;")
-mul = _operation("mul", "ab", "r = a * b;")
-div = _operation("div", "ab", "r = a / b;")
-less = _operation("less", "ab", "r = a < b ? (V)1.0f : (V)0.0f;", _less)
-select = _operation("select", "cab", "r = c != 0.0f ? a : b;", _select)
-minimum = _operation("minimum", "ab", "r = a < b ? a : b;", _minimum)
-maximum = _operation("maximum", "ab", "r = a > b ? a : b;", _maximum)
-splat = _operation("splat", "ab", "r = b;", _splat)  # The value b in the scalar type of a.
-absolute = _operation("absolute", "a", "r = __builtin_elementwise_abs(a);", _absolute)
-sqrt = _operation("sqrt", "a", "r = __builtin_elementwise_sqrt(a);", _sqrt)
-floor = _operation("floor", "a", "r = __builtin_elementwise_floor(a);", _floor)
-exp = _operation("exp", "a", _EXP, _exp)
-log = _operation("log", "a", _LOG, _log)
-sin = _operation("sin", "a", _HALF_TURNS + _SIN + _FLIP, _sin)
-cos = _operation("cos", "a", _HALF_TURNS + _COS + _FLIP, _cos)
-
 _ANY = "V v; __builtin_memcpy(&v, &a, sizeof(V)); return __builtin_reduce_or(v != 0.0f) != 0;"
-any_lane = overloaded(
-    [
-        *(_native("any_lane", {"a": lanes}, bool, _VECTOR_TYPES.format(width=w) + _ANY) for w, lanes in LANES.items()),
-        wp.func(_any_lane),
-    ]
-)
-
-
-# The values of a table at whole indices. One that is outside it, or not a number, reads an end.
 _GATHER = """
 wp::vec_t<{width}, float> out;
 for (int k = 0; k < {width}; ++k)
     out[k] = table.data[index[k] > 0.0f ? (index[k] < table.shape[0] ? (int)index[k] : table.shape[0] - 1) : 0];
 return out;
 """
-gather = overloaded(
-    [
-        *(
-            _native("gather", {"table": wp.array[float], "index": lanes}, lanes, _GATHER.format(width=width))
-            for width, lanes in LANES.items()
-        ),
-        wp.func(_gather),
+
+
+def _snippets(Lanes: Any, **arguments: Any) -> Callable[[str], str]:
+    """Makes whole snippets from bodies that set the Clang vector `r`. The argument `a_` is loaded as the vector `a`."""
+    width = wp.types.type_size(Lanes)
+    loads = [
+        f"V {key}; __builtin_memcpy(&{key}, &{key}_, sizeof(V));" if kind is Lanes else f"V {key} = {key}_;"
+        for key, kind in arguments.items()
     ]
-)
+    store = f"wp::vec_t<{width}, float> out; __builtin_memcpy(&out, &r, sizeof(V)); return out;"
+    return lambda body: "\n".join([_VECTOR_TYPES.format(width=width), *loads, "V r;", body, store])
+
+
+def _unary(Lanes: Any) -> dict[str, Any]:
+    snippet, width = _snippets(Lanes, a=Lanes), wp.types.type_size(Lanes)
+
+    @wp.func_native(snippet("r = __builtin_elementwise_abs(a);"))
+    def absolute(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet("r = __builtin_elementwise_sqrt(a);"))
+    def sqrt(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet("r = __builtin_elementwise_floor(a);"))
+    def floor(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet(_EXP))
+    def exp(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet(_LOG))
+    def log(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet(_HALF_TURNS + _SIN + _FLIP))
+    def sin(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet(_HALF_TURNS + _COS + _FLIP))
+    def cos(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(_VECTOR_TYPES.format(width=width) + _ANY)
+    def any_lane(a: Lanes) -> wp.bool: ...
+
+    @wp.func_native(_GATHER.format(width=width))
+    def gather(table: wp.array[float], index: Lanes) -> Lanes: ...
+
+    return locals()
+
+
+def _binary(Lanes: Any, A: Any, B: Any) -> dict[str, Any]:
+    snippet = _snippets(Lanes, a=A, b=B)
+
+    @wp.func_native(snippet("r = a + b;"))
+    def add(a_: A, b_: B) -> Lanes: ...
+
+    @wp.func_native(snippet("r = a - b;"))
+    def sub(a_: A, b_: B) -> Lanes: ...
+
+    @wp.func_native(snippet("r = a * b;"))
+    def mul(a_: A, b_: B) -> Lanes: ...
+
+    @wp.func_native(snippet("r = a / b;"))
+    def div(a_: A, b_: B) -> Lanes: ...
+
+    @wp.func_native(snippet("r = a < b ? (V)1.0f : (V)0.0f;"))
+    def less(a_: A, b_: B) -> Lanes: ...
+
+    @wp.func_native(snippet("r = a < b ? a : b;"))
+    def minimum(a_: A, b_: B) -> Lanes: ...
+
+    @wp.func_native(snippet("r = a > b ? a : b;"))
+    def maximum(a_: A, b_: B) -> Lanes: ...
+
+    @wp.func_native(snippet("r = b;"))
+    def splat(a_: A, b_: B) -> Lanes: ...
+
+    return locals()
+
+
+def _ternary(Lanes: Any, C: Any, A: Any, B: Any) -> dict[str, Any]:
+    @wp.func_native(_snippets(Lanes, c=C, a=A, b=B)("r = c != 0.0f ? a : b;"))
+    def select(c_: C, a_: A, b_: B) -> Lanes: ...
+
+    return locals()
+
+
+def _mixtures(count: int) -> list[tuple[Any, ...]]:
+    """Each type of lanes, followed by `count` types of arguments, of which all but one may be plain floats."""
+    return [
+        (lanes, *types)
+        for lanes in LANES.values()
+        for types in itertools.product((lanes, wp.float32), repeat=count)
+        if lanes in types
+    ]
+
+
+_ON_LANES = [
+    *(_unary(lanes) for lanes in LANES.values()),
+    *(_binary(*types) for types in _mixtures(2)),
+    *(_ternary(*types) for types in _mixtures(3)),
+]
+
+
+def _operation(name: str, plain: Callable[..., Any] | None = None) -> wp.Function:
+    """One operation for every scalar: the functions of that name on lanes, and the generic `plain` on floats."""
+    on_lanes = [functions[name] for functions in _ON_LANES if name in functions]
+    return overloaded([*on_lanes, *([wp.func(plain)] if plain else [])])
+
+
+add = _operation("add")
+sub = _operation("sub")
+mul = _operation("mul")
+div = _operation("div")
+less = _operation("less", _less)
+select = _operation("select", _select)
+minimum = _operation("minimum", _minimum)
+maximum = _operation("maximum", _maximum)
+splat = _operation("splat", _splat)  # The value b in the scalar type of a.
+absolute = _operation("absolute", _absolute)
+sqrt = _operation("sqrt", _sqrt)
+floor = _operation("floor", _floor)
+exp = _operation("exp", _exp)
+log = _operation("log", _log)
+sin = _operation("sin", _sin)
+cos = _operation("cos", _cos)
+any_lane = _operation("any_lane", _any_lane)
+gather = _operation("gather", _gather)  # A table's values at whole indices. One outside it, or NaN, reads an end.
 
 
 @wp.func

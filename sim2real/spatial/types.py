@@ -4,7 +4,7 @@
 choose the struct from their arguments. Every struct has `+`, `-`, and `*` by a scalar on its right.
 """
 
-from types import FunctionType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 import warp as wp
@@ -77,86 +77,79 @@ vec3, mat3, sym3, spatial, sym6 = (
 )
 
 
-# Each operator acts field by field. These are templates: below, each is typed for every scalar.
-def _add_vec3(a: Any, b: Any) -> Any:
-    return vec3(a.x + b.x, a.y + b.y, a.z + b.z)
+def _define_sums(Vec3: Any, Mat3: Any, Sym3: Any, Spatial: Any, Sym6: Any) -> None:
+    """Each operator acts field by field."""
+
+    @wp.func
+    def add_vec3(a: Vec3, b: Vec3) -> Vec3:
+        return vec3(a.x + b.x, a.y + b.y, a.z + b.z)
+
+    @wp.func
+    def sub_vec3(a: Vec3, b: Vec3) -> Vec3:
+        return vec3(a.x - b.x, a.y - b.y, a.z - b.z)
+
+    @wp.func
+    def add_mat3(a: Mat3, b: Mat3) -> Mat3:
+        return mat3(a.x + b.x, a.y + b.y, a.z + b.z)
+
+    @wp.func
+    def sub_mat3(a: Mat3, b: Mat3) -> Mat3:
+        return mat3(a.x - b.x, a.y - b.y, a.z - b.z)
+
+    @wp.func
+    def add_sym3(a: Sym3, b: Sym3) -> Sym3:
+        return sym3(a.diagonal + b.diagonal, a.off + b.off)
+
+    @wp.func
+    def sub_sym3(a: Sym3, b: Sym3) -> Sym3:
+        return sym3(a.diagonal - b.diagonal, a.off - b.off)
+
+    @wp.func
+    def add_spatial(a: Spatial, b: Spatial) -> Spatial:
+        return spatial(a.angular + b.angular, a.linear + b.linear)
+
+    @wp.func
+    def sub_spatial(a: Spatial, b: Spatial) -> Spatial:
+        return spatial(a.angular - b.angular, a.linear - b.linear)
+
+    @wp.func
+    def add_sym6(a: Sym6, b: Sym6) -> Sym6:
+        return sym6(a.angular + b.angular, a.coupling + b.coupling, a.linear + b.linear)
+
+    @wp.func
+    def sub_sym6(a: Sym6, b: Sym6) -> Sym6:
+        return sym6(a.angular - b.angular, a.coupling - b.coupling, a.linear - b.linear)
+
+    overloaded([add, add_vec3, add_mat3, add_sym3, add_spatial, add_sym6])
+    overloaded([sub, sub_vec3, sub_mat3, sub_sym3, sub_spatial, sub_sym6])
 
 
-def _sub_vec3(a: Any, b: Any) -> Any:
-    return vec3(a.x - b.x, a.y - b.y, a.z - b.z)
+def _define_products(Vec3: Any, Mat3: Any, Sym3: Any, Spatial: Any, Sym6: Any, Factor: Any) -> None:
+    @wp.func
+    def mul_vec3(a: Vec3, b: Factor) -> Vec3:
+        return vec3(a.x * b, a.y * b, a.z * b)
 
+    @wp.func
+    def mul_mat3(a: Mat3, b: Factor) -> Mat3:
+        return mat3(a.x * b, a.y * b, a.z * b)
 
-def _mul_vec3(a: Any, b: Any) -> Any:
-    return vec3(a.x * b, a.y * b, a.z * b)
+    @wp.func
+    def mul_sym3(a: Sym3, b: Factor) -> Sym3:
+        return sym3(a.diagonal * b, a.off * b)
 
+    @wp.func
+    def mul_spatial(a: Spatial, b: Factor) -> Spatial:
+        return spatial(a.angular * b, a.linear * b)
 
-def _add_mat3(a: Any, b: Any) -> Any:
-    return mat3(a.x + b.x, a.y + b.y, a.z + b.z)
+    @wp.func
+    def mul_sym6(a: Sym6, b: Factor) -> Sym6:
+        return sym6(a.angular * b, a.coupling * b, a.linear * b)
 
-
-def _sub_mat3(a: Any, b: Any) -> Any:
-    return mat3(a.x - b.x, a.y - b.y, a.z - b.z)
-
-
-def _mul_mat3(a: Any, b: Any) -> Any:
-    return mat3(a.x * b, a.y * b, a.z * b)
-
-
-def _add_sym3(a: Any, b: Any) -> Any:
-    return sym3(a.diagonal + b.diagonal, a.off + b.off)
-
-
-def _sub_sym3(a: Any, b: Any) -> Any:
-    return sym3(a.diagonal - b.diagonal, a.off - b.off)
-
-
-def _mul_sym3(a: Any, b: Any) -> Any:
-    return sym3(a.diagonal * b, a.off * b)
-
-
-def _add_spatial(a: Any, b: Any) -> Any:
-    return spatial(a.angular + b.angular, a.linear + b.linear)
-
-
-def _sub_spatial(a: Any, b: Any) -> Any:
-    return spatial(a.angular - b.angular, a.linear - b.linear)
-
-
-def _mul_spatial(a: Any, b: Any) -> Any:
-    return spatial(a.angular * b, a.linear * b)
-
-
-def _add_sym6(a: Any, b: Any) -> Any:
-    return sym6(a.angular + b.angular, a.coupling + b.coupling, a.linear + b.linear)
-
-
-def _sub_sym6(a: Any, b: Any) -> Any:
-    return sym6(a.angular - b.angular, a.coupling - b.coupling, a.linear - b.linear)
-
-
-def _mul_sym6(a: Any, b: Any) -> Any:
-    return sym6(a.angular * b, a.coupling * b, a.linear * b)
-
-
-_TEMPLATES = {
-    "Vec3": (_add_vec3, _sub_vec3, _mul_vec3),
-    "Mat3": (_add_mat3, _sub_mat3, _mul_mat3),
-    "Sym3": (_add_sym3, _sub_sym3, _mul_sym3),
-    "Spatial": (_add_spatial, _sub_spatial, _mul_spatial),
-    "Sym6": (_add_sym6, _sub_sym6, _mul_sym6),
-}
-
-
-def _typed(template: Any, a: Any, b: Any) -> wp.Function:
-    function = FunctionType(template.__code__, globals())
-    function.__annotations__ = {"a": a, "b": b, "return": a}
-    return wp.func(function)
+    overloaded([mul, mul_vec3, mul_mat3, mul_sym3, mul_spatial, mul_sym6])
 
 
 for _scalar, _types in TYPES.items():
-    for _name, (_add, _sub, _mul) in _TEMPLATES.items():
-        _struct = getattr(_types, _name)
-        add.add_overload(_typed(_add, _struct, _struct))
-        sub.add_overload(_typed(_sub, _struct, _struct))
-        for _factor in {_scalar: None, wp.float32: None}:
-            mul.add_overload(_typed(_mul, _struct, _factor))
+    _structs = _types.Vec3, _types.Mat3, _types.Sym3, _types.Spatial, _types.Sym6
+    _define_sums(*_structs)
+    for _factor in dict.fromkeys((_scalar, wp.float32)):
+        _define_products(*_structs, _factor)
