@@ -1,7 +1,6 @@
 """Composed actuators on plain Warp arrays, for use with any simulator, in a captured graph, or under a tape."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ import warp as wp
 from sim2real.actuators.chain import Chain
 from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.law import Composition
-from sim2real.compute.batch import Batch, Field, Launch, kernel, on_floats
+from sim2real.compute.batch import Batch, Field, Launch, kernel
+from sim2real.compute.tape import run_on_tape, tape_is_recording
 from sim2real.errors import InputError, unknown
 
 
@@ -48,11 +48,6 @@ def _forget(mask: wp.array[bool], age: wp.array[float], memory: wp.array3d[float
         age[e] = 0.0
         for row in range(memory.shape[0]):
             memory[row, k, e] = 0.0
-
-
-@cache
-def _differentiable(forward: wp.Kernel) -> wp.Kernel:
-    return wp.kernel(forward.func, name=f"{forward.key}_with_gradients", module="unique", enable_backward=True)
 
 
 class ActuatorBank:
@@ -120,12 +115,11 @@ class ActuatorBank:
         self._state = {name: f for name, f in batch.fields.items() if name.endswith(("/age", "/ring", "/memory"))}
         self._everywhere = batch.shared(np.ones(num_envs, bool), bool)
 
-        self._views: dict[tuple[Field, int], wp.array] = {}
-        self._launches = [self._bind(launch) for launch in self._chain.stages]
-        for launch, _ in self._launches:  # Compiling is not allowed during a capture.
-            launch(record_cmd=True)
-        for plain in (_gather, _gather_block, _add_efforts, _forget):
-            wp.load_module(self._kernel(plain).module, batch.device)
+        self._launches = [
+            (batch.compiled(launch, 0, num_envs, requires_grad), launch.fields) for launch in self._chain.stages
+        ]
+        for plain in (_gather, _gather_block, _add_efforts, _forget):  # Compiling is not allowed during a capture.
+            wp.load_module(batch.form(plain, requires_grad).module, batch.device)
 
     def step(
         self,
@@ -148,8 +142,7 @@ class ActuatorBank:
             raise InputError("None of these drives reads a speed command or a feedforward. Leave them out.")
         if (inverse_inertia is None) != (self._block is None):
             raise InputError("Give `inverse_inertia` in implicit mode, and only there.")
-        tape = wp._src.context.runtime.tape
-        if tape is not None and not self._requires_grad:
+        if not self._requires_grad and tape_is_recording():
             raise InputError("Gradients need the explicit mode and ActuatorBank(..., requires_grad=True).")
         read = [
             ("qpos", "qpos", qpos, s.position),
@@ -168,7 +161,7 @@ class ActuatorBank:
             indices = [self._indices["qvel"], self._indices["forces"]]
             launches.append(Launch(_gather_block, [*indices, inverse_inertia, self._block], count))
         last = Launch(_add_efforts, [self._indices["forces"], s.enabled, s.effort, forces], count)
-        self._run([*(self._bind(launch, False) for launch in launches), *self._launches, self._bind(last, False)])
+        self._run([*map(self._bind, launches), *self._launches, self._bind(last)])
 
     def reset(self, mask: wp.array | None = None) -> None:
         """Forget delayed commands, integrals, histories and hidden states where `mask`, (num_envs,) bool, is set."""
@@ -176,7 +169,7 @@ class ActuatorBank:
         if not isinstance(mask, wp.array) or mask.dtype is not wp.bool or mask.shape != self._everywhere.shape:
             raise InputError(f"mask must be a Warp array of {self._batch.num_envs} booleans, one per environment.")
         launches = [Launch(_forget, [mask, self.signals.age, g.memory], len(g.joints)) for g in self._chain.groups]
-        self._run([self._bind(launch, False) for launch in launches])
+        self._run([self._bind(launch) for launch in launches])
 
     def state(self) -> dict[str, wp.array]:
         """A copy of all that later steps depend on, for `restore`."""
@@ -215,54 +208,19 @@ class ActuatorBank:
                 f"{name} must be a float32 Warp array of shape {shape}{'' if exact else ' or wider'}, not {found}."
             )
 
-    def _kernel(self, forward: wp.Kernel) -> wp.Kernel:
-        if self._requires_grad:
-            return _differentiable(forward)
-        return on_floats(forward) if forward.is_generic and self._batch.width == 1 else forward
+    def _view(self, field: Field) -> wp.array:
+        return field.columns(0, self._batch.padded, 1)
 
-    def _view(self, field: Field, width: int = 1) -> wp.array:
-        """The field's values, with no gradient attached."""
-        if (field, width) not in self._views:
-            self._views[field, width] = field.columns(0, self._batch.padded, width)
-        return self._views[field, width]
+    def _bind(self, launch: Launch) -> tuple[Callable[[], Any], list[Field]]:
+        """A call that runs `launch`, and the fields that it touches."""
+        return self._batch.bind(launch, 0, self._batch.num_envs, self._requires_grad), launch.fields
 
-    def _bind(self, launch: Launch, padded: bool = True) -> tuple[Any, list[Field]]:
-        """A call that runs `launch`, and the fields that it touches. Only our own arrays have padding."""
-        batch = self._batch
-        width = batch.width if launch.kernel.is_generic else 1
-        fields = [a for a in launch.arguments if isinstance(a, Field)]
-        if self._requires_grad:
-            for field in fields:
-                field.storage.requires_grad = field.storage.requires_grad or field.storage.dtype is wp.float32
-        arrays = {field: field.storage if self._requires_grad else self._view(field, width) for field in fields}
-        inputs = [arrays[a] if isinstance(a, Field) else a for a in launch.arguments]
-        count = batch.padded // width if padded and width > 1 else batch.num_envs
-        dim = count if launch.rows is None else (launch.rows, count)
-        return partial(wp.launch, self._kernel(launch.kernel), dim, inputs, device=batch.device), fields
-
-    def _run(self, launches: Sequence[tuple[Any, list[Field]]]) -> None:
-        """Kernels overwrite their inputs, so a tape also gets a copy of what each one saw, to go back to."""
-        tape = wp._src.context.runtime.tape if self._requires_grad else None
-        if tape is None:
+    def _run(self, launches: Sequence[tuple[Callable[[], Any], list[Field]]]) -> None:
+        if self._requires_grad and tape_is_recording():
+            run_on_tape(launches)
+        else:
             for launch, _ in launches:
                 launch()
-            return
-
-        touched = list(dict.fromkeys(field for _, fields in launches for field in fields))
-        latest: dict[Field, wp.array] = {}
-        tape.record_func(partial(self._load, latest), [])
-        for launch, fields in launches:
-            seen = self._save(fields)
-            launch()
-            tape.record_func(partial(self._load, seen), [])
-        tape.record_func(lambda: latest.update(self._save(touched)), [])
-
-    def _save(self, fields: Sequence[Field]) -> dict[Field, wp.array]:
-        return {field: wp.clone(self._view(field)) for field in fields}
-
-    def _load(self, saved: Mapping[Field, wp.array]) -> None:
-        for field, values in saved.items():
-            wp.copy(self._view(field), values)
 
 
 def _indices(name: str, given: Sequence[int] | None, default: np.ndarray) -> np.ndarray:

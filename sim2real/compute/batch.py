@@ -7,7 +7,6 @@ On CUDA, programs run on torch's default stream, in order with the tensor operat
 `Field.numpy` and `Field.read` wait for the GPU.
 """
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from sim2real.spatial.scalar import LANES
 
 CACHE_LINE = 16  # [environments]; threads never share one
 BLOCK = 64  # [CUDA threads]; small, so that a few thousand environments spread over the multiprocessors
+_WIDTHS = {"AVX": 8, "X86_V3": 8, "AVX512F": 16, "X86_V4": 16}  # NumPy names levels from 2.4 on.
 
 
 def kernel(function: Callable[..., None]) -> wp.Kernel:
@@ -40,14 +40,22 @@ def on_floats(generic: wp.Kernel) -> wp.Kernel:
 
 
 def available_cores() -> int:
-    """The number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The number of cores that this process may use, within its affinity and its container's CPU quota."""
+    import joblib  # It is slow to import, and a batch of one slice never asks.
+
+    return int(joblib.cpu_count())
 
 
 def native_width() -> int:
     """The number of float32 values in this processor's widest SIMD register."""
-    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    return 16 if features.get("AVX512F") else 8 if features.get("AVX") else 4
+    extensions = np.show_config("dicts")["SIMD Extensions"]
+    usable = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return max((width for name, width in _WIDTHS.items() if name in usable), default=4)
+
+
+@cache
+def _differentiable(forward: wp.Kernel) -> wp.Kernel:
+    return wp.kernel(forward.func, name=f"{forward.key}_with_gradients", module="unique", enable_backward=True)
 
 
 class Field:
@@ -58,6 +66,7 @@ class Field:
         # Rows a large power of two apart would all compete for the same few cache sets.
         stride = batch.padded + (CACHE_LINE if batch.padded % (2 * CACHE_LINE) == 0 else 0)
         self.storage = wp.array(np.repeat(initial[..., None], stride, axis=-1), device=batch.device)
+        self._columns: dict[tuple[int, int, int], wp.array] = {}
         self._num_envs, self._dtype = batch.num_envs, initial.dtype
         self._host = self._public(self.storage.numpy()) if self.storage.device.is_cpu else None
 
@@ -111,16 +120,18 @@ class Field:
         return host.pin_memory().to(self._tensor.device, non_blocking=True) if self._tensor.is_cuda else host
 
     def columns(self, start: int, stop: int, width: int) -> wp.array:
-        """Environments start to stop as a kernel sees them, `width` to an element."""
+        """Environments start to stop as a kernel sees them, `width` to an element, with no gradient attached."""
         whole = self.storage
-        size = whole.strides[-1]
-        return wp.array(
-            ptr=(whole.ptr or 0) + start * size,
-            dtype=LANES[width] if width > 1 else whole.dtype,
-            shape=(*self.shape, (stop - start) // width),
-            strides=(*whole.strides[:-1], size * width),
-            device=whole.device,
-        )
+        if (start, stop, width) not in self._columns:
+            size = whole.strides[-1]
+            self._columns[start, stop, width] = wp.array(
+                ptr=(whole.ptr or 0) + start * size,
+                dtype=LANES[width] if width > 1 else whole.dtype,
+                shape=(*self.shape, (stop - start) // width),
+                strides=(*whole.strides[:-1], size * width),
+                device=whole.device,
+            )
+        return self._columns[start, stop, width]
 
 
 @dataclass(frozen=True)
@@ -130,6 +141,10 @@ class Launch:
     kernel: wp.Kernel
     arguments: Sequence[Any]
     rows: int | None = None
+
+    @property
+    def fields(self) -> list[Field]:
+        return [argument for argument in self.arguments if isinstance(argument, Field)]
 
 
 @dataclass(frozen=True)
@@ -163,7 +178,7 @@ class Batch:
         self.scalar = LANES.get(self.width, wp.float32)
         lines = -(-num_envs // CACHE_LINE)
         self.padded = lines * CACHE_LINE
-        self.threads = min(threads or available_cores(), lines) if self.device.is_cpu else 1
+        self.threads = min(threads or available_cores(), lines) if self.device.is_cpu and lines > 1 else 1
         self._slices = list(pairwise(lines * k // self.threads * CACHE_LINE for k in range(self.threads + 1)))
         self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), thread_name_prefix="physics")
         self.fields: dict[str, Field] = {}
@@ -204,24 +219,41 @@ class Batch:
 
         return run_all
 
+    def form(self, generic: wp.Kernel, gradients: bool = False) -> wp.Kernel:
+        """The form of a kernel that this batch launches."""
+        if gradients:
+            return _differentiable(generic)
+        return on_floats(generic) if generic.is_generic and self.width == 1 else generic
+
+    def bind(self, launch: Launch, start: int, stop: int, gradients: bool = False) -> Callable[..., Any]:
+        """A call that runs `launch` over the environments from start to stop, or to the end of the last one's lane.
+
+        With `gradients`, a tape can differentiate it. That needs a width of 1 and a start of 0.
+        """
+        width = self.width if launch.kernel.is_generic else 1
+        count = -(-(stop - start) // width)
+        arrays = {}
+        for field in launch.fields:
+            if gradients and field.storage.dtype is wp.float32 and not field.storage.requires_grad:
+                field.storage.requires_grad = True
+            arrays[field] = field.storage if gradients else field.columns(start, start + count * width, width)
+        inputs = [arrays[a] if isinstance(a, Field) else a for a in launch.arguments]
+        dim = count if launch.rows is None else (launch.rows, count)
+        return partial(wp.launch, self.form(launch.kernel, gradients), dim, inputs, device=self.device, block_dim=BLOCK)
+
+    def compiled(self, launch: Launch, start: int, stop: int, gradients: bool = False) -> Callable[..., Any]:
+        """As `bind`, with the kernel compiled now, which is not allowed during a capture."""
+        command = self.bind(launch, start, stop, gradients)
+        command(record_cmd=True)
+        return command
+
     def _capture(self, stages: Sequence[Launch | Whole], start: int, stop: int) -> tuple[wp.Graph, Any]:
         """Record stages over one slice. A graph replays without the GIL; the commands keep its arrays alive."""
-        commands = [stage.issue if isinstance(stage, Whole) else self._bind(stage, start, stop) for stage in stages]
+        commands = [stage.issue if isinstance(stage, Whole) else self.compiled(stage, start, stop) for stage in stages]
         with wp.ScopedDevice(self.device), wp.ScopedCapture(self.device, force_module_load=False) as capture:
             for command in commands:
                 command()
         return capture.graph, (commands, stages)
-
-    def _bind(self, launch: Launch, start: int, stop: int) -> Callable[[], None]:
-        generic = launch.kernel.is_generic
-        width = self.width if generic else 1
-        function = on_floats(launch.kernel) if generic and width == 1 else launch.kernel
-        inputs = [a.columns(start, stop, width) if isinstance(a, Field) else a for a in launch.arguments]
-        count = (stop - start) // width
-        dim = count if launch.rows is None else (launch.rows, count)
-        command = partial(wp.launch, function, dim, inputs, device=self.device, block_dim=BLOCK)
-        command(record_cmd=True)  # Compiles, which is not allowed during a capture.
-        return command
 
     def _replay(self, graphs: Sequence[tuple[wp.Graph, Any]]) -> None:
         if self.device.is_cuda:

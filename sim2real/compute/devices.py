@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import psutil
 import warp as wp
 
 from sim2real.errors import InputError
@@ -18,7 +19,10 @@ STDERR = 2
 
 @cache
 def start_warp() -> None:
-    """Initialise Warp without the warning that its native library prints on every machine that has no NVIDIA GPU."""
+    """Initialise Warp without the warning that its native library prints on every machine that has no NVIDIA GPU.
+
+    The library writes it straight to the C stream, past Warp's log level and `sys.stderr`.
+    """
     with tempfile.TemporaryFile() as held:
         sys.stderr.flush()
         usual = os.dup(STDERR)
@@ -47,24 +51,19 @@ def check_device(device: str) -> None:
         raise InputError(f"device={device} needs a CUDA build of torch. Install one, or use device=cpu.")
 
 
-def free_memory(device: str) -> int | None:
-    """The bytes that this process can still take on `device`; None where the system does not say."""
+def free_memory(device: str) -> int:
+    """The bytes that this process can still take on `device`."""
     if device != "cpu":
         start_warp()
         return int(wp.get_device(device).free_memory)
-    return min([*_system_memory(), *_cgroup_memory()], default=None)
-
-
-def _system_memory() -> list[int]:
-    with suppress(OSError, KeyError):
-        return [_table(Path("/proc/meminfo"))["MemAvailable:"] * 1024]
-    with suppress(AttributeError, ValueError):
-        return [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    return []
+    return min([int(psutil.virtual_memory().available), *_cgroup_memory()])
 
 
 def _cgroup_memory(root: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")) -> list[int]:
-    """What a container or a cluster's job has left under each of its limits. Cached files give way, so do not count."""
+    """What a container or a cluster's job has left under each of its limits, which psutil does not see.
+
+    Cached files give way, so they do not count.
+    """
     group = Path()
     with suppress(OSError, StopIteration):
         group = Path(next(line[4:] for line in own.read_text().splitlines() if line.startswith("0::/")))

@@ -23,7 +23,7 @@ def bytes_per_environment(engine: str, model: mujoco.MjModel, max_contacts: int)
 
 def check_memory(engine: str, num_envs: int, bytes_each: int, device: str) -> None:
     free = free_memory(device)
-    if free is not None and num_envs * bytes_each > free:
+    if num_envs * bytes_each > free:
         raise InputError(
             f"num_envs={num_envs} on {engine} needs about {num_envs * bytes_each / GIGABYTE:,.1f} GB of memory, and "
             f"{device} has {free / GIGABYTE:,.1f} GB free. Use num_envs={max(free // bytes_each, 1)} or fewer."

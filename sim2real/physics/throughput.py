@@ -65,7 +65,7 @@ def _forget_peak() -> None:
 def _memory(device: str) -> int:
     """A figure whose rise is the memory taken [bytes]."""
     if device != "cpu":
-        return -(free_memory(device) or 0)
+        return -free_memory(device)
     with suppress(OSError, IndexError):
         return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,12 +1,13 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import warp as wp
 
 from sim2real.compute import devices
-from sim2real.compute.batch import Batch
+from sim2real.compute.batch import Batch, native_width
 from sim2real.errors import InputError
 
 
@@ -20,6 +21,26 @@ def test_warp_starts_in_silence_and_stderr_works_afterwards():
 def test_a_device_that_is_not_there_is_refused(device):
     with pytest.raises(InputError, match=r"Use (device=)?cpu"):
         devices.check_device(device)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The kernel's list of features is the oracle.")
+def test_the_lanes_are_as_wide_as_the_processors_registers():
+    flags = Path("/proc/cpuinfo").read_text().split()
+    assert native_width() == (16 if "avx512f" in flags else 8 if "avx2" in flags else 4)
+
+
+@pytest.mark.parametrize(
+    ("found", "width"),
+    [(["AVX", "AVX2", "AVX512F"], 16), (["X86_V3", "X86_V4"], 16), (["AVX"], 8), (["X86_V3"], 8), (["ASIMDHP"], 4)],
+)
+def test_both_of_numpys_namings_give_the_lanes(monkeypatch, found, width):
+    monkeypatch.setattr(np, "show_config", lambda _: {"SIMD Extensions": {"found": found, "not found": ["X86_V4"]}})
+    assert native_width() == width
+
+
+def test_threads_keep_to_a_limit_on_the_cores(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib applies it as it does a container's quota.
+    assert Batch(64).threads == 1
 
 
 def test_the_tightest_limit_of_a_job_counts(tmp_path):
