@@ -13,7 +13,10 @@ import warp as wp
 
 from sim2real.compute.batch import Batch, Launch, kernel
 from sim2real.errors import unknown
+from sim2real.physics.engines.ground import Ground, HeightField, ground_under
 from sim2real.physics.engines.protocol import Arrays
+from sim2real.robot import Robot
+from sim2real.robot.scene import FLOOR
 from sim2real.settings import NonNegative, NonNegativeRange, Positive, Settings
 
 LOAD_SMOOTHING = 0.1  # [s]; a stamp of the foot does not count as carrying the weight
@@ -40,7 +43,7 @@ class Stand(Settings):
 
 
 class Assist(Settings):
-    """Steadies the trunk's height, roll and pitch, and leaves the robot free to walk and turn.
+    """Steadies the trunk's height above the ground, its roll and its pitch, and leaves the robot free to walk and turn.
 
     Each episode draws a strength, which is multiplied by 1 - difficulty: it is gone once the curriculum ends.
     """
@@ -75,11 +78,10 @@ class Law:
     dt: float  # [s]
     gravity: float  # [m/s^2]
     rate: float  # [rad/s]
-    home_height: float  # [m]
     lift: float  # The rest is as in `Stand`.
     hang_s: float
     lowering_speed: float
-    lowest: float  # [m]
+    lowest: float  # above the ground [m]
     release_share: float
     fade_s: float
 
@@ -87,6 +89,12 @@ class Law:
 @wp.func
 def _attitude(pose: wp.array2d[float], e: int) -> wp.quat:
     return wp.normalize(wp.quat(pose[4, e], pose[5, e], pose[6, e], pose[3, e]))
+
+
+@wp.func
+def _ground_level(ground: Ground, pose: wp.array2d[float], e: int) -> float:
+    level, _normal = ground_under(ground, wp.vec3(pose[0, e], pose[1, e], pose[2, e]))
+    return level
 
 
 @kernel
@@ -105,8 +113,6 @@ def _attach(
     qpos[2, e] += law.lift
     for i in range(7):
         anchor[i, e] = qpos[i, e]
-    if law.stand == 0:
-        anchor[2, e] = law.home_height
     mass = float(0.0)
     for k in range(carried_bodies.shape[0]):
         mass += body_mass[carried_bodies[k], e]
@@ -116,6 +122,8 @@ def _attach(
 @kernel
 def _pull(
     law: Law,
+    ground: Ground,
+    height: wp.array[float],
     anchor: wp.array2d[float],
     hold: wp.array2d[float],
     qpos: wp.array2d[float],
@@ -123,8 +131,10 @@ def _pull(
     speed_before: wp.array2d[float],
     effort: wp.array2d[float],
 ) -> None:
-    """effort = hold aref;  aref = -rate^2 error - 2 rate speed."""
+    """effort = hold aref;  aref = -rate^2 error - 2 rate speed. The assist's anchor follows the ground."""
     e = wp.tid()
+    if law.stand == 0:
+        anchor[2, e] = _ground_level(ground, qpos, e) + height[e]
     attitude = _attitude(qpos, e)
     up = wp.vec3(0.0, 0.0, 1.0)
     turned_b = wp.cross(wp.quat_rotate_inv(attitude, up), up)
@@ -142,6 +152,7 @@ def _pull(
 @kernel
 def _weigh(
     law: Law,
+    ground: Ground,
     weight: wp.array[float],
     effort: wp.array2d[float],
     speed_before: wp.array2d[float],
@@ -164,7 +175,7 @@ def _weigh(
     if law.stand == 0 or holding[e] == 0.0 or held_s[e] <= law.hang_s:
         return
     if faded_s[e] == 0.0 and legs_share[e] < law.release_share:
-        if anchor[2, e] > law.lowest:
+        if anchor[2, e] > _ground_level(ground, anchor, e) + law.lowest:
             anchor[2, e] -= law.lowering_speed * wp.clamp(borne, 0.0, 1.0) * law.dt
         return
     faded_s[e] += law.dt
@@ -187,30 +198,35 @@ class Harness:
         legs_share: The share of the weight that it does not carry, smoothed.
         holding: 1 until it lets go, then 0.
         held_s: For how long it has held in this episode.
+        height: The trunk's height above the ground under it that the assist pulls to [m]. A reset sets it to the home
+            height, and a task may write it at any tick. A stand holds the starting pose, and does not read it.
     """
 
     def __init__(
-        self, batch: Batch, config: Stand | Assist, model: mujoco.MjModel, home_qpos: np.ndarray, arrays: Arrays
+        self, batch: Batch, config: Stand | Assist, model: mujoco.MjModel, robot: Robot, arrays: Arrays
     ) -> None:
         self.config = config
         self.load = batch.field("harness/load", np.zeros(6))
         self.weight, self.legs_share, self.holding, self.held_s = (
             batch.field(f"harness/{name}") for name in ("weight", "legs_share", "holding", "held_s")
         )
+        self._home_height = robot.home_qpos[2]
+        self.height = batch.field("harness/height", self._home_height)
         self._faded_s = batch.field("harness/faded_s")
         anchor = batch.field("harness/anchor", model.qpos0[:7])
         speed_before = batch.field("harness/speed_before", np.zeros(6))
         self._hold = hold = arrays.hold
-        self._full_hold = _base_inertia(model, home_qpos) * (
+        self._full_hold = _base_inertia(model, robot.home_qpos) * (
             STAND_WEIGHTS if isinstance(config, Stand) else ASSIST_WEIGHTS
         )
 
-        law, a = _law(config, model, home_qpos[2]), arrays
-        bodies = batch.shared(np.flatnonzero(model.body_rootid == model.jnt_bodyid[0]), int)
+        law, a = _law(config, model, self._home_height), arrays
+        ground = HeightField(model, model.geom(FLOOR).id).packed(batch)
+        bodies = batch.shared(np.flatnonzero(model.body_rootid == robot.base_body), int)
         state = [self.load, self.legs_share, self.held_s, self._faded_s, anchor, hold, self.holding]
         self.attach = Launch(_attach, [law, a.fresh, a.body_mass, bodies, a.qpos, anchor, self.weight])
-        self.before = Launch(_pull, [law, anchor, hold, a.qpos, a.qvel, speed_before, a.effort])
-        self.after = Launch(_weigh, [law, self.weight, a.effort, speed_before, a.qvel, *state])
+        self.before = Launch(_pull, [law, ground, self.height, anchor, hold, a.qpos, a.qvel, speed_before, a.effort])
+        self.after = Launch(_weigh, [law, ground, self.weight, a.effort, speed_before, a.qvel, *state])
 
     def reset(self, ids: np.ndarray, rng: np.random.Generator, difficulty: float) -> None:
         """Take hold in the environments `ids`. The stage `attach` must follow."""
@@ -219,6 +235,7 @@ class Harness:
             strength = rng.uniform(*self.config.strength_range, len(ids)) * (1 - difficulty)
         self._hold.write(ids, strength[:, None] * self._full_hold)
         self.holding.write(ids, strength > 0)
+        self.height.write(ids, self._home_height)
         for field in (self.load, self.legs_share, self.held_s, self._faded_s):
             field.write(ids, 0.0)
 
@@ -241,7 +258,7 @@ def _base_inertia(model: mujoco.MjModel, qpos: np.ndarray) -> np.ndarray:
 
 def _law(config: Stand | Assist, model: mujoco.MjModel, home_height: float) -> Any:
     law = Law()
-    law.dt, law.gravity, law.home_height = model.opt.timestep, -model.opt.gravity[2], home_height
+    law.dt, law.gravity = model.opt.timestep, -model.opt.gravity[2]
     law.rate = ASSIST_RATE
     if isinstance(config, Stand):
         law.stand, law.rate, law.lift = 1, STAND_RATE, config.lift

@@ -82,11 +82,11 @@ class Simulation:
         check_device(device)
         self.engine_name = physics.check_fits(robot.model, num_envs, device)
         self.rng = np.random.default_rng(seed)
-        self.model = model = with_sensors(robot.spec)
+        self.model = model = with_sensors(robot.spec, robot.model, robot.base_body)
         model.dof_armature[robot.dof_index] = [joint.armature for joint in joints]
         self.batch = batch = Batch(num_envs, device, physics.lanes, physics.threads)
         self.arrays = Arrays(batch, model, held=harness is not None)
-        self.harness = Harness(batch, harness, model, robot.home_qpos, self.arrays) if harness else None
+        self.harness = Harness(batch, harness, model, robot, self.arrays) if harness else None
         self._force_sensors: dict[tuple[str, ...], ForceSensor] = {}
         self._clearances: dict[float, Clearance] = {}
         self._payloads: dict[str, Payload] = {}
@@ -277,9 +277,12 @@ class Simulation:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        # Checkpoints from before the assist had a height to set pulled to the home height.
+        stored = {"harness/height": self.robot.home_qpos[2], **state["fields"]}
+
         def restore_fields() -> None:
             for name, field in self.batch.fields.items():
-                field.write(slice(None), state["fields"][name])
+                field.write(slice(None), stored[name])
 
         restore_fields()
         # An engine may keep constants outside the fields; refreshing also clears some inside them.

@@ -11,6 +11,7 @@ from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.engines.mujoco.exchange import with_sensors
 from sim2real.robot import Robot
+from sim2real.robot.scenery import Ball
 from sim2real.runtime import Policy
 
 MUJOCOS = ENGINES[1:]
@@ -73,7 +74,7 @@ def compiled_with_its_draws(sim, e):
         joint.range = a.jnt_range.numpy()[e].reshape(-1, 2)[joint.id]
     for geom in spec.geoms:
         geom.friction[0] = a.geom_friction.numpy()[e, geom.id]
-    return with_sensors(spec)
+    return with_sensors(spec, sim.model, sim.robot.base_body)
 
 
 @pytest.mark.parametrize("engine", MUJOCOS)
@@ -152,9 +153,25 @@ def test_both_mujoco_engines_count_contacts_within_the_robot():
 
 
 @pytest.mark.parametrize("engine", MUJOCOS)
+def test_a_ball_is_not_ground_but_feels_it(engine):
+    config, robot = setup("randomization=none")
+    robot = robot.among(ball := Ball())
+    sim = Simulation(robot, config.actuator, config.randomization, 2, PhysicsConfig(engine=engine))
+    qpos = ball.place(np.repeat(robot.home_qpos[None], 2, axis=0))
+    qpos[:, 2] = 1.0
+    qpos[0, -7:-4] = (0.03, 0, 1.0)  # against the trunk, in the air
+    qpos[1, -5] -= 1e-4
+    sim.reset(np.arange(2), qpos)
+    sim.batch.program(sim.engine.step(True))()
+    assert abs(sim.arrays.qvel.numpy()[0, -4] + 9.81 * sim.model.opt.timestep) > 0.01  # It does not fall freely.
+    assert not sim.arrays.touch.numpy()[0].any()
+    assert np.flatnonzero(sim.arrays.touch.numpy()[1]).tolist() == [sim.model.body("ball").id]
+
+
+@pytest.mark.parametrize("engine", MUJOCOS)
 def test_scenery_in_a_body_of_its_own_is_ground_and_not_part_of_the_robot(tmp_path, engine):
     config, _ = setup("randomization=none")
-    table = '<worldbody><body name="table"><geom type="box" size="0.5 0.5 0.1"/></body>'
+    table = '<worldbody><body name="table"><body><geom type="box" size="0.5 0.5 0.1"/></body></body>'
     (tmp_path / "scene.xml").write_text(config.robot.file().read_text().replace("<worldbody>", table))
     robot = Robot(config.robot.model_copy(update={"path": str(tmp_path / "scene.xml")}), backlash=True)
     sim = Simulation(robot, config.actuator, config.randomization, 1, PhysicsConfig(engine=engine))

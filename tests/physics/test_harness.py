@@ -5,14 +5,17 @@ from engine_cases import ENGINES, EVERYONE, flail, setup
 from sim2real.errors import InputError
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.harness import AnyHarness, Assist, Stand
+from sim2real.robot.terrain import Terrain, height_under
 from sim2real.settings import Settings
 
 NOMINAL = ("randomization=none",)
 HEAVIER = (*NOMINAL, "randomization.extra_mass_range=[0,0.2]", "randomization.trunk_com_range=[-0.01,0.01]")
+HILL = Terrain(kinds=("slopes",), slope=0.1)
 
 
-def harnessed(engine, harness, num_envs=3, overrides=NOMINAL, difficulty=1.0):
+def harnessed(engine, harness, num_envs=3, overrides=NOMINAL, difficulty=1.0, scenery=None):
     config, robot = setup(*overrides)
+    robot = robot.among(scenery)
     physics = PhysicsConfig(engine=engine)
     sim = Simulation(robot, config.actuator, config.randomization, num_envs, physics, "cpu", 0, difficulty, harness)
     sim.actuators.signals.command.write(EVERYONE, robot.home)
@@ -113,6 +116,44 @@ def test_the_assist_keeps_a_flailing_robot_up_and_fades_with_difficulty():
     assert upright[:2].min() > 0.9
     assert upright[2] < 0.6
     assert not sim.harness.load.numpy()[:, [0, 1, 5]].any()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_assist_pulls_to_each_environments_height_above_the_ground_under_it(engine):
+    sim = harnessed(engine, Assist(strength_range=(10, 10)), difficulty=0.0, scenery=HILL)
+    home, heights = sim.robot.home_qpos, np.array([0.2, 0.2, 0.25])
+    sim.reset(np.arange(3), np.tile(home + 0.2 * np.eye(len(home))[2], (3, 1)))
+    sim.arrays.qpos.numpy()[:, :2] = [(0.3, 1), (0.9, 1), (1.4, 1)]  # It has walked there.
+    sim.harness.height.write(EVERYONE, heights)
+    run(sim, 25)
+    ground = height_under(HILL.heights(), sim.arrays.qpos.numpy())
+    assert np.ptp(ground) > 0.05
+    sag = 9.81 / 30**2 / 10
+    np.testing.assert_allclose(sim.arrays.qpos.numpy()[:, 2] - ground, heights - sag, atol=6e-4)
+    sim.reset(np.array([2]))
+    np.testing.assert_allclose(sim.harness.height.numpy(), (0.2, 0.2, home[2]))
+
+
+def test_the_stand_keeps_a_limp_robot_above_a_hill():
+    sim = harnessed("aba", Stand(hang_s=0.0, lowering_speed=0.1), 1, scenery=HILL)
+    qpos = sim.robot.home_qpos.copy()
+    qpos[:3] = (0.9, 1, qpos[2] + 0.08)
+    sim.reset(np.arange(1), qpos[None])
+    sim.actuators.signals.enabled.write(EVERYONE, 0.0)
+    run(sim, 200)
+    assert sim.arrays.qpos.numpy()[0, 2] == pytest.approx(0.07 + 0.8 * sim.robot.home_qpos[2], abs=1e-3)
+
+
+def test_a_checkpoint_without_the_assists_height_resumes_at_the_home_height():
+    first, second = (harnessed("aba", Assist(), difficulty=0.0) for _ in range(2))
+    run(first, 5)
+    state = first.state_dict()
+    del state["fields"]["harness/height"]
+    second.harness.height.write(EVERYONE, 1.0)
+    second.load_state_dict(state)
+    for sim in (first, second):
+        run(sim, 5)
+    np.testing.assert_array_equal(second.arrays.qpos.numpy(), first.arrays.qpos.numpy())
 
 
 def test_a_spent_assist_changes_nothing_beside_one_that_holds():

@@ -26,8 +26,12 @@ INPUTS = ("qpos", "qvel", "qfrc_applied", "qacc_warmstart")
 OUTPUTS = ("qacc", "qfrc_bias", "qfrc_constraint", "site_xpos", "sensordata")
 
 
-def with_sensors(spec: mujoco.MjSpec) -> mujoco.MjModel:
-    """Compile `spec` with what the outputs need: site velocities, each body's ground force, and self-contacts."""
+def with_sensors(spec: mujoco.MjSpec, model: mujoco.MjModel, base_body: int) -> mujoco.MjModel:
+    """Compile `spec` with what the outputs need: site velocities, each body's ground force, and self-contacts.
+
+    `model` is `spec` as it compiles now, and `base_body` the robot's trunk in it. The ground is the world and the
+    scenery that is fixed to it. What can move, such as a ball, is not.
+    """
     spec = spec.copy()
     for sensor in spec.sensors:
         spec.delete(sensor)
@@ -35,10 +39,10 @@ def with_sensors(spec: mujoco.MjSpec) -> mujoco.MjModel:
         element.name = element.name or f"unnamed_{k}"
     for site in spec.sites:
         spec.add_sensor(type=Sensor.mjSENS_FRAMELINVEL, objtype=Object.mjOBJ_SITE, objname=site.name)
-    root = max(spec.worldbody.bodies, key=lambda body: len(body.find_all("joint"))).name
-    scenery = [(Object.mjOBJ_XBODY, body.name) for body in spec.worldbody.bodies if body.name != root]
-    for (kind, ground), body in product([(Object.mjOBJ_BODY, "world"), *scenery], spec.bodies[1:]):
-        pair = {"objtype": kind, "objname": ground, "reftype": Object.mjOBJ_BODY, "refname": body.name}
+    root = spec.bodies[base_body].name
+    fixed = np.flatnonzero((model.body_dofnum[model.body_weldid] == 0) & (model.body_rootid != base_body))
+    for ground, body in product([spec.bodies[k].name for k in fixed], spec.bodies[1:]):
+        pair = {"objtype": Object.mjOBJ_BODY, "objname": ground, "reftype": Object.mjOBJ_BODY, "refname": body.name}
         spec.add_sensor(type=Sensor.mjSENS_CONTACT, intprm=(FORCE, NET_FORCE, 1), **pair)
     pair = {"objtype": Object.mjOBJ_XBODY, "objname": root, "reftype": Object.mjOBJ_XBODY, "refname": root}
     spec.add_sensor(type=Sensor.mjSENS_CONTACT, intprm=(FOUND, 0, 1), **pair)
