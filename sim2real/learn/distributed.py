@@ -19,16 +19,28 @@ import torch.distributed as dist
 from sim2real.compute.batch import available_cores
 from sim2real.errors import InputError
 from sim2real.learn.config import TrainConfig
+from sim2real.learn.ppo.base import EncodedPPO
 from sim2real.learn.ppo.lstm import LstmConfig, RecurrentPPO
 from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.learn.trainer import Trainer
 from sim2real.robot import Robot
 
 
-class _SharedPPO(ThreadedPPO):
+class _SharedRate(EncodedPPO):
+    """Adapts to the mean of all processes' KL divergences, so that they keep the same learning rate."""
+
     def _adapt_learning_rate(self, kl: float) -> None:
         super()._adapt_learning_rate(_mean(torch.tensor(kl)).item())
 
+
+class _SharedRecurrentPPO(_SharedRate, RecurrentPPO):
+    def _build(self) -> None:
+        super()._build()
+        # With these, rsl_rl's update averages the gradients.
+        self.is_multi_gpu, self.gpu_global_rank, self.gpu_world_size = True, dist.get_rank(), dist.get_world_size()
+
+
+class _SharedThreadedPPO(_SharedRate, ThreadedPPO):
     def _descend(self, optimizer: torch.optim.Optimizer) -> None:
         gradients = [parameter.grad for parameter in optimizer.param_groups[0]["params"]]
         means = _mean(torch.cat([gradient.flatten() for gradient in gradients]))
@@ -77,11 +89,10 @@ class Member(Trainer):
         self.ppo.broadcast_parameters()
 
     def _learner(self, threads: int) -> RecurrentPPO | ThreadedPPO:
-        if not isinstance(self.config.algorithm, LstmConfig):
-            return _SharedPPO(self.env, self.config.algorithm, 1)  # Two threads would interleave their reductions.
-        ppo = super()._learner(threads)
-        ppo.is_multi_gpu, ppo.gpu_global_rank, ppo.gpu_world_size = True, dist.get_rank(), dist.get_world_size()
-        return ppo
+        algorithm = self.config.algorithm
+        if isinstance(algorithm, LstmConfig):
+            return _SharedRecurrentPPO(self.env, algorithm)
+        return _SharedThreadedPPO(self.env, algorithm, 1)  # Two threads would interleave their reductions.
 
     def iterate(self) -> dict[str, float]:
         each = self._gathered(super().iterate())

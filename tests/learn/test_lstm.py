@@ -1,9 +1,11 @@
+import copy
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from tensordict import TensorDict
+from torch.distributions import Normal, kl_divergence
 
 from sim2real.env.inputs import Inputs
 from sim2real.errors import InputError
@@ -63,6 +65,26 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(tmp_path):
         resumed.iterate()
     for part in ("actor_state_dict", "critic_state_dict", "memory"):
         torch.testing.assert_close(resumed.ppo.save()[part], whole.ppo.save()[part], rtol=0, atol=0)
+
+
+def test_the_rate_adapts_once_in_an_iteration_to_the_last_mini_batchs_divergence():
+    learner = trainer("algorithm.desired_kl=0.2", "algorithm.num_mini_batches=3")
+    ppo, start, rates, actors = learner.ppo, learner.config.algorithm.learning_rate, [], []
+
+    def note(optimizer, *_):
+        rates.append(optimizer.param_groups[0]["lr"])
+        actors.append(copy.deepcopy(ppo.actor.state_dict()))
+
+    ppo.optimizer.register_step_pre_hook(note)
+    metrics = learner.iterate()
+    assert rates == [start] * 6
+    assert ppo.optimizer.param_groups[0]["lr"] == pytest.approx(start * (0.2 / metrics["ppo/kl"]) ** 0.25)
+
+    *_, last = ppo.storage.recurrent_mini_batch_generator(3, 1)
+    ppo.actor.load_state_dict(actors[-1])
+    ppo.actor(last.observations, last.masks, last.hidden_states[0], stochastic_output=True)
+    old, new = Normal(*last.old_distribution_params), Normal(*ppo.actor.output_distribution_params)
+    assert metrics["ppo/kl"] == pytest.approx(kl_divergence(old, new).sum(-1).mean().item(), rel=1e-5)
 
 
 def test_the_exported_file_follows_the_trained_actor_through_episode_ends():

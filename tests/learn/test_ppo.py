@@ -1,5 +1,7 @@
 """The learner: its update against rsl_rl's, its settings, and that it learns."""
 
+import copy
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,9 +10,11 @@ import torch
 from rsl_rl.algorithms import PPO
 from training_cases import config, trainer
 
+from sim2real.interface import Mirror
 from sim2real.learn.export import export_policy
 from sim2real.learn.ppo.fused import can_fuse
 from sim2real.learn.ppo.lstm import LstmConfig
+from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.runtime import Policy
 
 ADAPTING = {"algorithm.desired_kl": 10.0, "algorithm.kl_half_life": None}
@@ -82,6 +86,32 @@ def test_every_setting_changes_the_trained_policy(algorithm):
 def test_the_number_of_threads_changes_no_bit():
     results = [trained_actions("ppo", ("num_envs", 48), ("physics.threads", threads)) for threads in (1, 3)]
     np.testing.assert_array_equal(*results)
+
+
+def test_a_run_resumes_as_it_was_trained_after_its_inputs_mirror_has_changed():
+    whole = trainer()
+    whole.iterate()
+    state = copy.deepcopy(whole.state_dict())
+    whole.iterate()
+
+    resumed = trainer()
+    inputs = resumed.env.actor_inputs
+    resumed.env.actor_inputs = replace(inputs, mirror=Mirror.in_place(*[1.0] * len(inputs.scale)))
+    resumed.ppo = ThreadedPPO(resumed.env, resumed.config.algorithm, 1)
+    assert all(resumed.ppo.encoders[name].size != whole.ppo.encoders[name].size for name in ("actor", "critic"))
+    resumed.load_state_dict(state)
+    resumed.iterate()
+    assert torch.equal(weights(resumed.ppo), weights(whole.ppo))
+    assert export_policy(resumed.networks()) == export_policy(whole.networks())
+
+
+def test_the_encoders_of_other_inputs_are_refused():
+    learner = trainer()
+    state = copy.deepcopy(learner.ppo.save())
+    for name in ("low", "high", "matrix"):
+        state["encoders"][f"critic.{name}"] = state["encoders"][f"critic.{name}"][1:]
+    with pytest.raises(ValueError, match="not one of"):
+        learner.ppo.load(state)
 
 
 def noise_free_rollout(learner):

@@ -5,7 +5,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from sim2real.env import Environment
-from sim2real.learn.ppo.mlp import AlgorithmConfig
+from sim2real.learn.ppo.config import AlgorithmConfig
 from sim2real.learn.teacher import Teacher
 from sim2real.robot import Robot
 from sim2real.robot.geometry import floor_geoms, low_points, posed

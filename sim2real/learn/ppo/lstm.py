@@ -4,7 +4,6 @@ The actor's layers see the observation beside the LSTM's output, so it can react
 tick does not show. The critic is told those things, and has no memory. Gradients flow back through one rollout.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -13,13 +12,12 @@ import torch
 from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel, RNNModel
 from rsl_rl.modules import HiddenState
-from rsl_rl.storage import RolloutStorage
 from rsl_rl.utils import unpad_trajectories
 from tensordict import TensorDict
 
-from sim2real.env import Environment
-from sim2real.learn.ppo.mlp import RSL_RL_SETTINGS, AlgorithmConfig
-from sim2real.learn.ppo.network import HIDDEN_GAIN, OUTPUT_GAIN, Encoder
+from sim2real.learn.ppo.base import EncodedPPO
+from sim2real.learn.ppo.config import AlgorithmConfig
+from sim2real.learn.ppo.network import HIDDEN_GAIN, OUTPUT_GAIN
 from sim2real.settings import Count
 
 MAX_WIDTH = 4096
@@ -59,45 +57,33 @@ class LstmActor(RNNModel):
         return int(self.obs_dim + self.latent_dim)
 
 
-class RecurrentPPO(PPO):
-    """Takes the environment's observations; its models and storage hold them encoded."""
+class RecurrentPPO(EncodedPPO):
+    """PPO for an `LstmActor`. It takes an `LstmConfig`."""
 
-    def __init__(self, env: Environment, config: LstmConfig) -> None:
-        inputs = {"actor": env.actor_inputs, "critic": env.actor_inputs.followed_by(env.privileged_inputs)}
-        encoders = {name: Encoder(spec, symmetric=False) for name, spec in inputs.items()}
-        self.encoders = torch.nn.ModuleDict(encoders).to(env.device)
-        shapes = TensorDict({k: torch.zeros(env.num_envs, e.size) for k, e in encoders.items()}, [env.num_envs])
-        groups = {name: [name] for name in inputs}
+    _config: LstmConfig
+
+    def _models(self, encoded: TensorDict, noise: dict[str, Any]) -> tuple[MLPModel, MLPModel]:
+        config, groups = self._config, {name: [name] for name in self.encoders}
         actor = LstmActor(
-            *(shapes, groups, "actor", env.num_actions, config.actor_hidden, "relu"),
-            distribution_cfg={"class_name": "GaussianDistribution", "init_std": config.init_std, "std_type": "log"},
+            *(encoded, groups, "actor", self._env.num_actions, config.actor_hidden, "relu"),
+            distribution_cfg=noise,
             rnn_hidden_dim=config.lstm_hidden,
         )
-        critic = MLPModel(shapes, groups, "critic", 1, config.critic_hidden, "relu")
+        critic = MLPModel(encoded, groups, "critic", 1, config.critic_hidden, "relu")
         for model in (actor, critic):
             layers = [layer for layer in model.mlp if isinstance(layer, torch.nn.Linear)]
             for layer in layers:
                 torch.nn.init.orthogonal_(layer.weight, OUTPUT_GAIN if layer is layers[-1] else HIDDEN_GAIN)
                 torch.nn.init.zeros_(layer.bias)
-        with torch.no_grad():
-            actor.distribution.log_std_param[env.sim.robot.head_slots] = math.log(config.init_head_std)
+        return actor, critic
 
-        super().__init__(
-            actor,
-            critic,
-            RolloutStorage("rl", env.num_envs, config.num_steps_per_env, shapes, [env.num_actions], env.device),
-            schedule="adaptive" if config.desired_kl else "fixed",
-            use_clipped_value_loss=False,
-            device=env.device,
-            **config.model_dump(include=RSL_RL_SETTINGS),
-        )
-        self._remember(torch.zeros(2, 1, env.num_envs, config.lstm_hidden))
-        # rsl_rl steps one optimizer, and gives all of it the adapted rate. The critic's follows, at its own rate.
-        self.optimizer = torch.optim.Adam(actor.parameters(), config.learning_rate, fused=True)
-        self.critic_optimizer = torch.optim.Adam(critic.parameters(), config.critic_learning_rate, fused=True)
-        self.optimizer.register_step_post_hook(self._step_critic)
-        self._average = {key: value.clone() for key, value in self.actor.state_dict().items()}
-        self._averaging = config.weight_averaging
+    def _optimizer(self, model: MLPModel, learning_rate: float) -> torch.optim.Optimizer:
+        return torch.optim.Adam(model.parameters(), learning_rate, fused=True)
+
+    def _build(self) -> None:
+        super()._build()
+        self._remember(torch.zeros(2, 1, self._env.num_envs, self._config.lstm_hidden))
+        self.optimizer.register_step_post_hook(self._step_critic)  # rsl_rl's update steps only one optimizer.
 
     def _step_critic(self, *_: Any) -> None:
         self.critic_optimizer.step()
@@ -106,37 +92,20 @@ class RecurrentPPO(PPO):
     def _remember(self, memory: torch.Tensor) -> None:
         self.actor.reset(hidden_state=tuple(state.to(self.device, copy=True) for state in memory))
 
-    def _encoded(self, obs: TensorDict) -> TensorDict:
-        raw = {"actor": obs["actor"], "critic": torch.cat([obs["actor"], obs["privileged"]], dim=1)}
-        return TensorDict({name: self.encoders[name](values) for name, values in raw.items()}, obs.batch_size)
-
     def act(self, obs: TensorDict) -> torch.Tensor:
-        return super().act(self._encoded(obs))
+        return super().act(TensorDict(self._encoded("actor", obs) | self._encoded("critic", obs), obs.batch_size))
 
-    def compute_returns(self, obs: TensorDict) -> None:
-        super().compute_returns(self._encoded(obs))
-
-    def update(self) -> tuple[dict[str, float], dict[str, float]]:
-        losses, _ = super().update()
-        for key, value in self.actor.state_dict().items():
-            self._average[key].lerp_(value, 1 - self._averaging)
-        std = self.actor.distribution.log_std_param.detach().exp().mean().item()
-        return losses, {"learning_rate": self.learning_rate, "action_std": std}
+    def _run_epochs(self) -> dict[str, float]:
+        losses, _ = PPO.update(self)
+        # The actor still holds its distribution over the last mini-batch, which is the last environments' rollouts.
+        new = tuple(values.detach() for values in self.actor.output_distribution_params)
+        old = tuple(values[:, -new[0].shape[1] :] for values in self.storage.distribution_params)
+        return losses | {"kl": self.actor.get_kl_divergence(old, new).mean().item()}
 
     def save(self) -> dict[str, Any]:
-        extra = {
-            "critic_optimizer_state_dict": self.critic_optimizer.state_dict(),
-            "encoders": self.encoders.state_dict(),
-            "memory": torch.stack(self.actor.get_hidden_state()),
-            "actor_state_dict": self._average,  # Exports read it; training goes on from the latest.
-            "latest_actor": self.actor.state_dict(),
-        }
-        return super().save() | extra
+        return super().save() | {"memory": torch.stack(self.actor.get_hidden_state())}
 
     def load(self, loaded_dict: Mapping[str, Any], load_cfg: dict | None = None, strict: bool = True) -> bool:
-        self.encoders.load_state_dict(loaded_dict["encoders"])
-        self.critic_optimizer.load_state_dict(loaded_dict["critic_optimizer_state_dict"])
+        resumes = super().load(loaded_dict, load_cfg, strict)
         self._remember(loaded_dict["memory"])
-        for key, value in self._average.items():
-            value.copy_(loaded_dict["actor_state_dict"][key])
-        return super().load({**loaded_dict, "actor_state_dict": loaded_dict["latest_actor"]}, load_cfg, strict)
+        return resumes

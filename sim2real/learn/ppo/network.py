@@ -5,7 +5,7 @@ never mixes the two, so it is two matrices of half the size and costs half as mu
 and this is a plain MLP. Either way it exports as a plain MLP.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -50,7 +50,6 @@ class Encoder(nn.Module):
         basis = np.pad(basis, ((0, 0), (0, 0), (0, 1)))
         offset = -np.tensordot(inputs.centre, basis, 1)
         offset[0, -1] = 1.0  # A constant even input, whose weights are the first layer's bias.
-        self.parts, self.size = len(offset), offset.size
         largest = np.finfo(np.float32).max
         low, high = np.maximum(inputs.low, -largest), np.minimum(inputs.high, largest)
         for name, values in {
@@ -60,6 +59,21 @@ class Encoder(nn.Module):
             "offset": offset.ravel(),
         }.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+
+    @property
+    def size(self) -> int:
+        """The width of its output."""
+        return len(self.offset)
+
+    def restore(self, stored: Mapping[str, torch.Tensor]) -> None:
+        """Take the `state_dict` of an encoder of the same inputs. Its mirror, and so its width, may be another."""
+        inputs, size = len(self.low), len(stored["offset"])
+        shapes = {"low": (inputs,), "high": (inputs,), "matrix": (inputs, size), "offset": (size,)}
+        widest = 2 * (inputs + 1)  # Both parts are as wide as the wider one, and have a constant.
+        if size > widest or any(np.shape(stored[name]) != shape for name, shape in shapes.items()):
+            raise ValueError(f"The stored encoder is not one of {inputs} inputs.")
+        for name, shape in shapes.items():
+            setattr(self, name, self.low.new_empty(shape).copy_(stored[name]))
 
     def forward(self, raw: torch.Tensor) -> torch.Tensor:
         return torch.addmm(self.offset, torch.maximum(raw, self.low).clamp_max_(self.high), self.matrix)
