@@ -1,7 +1,14 @@
 """One training over two processes, started by torchrun on loopback."""
 
+import re
+import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from sweep_cases import ITERATION, TINY, finish, start
@@ -16,17 +23,43 @@ from sim2real.learn.logs import read_metrics
 from sim2real.runs.folder import RunFolder
 
 
+def documented_command():
+    """The manual's line: its environment variables, and its words with this interpreter's torchrun."""
+    manual = (Path(__file__).parents[2] / "docs" / "sweeps.md").read_text().replace("\\\n", " ")
+    ((variables, arguments),) = re.findall(r"^((?:\w+=\S+ )*)torchrun (.*)", manual, re.M)
+    command = [sys.executable, "-m", "torch.distributed.run", *shlex.split(arguments)]
+    return dict(pair.split("=") for pair in variables.split()), command
+
+
+def listening(pid):
+    """The addresses on which a process and its children listen now."""
+    found = set()
+    with suppress(psutil.Error):  # A process may end at any time.
+        for process in [root := psutil.Process(pid), *root.children(recursive=True)]:
+            found |= {socket.laddr for socket in process.net_connections() if socket.status == psutil.CONN_LISTEN}
+    return found
+
+
 def torchrun(folder, *arguments):
-    meeting = ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
-    command = [sys.executable, "-m", "torch.distributed.run", *meeting, "--nproc-per-node=2", "-m", "sim2real", "train"]
-    finish(
-        start(folder, "run_dir=run", "logger=none", *arguments, command=command, TORCH_DISABLE_SHARE_RDZV_TCP_STORE="1")
-    )
+    """Train to the end. Return every address that was listened on meanwhile."""
+    variables, command = documented_command()
+    process, addresses = start(folder, "run_dir=run", "logger=none", *arguments, command=command, **variables), set()
+    with ThreadPoolExecutor(1) as pool:
+        finished = pool.submit(finish, process)
+        while not wait([finished], timeout=0.05).done:
+            addresses |= listening(process.pid)
+    finished.result()
+    return addresses
 
 
-def test_two_processes_learn_the_same_networks_from_different_robots_and_resume(tmp_path, capsys):
+@pytest.mark.parametrize("algorithm", ["ppo", "lstm"])
+def test_two_processes_on_loopback_learn_the_same_networks_from_different_robots_and_resume(
+    tmp_path, capsys, algorithm
+):
     run = RunFolder(tmp_path / "run")
-    torchrun(tmp_path)
+    addresses = torchrun(tmp_path, f"algorithm={algorithm}")
+    assert len(addresses) >= 3  # The store's, and one for each process.
+    assert all(ip_address(address.ip).is_loopback for address in addresses), addresses
     torchrun(tmp_path, "resume=true", f"max_steps={6 * ITERATION}")
     assert [row["step"] for row in read_metrics(run)] == [ITERATION * k for k in range(1, 7)]
     assert run.scorecard.is_file() and run.read_config()["num_envs"] == 16
@@ -35,6 +68,8 @@ def test_two_processes_learn_the_same_networks_from_different_robots_and_resume(
     second = first["peers"][1]
     for part in ("latest_actor", "critic_state_dict"):
         torch.testing.assert_close(first["learner"][part], second["learner"][part], rtol=0, atol=0)
+    rates = {state["learner"]["optimizer_state_dict"]["param_groups"][0]["lr"] for state in (first, second)}
+    assert len(rates) == 1 and rates != {run.read_config()["algorithm"]["learning_rate"]}
     ours, theirs = (state["env"]["observations"]["actor"] for state in (first, second))
     assert len(ours) == len(theirs) == 8 and not torch.allclose(ours, theirs)
 
