@@ -38,6 +38,7 @@ class Job:
     run: RunFolder
     resuming: bool
     in_sweep: bool = False  # A sweep's runs are also put under stress, which ranks them.
+    train_on: bool = False  # The user set `max_steps` or `selection` on a resume, so an early stop no longer holds.
 
 
 def unused_folder(name: str) -> Path:
@@ -66,7 +67,9 @@ def plan_job(values: Mapping[str, Any], overrides: Sequence[str]) -> Job:
     robot = config.checked_robot()
     if config.init_from and not run.checkpoint("last").exists():
         load_source(config.init_from, robot)
-    return Job(config, robot, run, bool(resume))
+    keys = [override.key_or_group for override in parse_overrides(overrides)]
+    train_on = bool(resume) and any(key.startswith(("max_steps", "selection")) for key in keys)
+    return Job(config, robot, run, bool(resume), train_on=train_on)
 
 
 def _resumed(run: RunFolder, asked: TrainConfig, overrides: Sequence[str]) -> TrainConfig:
@@ -99,7 +102,12 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer) -> None:
         if not job.resuming:
             run.check_unused()
         run.write_config(config.plain())
-        session = Session(trainer, run, lambda onnx: evaluate(Policy(onnx, "The policy"), selection, brief=True))
+        session = Session(
+            trainer,
+            run,
+            lambda onnx: evaluate(Policy(onnx, "The policy"), selection, brief=True),
+            train_on=job.train_on,
+        )
         try:
             session.train(lambda: _conclude(job))
         except Interrupted:

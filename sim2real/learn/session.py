@@ -1,23 +1,29 @@
 """A whole training run in its folder: progress, evaluations, checkpoints, and the end."""
 
+import copy
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+import torch
 from tqdm import tqdm
 
 from sim2real.errors import InputError
 from sim2real.files import write_atomically
 from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
-from sim2real.learn.config import Selection
 from sim2real.learn.export import export_policy
 from sim2real.learn.logs import RunLog
+from sim2real.learn.standing import Standing
 from sim2real.learn.trainer import Trainer
+from sim2real.messages import say
 from sim2real.runs.folder import RunFolder
 
 Judge = Callable[[bytes], Mapping[str, Any]]  # An ONNX file's content -> `passed`, `cost`, `verdict` and `summary`.
@@ -30,29 +36,25 @@ class Interrupted(Exception):
         self.number = number
 
 
-@dataclass
-class Standing:
-    """How the run has done so far."""
+@dataclass(frozen=True)
+class Progress:
+    """What a callback is given after each iteration of training.
 
-    verdict: str = "starting"
-    best: tuple[bool, float] | None = None  # of the best checkpoint: failed, cost
-    last_gain: float | None = None  # the cost at the last clear gain while passing
-    stale: int = 0  # evaluations since then
-    next_evaluation: int = 0  # [steps]
-    seconds: float = 0.0  # spent on the run
+    Attributes:
+        steps: The control steps taken so far, by all environments together.
+        metrics: This iteration's figures, under their names in `metrics.jsonl`, such as `ppo/kl`.
+        evaluation: The checkpoint's scorecard, with `passed`, `cost`, `verdict`, `summary` and `checks`, if this
+            iteration judged one. Otherwise it is None.
+        folder: The run folder.
+    """
 
-    def record(self, result: Mapping[str, Any], selection: Selection) -> bool:
-        """Take in an evaluation. Return whether it is the best yet."""
-        self.verdict = result["verdict"] + (", passing" if result["passed"] else "")
-        if result["passed"] and (self.last_gain is None or result["cost"] < self.last_gain * (1 - selection.min_gain)):
-            self.last_gain, self.stale = result["cost"], 0
-        elif self.last_gain is not None:
-            self.stale += 1
-        rank = (not result["passed"], result["cost"])
-        if self.best is not None and rank >= self.best:
-            return False
-        self.best = rank
-        return True
+    steps: int
+    metrics: Mapping[str, float]
+    evaluation: Mapping[str, Any] | None
+    folder: Path
+
+
+Callback = Callable[[Progress], object]  # Returning True ends the training. Any other value is ignored.
 
 
 @contextmanager
@@ -79,10 +81,20 @@ def _deferred_signals() -> Iterator[list[int]]:
 
 
 class Session:
-    """Trains in `run`, from its last checkpoint if it has one."""
+    """Trains in `run`, from its last checkpoint if it has one.
 
-    def __init__(self, trainer: Trainer, run: RunFolder, judge: Judge) -> None:
-        self._trainer, self._run, self._judge = trainer, run, judge
+    The work is saved before it is judged, and an evaluation that was cut short is made up on resuming. The folder's
+    `policy.onnx` is the export of `checkpoints/best.pt`, and no verdict on an earlier policy stays beside it.
+
+    Each of `callbacks` is called after every iteration. If one returns True, the training ends there and concludes as
+    usual. If one raises, the work is saved first. `train_on` says that the user set `max_steps` or `selection` for this
+    resume, so that a run that stopped early goes on.
+    """
+
+    def __init__(
+        self, trainer: Trainer, run: RunFolder, judge: Judge, callbacks: Iterable[Callback] = (), train_on: bool = False
+    ) -> None:
+        self._trainer, self._run, self._judge, self._callbacks = trainer, run, judge, tuple(callbacks)
         self._config = trainer.config
         self._standing = Standing(next_evaluation=self._config.selection.every_steps)
         last = run.checkpoint("last")
@@ -100,23 +112,27 @@ class Session:
                 ) from None
         elif self._config.init_from:
             began = time.perf_counter()
-            print(f"Starting from {self._config.init_from}: {trainer.warm_start()}.", file=sys.stderr)
+            say(f"Starting from {self._config.init_from}: {trainer.warm_start()}.")
             self._standing.seconds = time.perf_counter() - began
+        self._standing.go_on_under(self._config.max_steps, self._config.selection, train_on)
 
     def train(self, conclude: Callable[[], Mapping[str, float | str]] = dict) -> None:
-        """Train to the end, and write the best checkpoint's policy. `conclude` judges it, for the logger's summary."""
-        trainer, config = self._trainer, self._config
-        log = RunLog(self._run, config.logger, config.plain(), trainer.steps)
+        """Train to the end. `conclude` then judges the best checkpoint's policy, for the logger's summary."""
+        trainer, config, standing = self._trainer, self._config, self._standing
+        self._mend_policy()
+        if self._finished():
+            say("This run has already ended. To train on, resume it with a higher max_steps.")
+        # An iteration that is still to be judged is logged again, with its evaluation.
+        log = RunLog(self._run, config.logger, config.plain(), trainer.steps - (standing.unjudged is not None))
         failed = True
         try:
             with _deferred_signals() as signals:
                 self._loop(log, signals)
-                if not signals and self._standing.best is None:  # Resumed at its end, and never yet judged.
+                if not signals and standing.best is None:  # Resumed at its end, and never yet judged.
                     self._evaluate()
                 self._save()
             if signals:
                 raise Interrupted(signals[0])
-            write_atomically(self._run.policy, export_policy(load_checkpoint(self._run.checkpoint("best"))))
             log.conclude(conclude())
             failed = False
         finally:
@@ -136,37 +152,94 @@ class Session:
         )
         with bar:
             while not signals and not self._finished():
-                began, before = time.perf_counter(), trainer.steps
-                metrics = trainer.iterate()
-                metrics["time/steps_per_second"] = (trainer.steps - before) / (time.perf_counter() - began)
-                due = trainer.steps >= standing.next_evaluation
-                if due or trainer.steps >= config.max_steps:
-                    metrics |= self._evaluate()
-                    bar.set_postfix_str(standing.verdict + _warnings(metrics), refresh=False)
-                standing.seconds += time.perf_counter() - began
-                log.write(trainer.steps, metrics | {"time/seconds": standing.seconds})
-                if due:
-                    standing.next_evaluation += config.selection.every_steps
-                    self._save()
+                self._iterate(log, bar)
                 bar.update(min(trainer.steps, config.max_steps) - bar.n)
 
     def _finished(self) -> bool:
-        patience = self._config.selection.patience
-        return self._trainer.steps >= self._config.max_steps or (
-            patience is not None and self._standing.stale >= patience
-        )
+        config, standing = self._config, self._standing
+        over = self._trainer.steps >= config.max_steps or standing.stopped_early(config.selection)
+        return over and standing.unjudged is None
 
-    def _evaluate(self) -> dict[str, float]:
-        """Judge the policy as it would be exported: without exploration noise, which can carry a gait."""
-        networks = self._trainer.networks()
-        result = self._judge(export_policy(networks))
-        if self._standing.record(result, self._config.selection):
+    def _iterate(self, log: RunLog, bar: tqdm) -> None:
+        """Learn from one rollout, judge the result if that is due, tell the callbacks, and log."""
+        trainer, standing = self._trainer, self._standing
+        metrics = dict(standing.unjudged) if standing.unjudged is not None else self._learn()
+        card = self._evaluate() if standing.unjudged is not None else None
+        metrics["time/seconds"] = standing.seconds
+        try:
+            standing.ended |= self._tell_callbacks(metrics | _figures(card), card)
+        except BaseException:
+            log.write(trainer.steps, metrics | _figures(card))
+            self._save()
+            raise
+        if standing.ended and card is None:
+            standing.unjudged = metrics
+            card = self._evaluate()
+        log.write(trainer.steps, metrics | _figures(card))
+        if card is not None:
+            bar.set_postfix_str(standing.verdict + _warnings(metrics), refresh=False)
+
+    def _learn(self) -> dict[str, float]:
+        """Return the iteration's metrics, and note whether it is to be judged."""
+        trainer, standing, config = self._trainer, self._standing, self._config
+        began, before = time.perf_counter(), trainer.steps
+        metrics = {name: float(value) for name, value in trainer.iterate().items()}
+        seconds = time.perf_counter() - began
+        metrics["time/steps_per_second"] = (trainer.steps - before) / seconds
+        standing.seconds += seconds
+        if due := trainer.steps >= standing.next_evaluation:
+            standing.next_evaluation += config.selection.every_steps
+        if due or trainer.steps >= config.max_steps:
+            standing.unjudged = dict(metrics)
+        return metrics
+
+    def _evaluate(self) -> Mapping[str, Any]:
+        """Save, then judge the policy as it would be exported: without exploration noise, which can carry a gait.
+
+        The outcome is saved with the next checkpoint. After a crash before that, the same networks are judged again.
+        """
+        began, networks = time.perf_counter(), self._trainer.networks()
+        policy = export_policy(networks)  # It refuses networks that diverged, before they replace a sound checkpoint.
+        self._save()
+        card = self._judge(policy)
+        if self._standing.record(card, self._config.selection):
             save_checkpoint(self._run.checkpoint("best"), networks)
-        figures = {"passed": result["passed"], "cost": result["cost"], **result["summary"]}
-        return {f"eval/{name}": float(value) for name, value in figures.items() if value is not None}
+            self._write_policy(policy)
+        self._standing.unjudged = None
+        self._standing.seconds += time.perf_counter() - began
+        return card
+
+    def _tell_callbacks(self, metrics: dict[str, float], card: Mapping[str, Any] | None) -> bool:
+        """Return whether any of them ends the training."""
+        progress = Progress(self._trainer.steps, MappingProxyType(metrics), copy.deepcopy(card), self._run.path)
+        with torch.random.fork_rng(devices=[]):  # A callback's draws must not shift training's.
+            answers = [callback(progress) for callback in self._callbacks]
+        return any(answer is True or answer is np.True_ for answer in answers)
 
     def _save(self) -> None:
         save_checkpoint(self._run.checkpoint("last"), self._trainer.state_dict() | {"standing": asdict(self._standing)})
+
+    def _mend_policy(self) -> None:
+        """A crash between the two writes leaves `policy.onnx` behind the best checkpoint."""
+        best = self._run.checkpoint("best")
+        if best.exists():
+            self._write_policy(export_policy(load_checkpoint(best), best))
+        elif not self._run.policy.exists():  # Both were deleted, so the next evaluation is the best that there is.
+            self._standing.best = None
+
+    def _write_policy(self, content: bytes) -> None:
+        """The verdicts on an earlier policy go first, so that no crash leaves one beside the new policy."""
+        run = self._run
+        if run.policy.is_file() and run.policy.read_bytes() == content:
+            return
+        for file in (run.scorecard, run.path / "manifest.json", run.stress, run.path / "stress.html", run.report):
+            file.unlink(missing_ok=True)
+        write_atomically(run.policy, content)
+
+
+def _figures(card: Mapping[str, Any] | None) -> dict[str, float]:
+    figures = {} if card is None else {"passed": card["passed"], "cost": card["cost"], **card["summary"]}
+    return {f"eval/{name}": float(value) for name, value in figures.items() if value is not None}
 
 
 def _warnings(metrics: Mapping[str, float]) -> str:

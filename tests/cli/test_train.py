@@ -3,7 +3,9 @@
 import errno
 import itertools
 import json
+import math
 import os
+import shutil
 import signal
 from contextlib import contextmanager
 
@@ -14,9 +16,11 @@ from training_cases import SMALL, refusal
 from sim2real.cli import main
 from sim2real.evaluate.scorecard import SCORECARD_SEED, Check
 from sim2real.learn.checkpoints import load_checkpoint
+from sim2real.learn.export import export_policy
 from sim2real.learn.logs import read_metrics
 from sim2real.learn.trainer import Trainer
 from sim2real.registry import SCORECARDS
+from sim2real.report.results import Result
 from sim2real.runs.folder import RunFolder
 
 ITERATION = 16 * 8  # [steps]
@@ -184,3 +188,101 @@ def test_a_run_that_stopped_before_its_first_evaluation_can_end_there(tmp_path, 
     assert start(run.path) == 130 and not run.checkpoint("best").exists()
     assert train(f"resume={run.path}", f"max_steps={ITERATION}") == 0
     assert run.policy.is_file() and run.report.is_file()
+
+
+def by_evaluation(costs):
+    """The costs of the first evaluations, and then the last of them for ever."""
+    return scored_by(lambda policy: costs[min(policy.training["steps"] // (2 * ITERATION), len(costs)) - 1])
+
+
+def iterations(run, name="last"):
+    return load_checkpoint(run.checkpoint(name))["steps"] // ITERATION
+
+
+def evaluations(run):
+    return {row["step"] // ITERATION: row.get("eval/cost") for row in read_metrics(run) if "eval/passed" in row}
+
+
+@pytest.mark.parametrize("iteration", [4, 10])
+def test_a_scorecards_fault_loses_no_work_and_its_evaluation_is_made_up(unbroken, tmp_path, iteration):
+    def faulty(policy):
+        done = policy.training["steps"] / ITERATION
+        return 100 - done + 0 / (done - iteration)
+
+    run = RunFolder(tmp_path)
+    with scored_by(faulty), pytest.raises(ZeroDivisionError):
+        main(["train", *SETTINGS, f"run_dir={tmp_path}", f"max_steps={10 * ITERATION}"])
+    assert (iterations(run), iterations(run, "best")) == (iteration, iteration - 2)
+    assert train(f"resume={tmp_path}") == 0
+    assert_same_run(run, unbroken)
+    assert evaluations(run) == evaluations(unbroken) == {k: 100 - k for k in (2, 4, 6, 8, 10)}
+
+
+def test_networks_that_diverged_do_not_replace_the_last_checkpoint(tmp_path, monkeypatch, capsys):
+    iterate = Trainer.iterate
+
+    def diverging(trainer):
+        metrics = iterate(trainer)
+        if trainer.steps == 4 * ITERATION:
+            trainer.ppo.average["mlp.bias"].fill_(math.nan)
+        return metrics
+
+    monkeypatch.setattr(Trainer, "iterate", diverging)
+    assert start(tmp_path) == 2 and "diverged" in capsys.readouterr().err
+    assert iterations(RunFolder(tmp_path)) == 2
+
+
+@pytest.mark.parametrize(("costs", "best"), [([math.nan, 9.0, math.nan], 4), ([math.nan], 6)])
+def test_a_cost_that_is_not_a_number_ranks_last(tmp_path, costs, best):
+    run = RunFolder(tmp_path)
+    with by_evaluation(costs):
+        assert main(["train", *SETTINGS, f"run_dir={tmp_path}", f"max_steps={6 * ITERATION}"]) == 0
+    assert iterations(run, "best") == best and run.report.is_file()
+
+
+@pytest.mark.parametrize(
+    "more", [f"max_steps={200 * ITERATION}", f"max_steps={50 * ITERATION}", "selection.min_gain=0.2"]
+)
+def test_after_an_early_stop_a_run_trains_on_only_when_asked(tmp_path, capsys, more):
+    run = RunFolder(tmp_path)
+    with by_evaluation([1.0]):
+        assert (
+            main(["train", *SETTINGS, "selection.patience=2", f"run_dir={tmp_path}", f"max_steps={100 * ITERATION}"])
+            == 0
+        )
+        assert main(["train", f"resume={tmp_path}"]) == 0
+        assert iterations(run) == 6 and "already ended" in capsys.readouterr().err
+        assert main(["train", f"resume={tmp_path}", more]) == 0
+    assert iterations(run) == 10
+
+
+def test_repeating_the_command_of_an_interrupted_run_keeps_its_patience(tmp_path, monkeypatch):
+    command = ["train", *SETTINGS, "selection.patience=2", f"run_dir={tmp_path}", f"max_steps={100 * ITERATION}"]
+    before_iteration(monkeypatch, 5, lambda: signal.raise_signal(signal.SIGINT))
+    with by_evaluation([1.0]):
+        assert main(command) == 130 and main([*command, "resume=true"]) == 0
+    assert iterations(RunFolder(tmp_path)) == 6
+
+
+def test_an_interrupted_resume_has_one_policy_and_no_verdict_on_the_earlier_one(unbroken, tmp_path, monkeypatch):
+    run = RunFolder(shutil.copytree(unbroken.path, tmp_path / "run"))
+    assert Result.read(run.path, "run").state == "finished"
+    verdicts = [
+        run.path / name for name in ("scorecard.json", "manifest.json", "stress.json", "stress.html", "report.html")
+    ]
+    for file in verdicts:
+        file.touch()
+    before_iteration(monkeypatch, 3, lambda: signal.raise_signal(signal.SIGINT))
+    assert train(f"resume={run.path}", f"max_steps={20 * ITERATION}") == 130
+    assert run.policy.read_bytes() == export_policy(load_checkpoint(run.checkpoint("best")))
+    assert iterations(run, "best") == 12 and not any(file.exists() for file in verdicts)
+    assert Result.read(run.path, "run").state == "unfinished"
+
+
+def test_a_resume_first_mends_a_policy_that_a_crash_left_behind_its_checkpoint(unbroken, tmp_path, monkeypatch):
+    run = RunFolder(tmp_path)
+    assert start(tmp_path, 2) == 0
+    shutil.copytree(unbroken.checkpoint("best").parent, run.checkpoint("best").parent, dirs_exist_ok=True)
+    before_iteration(monkeypatch, 1, lambda: signal.raise_signal(signal.SIGINT))
+    assert train(f"resume={tmp_path}", f"max_steps={20 * ITERATION}") == 130
+    assert run.policy.read_bytes() == unbroken.policy.read_bytes() and not run.scorecard.exists()

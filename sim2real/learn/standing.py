@@ -1,0 +1,63 @@
+"""How a run has done so far: which checkpoint is the best, and whether it has stopped improving."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sim2real.learn.config import Selection
+
+
+@dataclass
+class Standing:
+    """It is stored in the last checkpoint, so a new field needs a default."""
+
+    verdict: str = "starting"
+    best: tuple[bool, float] | None = None  # of the best checkpoint: failed, cost
+    last_gain: float | None = None  # the cost at the last clear gain while passing
+    stale: int = 0  # evaluations since then
+    next_evaluation: int = 0  # [steps]
+    seconds: float = 0.0  # spent on the run
+    unjudged: dict[str, float] | None = None  # the last iteration's metrics, while its evaluation is still owed
+    ended: bool = False  # by a callback
+    limits: dict[str, Any] | None = None  # the `max_steps` and `selection` that it last trained under
+
+    def __post_init__(self) -> None:
+        if self.best is not None:
+            self.best = (self.best[0], _rankable(self.best[1]))
+
+    def record(self, result: Mapping[str, Any], selection: Selection) -> bool:
+        """Take in an evaluation. Return whether it is the best yet.
+
+        Passing ranks first, and then the lower cost. Among checkpoints that have no cost, the latest is the best.
+        """
+        passed, cost = result["passed"], _rankable(result["cost"])
+        self.verdict = result["verdict"] + (", passing" if passed else "")
+        if passed and (self.last_gain is None or cost < self.last_gain * (1 - selection.min_gain)):
+            self.last_gain, self.stale = cost, 0
+        elif self.last_gain is not None:
+            self.stale += 1
+        rank = (not passed, cost)
+        is_best = self.best is None or rank < self.best or (rank == self.best and cost == math.inf)
+        if is_best:
+            self.best = rank
+        return is_best
+
+    def stopped_early(self, selection: Selection) -> bool:
+        return self.ended or (selection.patience is not None and self.stale >= selection.patience)
+
+    def go_on_under(self, max_steps: int, selection: Selection, train_on: bool) -> None:
+        """Begin the patience afresh if these limits are new, or if `train_on` asks it of a run that stopped early.
+
+        The command that began a run can thus be repeated after an interruption, and the run ends where it would have.
+        """
+        limits = {"max_steps": max_steps, "selection": selection.plain()}
+        changed = train_on if self.limits is None else limits != self.limits
+        if changed or (train_on and self.stopped_early(selection)):
+            self.stale, self.ended = 0, False
+        self.limits = limits
+
+
+def _rankable(cost: float | None) -> float:
+    """A cost that is missing or not finite ranks last."""
+    return float(cost) if cost is not None and math.isfinite(cost) else math.inf
