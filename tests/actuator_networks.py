@@ -48,3 +48,29 @@ def write_lstm(path, **metadata):
     state = [1, None, 6]
     ends = {"x": [1, None, 2], "h0": state, "c0": state}, {"y": [None, 1], "h1": state, "c1": state}
     return _save(path, nodes, *ends, tensors, {"model_type": "lstm"} | usual | metadata)
+
+
+def write_transposing(path, batch=None):
+    """Three errors and three speeds, regrouped and scaled before each layer, and last multiplied as a column."""
+    rng = np.random.default_rng(2)
+    shapes = {"by_row": (2, 1), "by_place": (3, 2), "w0": (6, 8), "by_unit": (4, 2), "w1": (1, 8)}
+    tensors = {name: rng.normal(0, 0.7, shape) for name, shape in shapes.items()}
+    tensors |= {"pairs": np.array([-1, 2, 3]), "units": np.array([-1, 2, 4])}
+    steps = [
+        ("Reshape", ["pairs"], {}),
+        ("Mul", ["by_row"], {}),
+        ("Transpose", [], {"perm": [0, 2, 1]}),
+        ("Sub", ["by_place"], {}),
+        ("Flatten", [], {}),
+        ("MatMul", ["w0"], {}),
+        ("Reshape", ["units"], {}),
+        ("Transpose", [], {"perm": [0, 2, 1]}),
+        ("Add", ["by_unit"], {}),
+        ("Tanh", [], {}),
+        ("Flatten", [], {}),
+        ("Transpose", [], {}),
+    ]
+    nodes = [helper.make_node(op, [f"t{k}", *more], [f"t{k + 1}"], **how) for k, (op, more, how) in enumerate(steps)]
+    nodes.append(helper.make_node("MatMul", ["w1", f"t{len(steps)}"], ["y"]))
+    metadata = dict.fromkeys(SCALES, 1.0) | {"input_idx": [0, 1, 2]}
+    return _save(path, nodes, {"t0": [batch, 6]}, {"y": [1, batch]}, tensors, metadata)

@@ -22,6 +22,8 @@ class Declared(Protocol):
     def clamps(self) -> Sequence[Clamp]: ...
     @property
     def delay_steps(self) -> int: ...
+    @property
+    def delay_s(self) -> float: ...
 
 
 @kernel
@@ -60,10 +62,10 @@ class Chain:
         self.signals = s = Signals(batch, count, dt, clamped or implicit is not None)
         self.seed = batch.field("actuators/seed", 0, np.uint32)
         self.inverse_inertia = Field(batch, np.zeros((count, count) if implicit else (0, 0), np.float32))
-        self.places, self.groups = _merge(batch, joints)
+        self.places, self.groups = _merge(batch, joints, dt)
 
         least, most = (round(seconds / dt) for seconds in delay_range)
-        own_lags = [joint.delay_steps for joint in joints]
+        own_lags = [joint.delay_steps + round(joint.delay_s / dt) for joint in joints]
         length = most + max(own_lags) + 1
         lag = [dt, wp.vec2i(least, most) if jitter else wp.vec2i(-1, -1), delay]
         if any(own_lags) or any(joint.drive.uses_feedforward for joint in joints):
@@ -90,10 +92,10 @@ class Chain:
         self.stages.append(Launch(count_step, [float(length), s.age]))
 
 
-def _merge(batch: Batch, joints: Sequence[Declared]) -> tuple[list[int], list[Group]]:
+def _merge(batch: Batch, joints: Sequence[Declared], dt: float) -> tuple[list[int], list[Group]]:
     merged: dict[tuple[int, Hashable], dict[int, Part]] = {}
     for slot, joint in enumerate(joints):
-        for place, part in enumerate((joint.drive.built(), *joint.clamps)):
+        for place, part in enumerate((joint.drive.built().at_step(dt), *joint.clamps)):
             part.check()
             merged.setdefault((place, part.group_key()), {})[slot] = part
     places, groups, names = [], [], []

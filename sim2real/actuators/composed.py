@@ -11,11 +11,14 @@ from sim2real.actuators.fits import ServoFit
 from sim2real.actuators.friction import Friction
 from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.kinds import ActuatorConfig, Fit, JointActuator, matching
-from sim2real.actuators.law import DRIVES, AnyClamp, AnyDrive, Drive, Lag
+from sim2real.actuators.law import DRIVES, AnyClamp, AnyDrive, Delay, Drive, Lag
 from sim2real.actuators.usd import read_usd
 from sim2real.errors import InputError
 from sim2real.registry import ACTUATORS
 from sim2real.settings import Positive, Settings
+
+UNSTATED_STEP = 0.005  # [s]; a network whose file and config name no step keeps this one, whatever the physics rate
+_DELAYS = ("delay_steps", "delay_s")  # An entry of `joints` that sets either replaces both.
 
 
 @DRIVES.register
@@ -58,8 +61,13 @@ class JointParts(Settings):
     drive: AnyDrive | None = None
     clamps: tuple[AnyClamp, ...] | None = None
     delay_steps: Lag | None = None
+    delay_s: Delay | None = None
     friction: AnyFriction | None = None
     armature: Armature | None = None
+
+
+def _overlaid(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    return below | (dict.fromkeys(_DELAYS, 0) if above.keys() & _DELAYS else {}) | above
 
 
 @ACTUATORS.register
@@ -73,6 +81,7 @@ class ComposedActuator(ActuatorConfig):
     drive: AnyDrive | None = None  # None if `joints` gives each joint its own
     clamps: tuple[AnyClamp, ...] = ()
     delay_steps: Lag = 0  # physics steps, on top of `randomization.delay_range`
+    delay_s: Delay = 0.0  # likewise [s]
     friction: AnyFriction = Friction()
     armature: Armature  # [kg m^2]
     gear_play: bool = False
@@ -88,7 +97,7 @@ class ComposedActuator(ActuatorConfig):
             if path is not None and isinstance(own, dict):
                 read = {name: dict(parts) for name, parts in read_usd(str(path)).items()}
                 values["joints"] = {name: parts for name, parts in read.items() if name not in own} | {
-                    name: read.get(name, {}) | parts if isinstance(parts, dict) else parts
+                    name: _overlaid(read.get(name, {}), parts) if isinstance(parts, dict) else parts
                     for name, parts in own.items()
                 }
         return validate(values)
@@ -114,10 +123,11 @@ class ComposedActuator(ActuatorConfig):
         settings = {joint: {key: getattr(self, key) for key in JointParts.model_fields} for joint in joints}
         for pattern, parts in self.joints.items():
             for joint in matching(pattern, joints):
-                settings[joint] |= {key: value for key, value in parts if value is not None}
+                settings[joint] = _overlaid(settings[joint], {key: value for key, value in parts if value is not None})
         if bare := [joint for joint in joints if settings[joint]["drive"] is None]:
             raise InputError(f"No drive for {', '.join(bare)}. Set actuator.drive, or give each joint its own.")
         for values in settings.values():
+            values["drive"] = values["drive"].assuming_step(UNSTATED_STEP)
             for part in (values["drive"].built(), *values["clamps"]):
                 part.check()
         return [JointActuator(**values, firmware_kp=values["drive"].firmware_kp) for values in settings.values()]

@@ -29,6 +29,7 @@ class JointActuator:
     armature: float  # [kg m^2]
     firmware_kp: float | None = None  # the servo's gain setting, if it has one
     delay_steps: int = 0  # physics steps, on top of the environment's delay
+    delay_s: float = 0.0  # likewise [s]
 
 
 class ActuatorConfig(Settings):

@@ -22,6 +22,7 @@ from sim2real.settings import Settings
 from sim2real.spatial.scalar import SCALARS, overloaded, splat
 
 MAX_LAG = 1000  # [physics steps]
+MAX_DELAY = 5.0  # [s]
 
 DRIVES = Registry("drive")
 CLAMPS = Registry("clamp")
@@ -148,6 +149,14 @@ class Drive(_Lawful):
         """The drive that runs. A subclass that only describes another returns that one, and needs no law."""
         return self
 
+    def assuming_step(self, dt: float) -> "Drive":
+        """This drive, taken to be made for steps of `dt` [s] if it counts steps and does not know their length."""
+        return self
+
+    def at_step(self, dt: float) -> "Drive":
+        """The drive that acts as this one is meant to when it runs every `dt` [s]. It refuses a step that it cannot."""
+        return self
+
     def slope_stages(self, group: Group, s: Signals, inverse_inertia: Field) -> Sequence[Launch]:
         """What must run before `stages` for `law` to hold away from the present state, in implicit mode."""
         return []
@@ -175,11 +184,13 @@ def _from(registry: Registry) -> Callable[[Any], Any]:
 AnyDrive = Annotated[pydantic.SerializeAsAny[Drive], pydantic.BeforeValidator(_from(DRIVES))]
 AnyClamp = Annotated[pydantic.SerializeAsAny[Clamp], pydantic.BeforeValidator(_from(CLAMPS))]
 Lag = Annotated[int, pydantic.Field(ge=0, le=MAX_LAG)]
+Delay = Annotated[float, pydantic.Field(ge=0, le=MAX_DELAY)]  # [s], rounded to whole physics steps
 
 
 class Composition(Settings):
-    """One actuator: its commands wait `delay_steps` physics steps, then pass `drive` and each of `clamps`."""
+    """One actuator: its commands wait `delay_s` and `delay_steps` physics steps, then pass `drive` and `clamps`."""
 
     drive: AnyDrive
     clamps: tuple[AnyClamp, ...] = ()
     delay_steps: Lag = 0
+    delay_s: Delay = 0.0

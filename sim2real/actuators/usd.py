@@ -1,9 +1,10 @@
 """Actuators declared in USD, as `NewtonActuator` prims with applied schemas. Angles are in radians."""
 
 import math
-import re
 from pathlib import Path
 from typing import Any
+
+from pydantic.alias_generators import to_camel
 
 from sim2real.actuators.clamps import DcMotorClamp, MaxEffortClamp, PositionTableClamp
 from sim2real.actuators.drives import PdDrive, PidDrive
@@ -33,6 +34,10 @@ for _schema, _part in {
 _DELAY = "NewtonActuatorDelayAPI"
 _MARKERS = ("NewtonActuatorControlBaseAPI", "NewtonActuatorClampingBaseAPI")  # They have no attributes.
 _ALIASES = {"bias": "const_effort", "model_path": "network"}
+_RATES = (
+    "newton:timeStepsPerSecond",
+    "physxScene:timeStepsPerSecond",
+)  # of a PhysicsScene; the first that is set counts
 _DEFAULTS: dict[type, dict[str, float]] = {  # Newton's, where ours has none
     PdDrive: {"kp": 0.0},
     PidDrive: {"kp": 0.0, "ki": 0.0},
@@ -41,7 +46,10 @@ _DEFAULTS: dict[type, dict[str, float]] = {  # Newton's, where ours has none
 
 
 def read_usd(path: str | Path) -> dict[str, Composition]:
-    """The actuators of a USD file, by the name of the joint prim that each drives."""
+    """The actuators of a USD file, by the name of the joint prim that each drives.
+
+    If the stage sets its physics rate, delays and networks keep the length of its steps.
+    """
     try:
         from pxr import Tf, Usd
     except ImportError:
@@ -57,19 +65,31 @@ def read_usd(path: str | Path) -> dict[str, Composition]:
     if errors := stage.GetCompositionErrors():
         raise InputError(f"{path} is not whole: {' '.join(str(errors[0]).split())} Restore what it refers to.")
 
-    found = {}
+    found, rate = {}, _rate(stage, path)
     for prim in stage.Traverse(Usd.TraverseInstanceProxies()):
         if prim.GetTypeName() == "NewtonActuator":
             try:
                 joint = _target(prim)
                 if joint in found:
                     raise InputError(f"a joint named '{joint}' already has an actuator. Keep one.")
-                found[joint] = _composition(prim)
+                found[joint] = _composition(prim, rate)
             except InputError as error:
                 raise InputError(f"{path}: {prim.GetPath()}: {error}") from None
     if not found:
         raise InputError(f"{path} has no NewtonActuator prim. Check that it is the right file.")
     return found
+
+
+def _rate(stage: Any, path: Path) -> float | None:
+    """The steps per second of the stage's physics scenes, if they say."""
+    scenes = [prim for prim in stage.Traverse() if prim.GetTypeName() == "PhysicsScene"]
+    for name in _RATES:
+        rates = [scene.GetAttribute(name).Get() for scene in scenes if scene.GetAttribute(name).HasAuthoredValue()]
+        if not all(isinstance(rate, int | float) and 0 < rate < math.inf and rate == rates[0] for rate in rates):
+            raise InputError(f"{path}: {name} is {' and '.join(map(str, rates))}. Set it to one positive number.")
+        if rates:
+            return float(rates[0])
+    return None
 
 
 def _target(prim: Any) -> str:
@@ -80,21 +100,23 @@ def _target(prim: Any) -> str:
     return str(targets[0].GetName())
 
 
-def _composition(prim: Any) -> Composition:
+def _composition(prim: Any, rate: float | None) -> Composition:
     # Without Newton's USD plug-in, `GetAppliedSchemas` would leave its schemas out.
     schemas = [name for name in prim.GetPrimTypeInfo().GetAppliedAPISchemas() if name not in _MARKERS]
     kinds = {name: USD_SCHEMAS[name] for name in schemas if name != _DELAY}
     known = {field for kind in kinds.values() for field in kind.model_fields}
     known |= {"delay_steps"} if _DELAY in schemas else set()
 
+    names = {name: field for name, field in _ALIASES.items() if field in known} | {field: field for field in known}
+    names = {PREFIX + to_camel(name): field for name, field in names.items()}
+
     values = {}
     for attribute in prim.GetAuthoredAttributes():
         name = attribute.GetName()
         if name.startswith(PREFIX) and attribute.HasAuthoredValue():
-            field = re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", name.removeprefix(PREFIX)).lower()
-            field = field if field in known else _ALIASES.get(field, field)
-            if field not in known:
-                raise unknown("attribute for its schemas", name, map(_attribute_name, known))
+            field = name.removeprefix(PREFIX) if name.removeprefix(PREFIX) in known else names.get(name)
+            if field is None:
+                raise unknown("attribute for its schemas", name, names)
             values[field] = _plain(attribute.Get())
 
     parts = [
@@ -106,12 +128,11 @@ def _composition(prim: Any) -> Composition:
         raise InputError(f"it has {len(drives)} drive schemas. Apply one, such as NewtonPDControlAPI.")
     clamps = [part for part in parts if isinstance(part, Clamp)]
     lag = values.get("delay_steps", int(_DELAY in schemas))
-    return Composition.parse({"drive": drives[0], "clamps": clamps, "delay_steps": lag})
-
-
-def _attribute_name(field: str) -> str:
-    first, *others = ("model_path" if field == "network" else field).split("_")
-    return PREFIX + first + "".join(word.title() for word in others)
+    read = Composition.parse({"drive": drives[0], "clamps": clamps, "delay_steps": lag})
+    if rate is None:
+        return read
+    timed = {"drive": read.drive.assuming_step(1 / rate), "clamps": clamps, "delay_s": read.delay_steps / rate}
+    return Composition.parse(timed)
 
 
 def _plain(value: Any) -> Any:

@@ -45,6 +45,7 @@ def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomizatio
     conditions.check_acts_on(actuator)
     joints = actuator.declare(robot.joints)
     for name, joint in zip(robot.joints, joints, strict=True):
+        joint.drive.built().at_step(PHYSICS_DT)
         damping = joint.friction.friction_viscous * conditions.bounds("damping_scale")[1]
         if joint.armature * conditions.bounds("armature_scale")[0] <= damping * PHYSICS_DT / 2:
             raise InputError(

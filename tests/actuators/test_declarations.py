@@ -127,7 +127,7 @@ def test_a_two_layer_lstm_exported_by_torch_acts_as_in_torch(dynamo, tmp_path):
     assert np.ptp(efforts) > 0.05
 
 
-def write_usd(path, **actuators):
+def write_usd(path, scene="", **actuators):
     """Each keyword is a joint, with the schemas and the attribute lines of its actuator."""
     prims = [
         f'def PhysicsRevoluteJoint "{joint}" {{\n}}\n'
@@ -135,7 +135,7 @@ def write_usd(path, **actuators):
         + "\n".join([f"rel newton:targets = </robot/{joint}>", *lines, "}"])
         for joint, (schemas, *lines) in actuators.items()
     ]
-    path.write_text('#usda 1.0\ndef Xform "robot" {\n' + "\n".join(prims) + "\n}\n")
+    path.write_text('#usda 1.0\ndef Xform "robot" {\n' + "\n".join(prims) + "\n}\n" + scene)
     return path
 
 
@@ -194,3 +194,23 @@ def test_usd_declares_every_part_and_a_users_own(tmp_path):
 def test_a_bad_usd_actuator_names_its_cause(actuator, message, tmp_path):
     with pytest.raises(InputError, match=message):
         read_usd(write_usd(tmp_path / "robot.usda", hip=actuator))
+
+
+@pytest.mark.parametrize("attribute", ["newton:timeStepsPerSecond", "physxScene:timeStepsPerSecond"])
+def test_usd_steps_are_as_long_as_the_stage_says(attribute, tmp_path):
+    write_mlp(tmp_path / "net.onnx", input_idx=[0, 10])
+    delayed = (["NewtonPDControlAPI", "NewtonActuatorDelayAPI"], "float newton:kp = 1", "int newton:delaySteps = 10")
+    learnt = (["NewtonNeuralControlAPI"], "asset newton:modelPath = @net.onnx@")
+    scene = f'def PhysicsScene "scene" {{\nint {attribute} = 1000\n}}\n'
+    path = write_usd(tmp_path / "robot.usda", scene, hip=delayed, knee=learnt, toe=delayed)
+    config = ComposedActuator.parse({"usd": str(path), "armature": 0.01, "joints": {"toe": {"delay_steps": 1}}})
+    hip, knee, toe = ComposedActuator.parse(config.plain()).declare(["hip", "knee", "toe"])
+    assert knee.drive.at_step(0.005).network.input_idx == (0, 2)
+    for dt, lags in ((0.005, [2, 1]), (0.002, [5, 1])):
+        bank, rest = ActuatorBank([hip, toe], dt), wp.zeros((1, 2))
+        for k in range(8):
+            bank.step(rest, rest, wp.full((1, 2), float(k)), wp.zeros((1, 2)))
+        assert (7 - bank.signals.target.numpy()[0]).tolist() == lags
+
+    with pytest.raises(InputError, match=r"is 0\. Set it to one positive number"):
+        read_usd(write_usd(tmp_path / "still.usda", scene.replace("1000", "0"), hip=delayed))

@@ -6,18 +6,20 @@ needs only the first term. For implicit mode the slopes are central differences,
 Each layer is a launch with an array of its own, and sums sit in functions of their own: Warp's gradients need both.
 """
 
+import math
 from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 import pydantic
 import warp as wp
 
 from sim2real.actuators.law import DRIVES, Drive
-from sim2real.actuators.neural.network import Activation, Network
+from sim2real.actuators.neural.network import SAME_STEP, Activation, Network
 from sim2real.actuators.part import Group, Signals
 from sim2real.compute.batch import Field, Launch, kernel
+from sim2real.settings import Positive
 from sim2real.spatial.scalar import absolute, add, clamp, div, exp, maximum, minimum, mul, splat, sub  # noqa: F401
 
 # The memory's rows. From HISTORY on: past errors and speeds in pairs, newest first; then each LSTM's hidden and cell.
@@ -187,9 +189,23 @@ class NeuralDrive(Drive):
     """A learnt actuator model."""
 
     network: Annotated[Network, pydantic.BeforeValidator(_loaded)]  # an ONNX file; stored as its numbers
+    dt: Positive | None = None  # the step that the network was made for, if its file does not say [s]
 
     uses_feedforward = False
     law = _tangent_law
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_step(self) -> Self:
+        if self.dt and self.network.dt and not math.isclose(self.dt, self.network.dt, rel_tol=SAME_STEP):
+            raise ValueError(f"dt is {self.dt:g}, and the network's file says {self.network.dt:g}. Leave dt out")
+        return self
+
+    def assuming_step(self, dt: float) -> Drive:
+        return self if self.dt or self.network.dt else self.model_copy(update={"dt": dt})
+
+    def at_step(self, dt: float) -> Drive:
+        network = self.network.at_step(self.network.dt or self.dt or dt, dt)
+        return self.model_copy(update={"network": network, "dt": dt})
 
     def memory_size(self) -> int:
         return HISTORY + 2 * max(self.network.input_idx) + 2 * sum(layer.hidden for layer in self.network.layers)
