@@ -18,11 +18,23 @@ M1 = {
     **{"q_offset": 0.03, "friction_base": 0.02, "friction_viscous": 0.007},
 }
 M3 = M1 | {"model": "m3", "friction_base": 0.008, "load_friction_base": 0.14}
+NEWER = {  # Servos that the installed BAM lacks have its STS3215's law, with these constants.
+    "sts3215_12v": {"max_pwm": 0.97, "defaults": {}},
+    "waveshare_st3025": {"max_pwm": 1.0, "defaults": {"max_velocity": 1e9}},
+    "feetech_hls2915": {"max_pwm": 1.0, "defaults": {"max_velocity": 1e9}},
+}
+
+
+def without(fit, *keys):
+    return {key: value for key, value in fit.items() if key not in keys}
 
 
 def bam_model(fit):
     """BAM limits every XL330's current; here only a fit's own limit counts."""
-    model = load_model_from_dict(fit)
+    newer = NEWER.get(fit["actuator"])
+    model = load_model_from_dict(newer["defaults"] | fit | {"actuator": "sts3215"} if newer else fit)
+    if newer:
+        model.actuator.max_pwm = newer["max_pwm"]
     model.actuator.max_current = fit.get("max_current")
     return model
 

@@ -1,42 +1,29 @@
-"""Servo fits in the JSON format of Rhoban's BAM, and the firmware constants of the servos that they describe."""
+"""Servo fits in the JSON format of Rhoban's BAM, and the drive and friction that each describes."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pydantic
 
 from sim2real.actuators.drives import CurrentDrive, VoltageDrive
+from sim2real.actuators.firmware import (
+    FIRMWARE,
+    METAL_XL330,
+    METAL_XL330_LIMIT,
+    SERVOS,
+    VARIANT_OF,
+    check_law_is_simulated,
+    servo_named,
+)
 from sim2real.actuators.friction import Friction
 from sim2real.actuators.law import Drive
 from sim2real.actuators.part import UNLIMITED
 from sim2real.errors import InputError, unknown
 from sim2real.files import read_json, user_path
 from sim2real.settings import NonNegative, Positive, Settings, asset
-
-
-@dataclass(frozen=True)
-class Firmware:
-    kp: float  # the usual setting
-    voltage: float  # the usual supply [V]
-    error_gain: float = 1.0  # duty per radian and unit of kp
-    max_pwm: float = 1.0
-    max_velocity: float = UNLIMITED  # at which the target slews [rad/s]
-    damping: float | None = None  # c in I = kp error - c sqrt(kp) speed, for a servo that regulates current
-    max_current: float = UNLIMITED  # [A]
-
-
-FIRMWARE = {
-    "xl330": Firmware(200, 7.4, 4096 / (2 * math.pi * 256 * 885)),
-    "xl320": Firmware(32, 7.5, 0.05048199),
-    "mx64": Firmware(32, 15.0, 0.158, 0.9625),
-    "mx106": Firmware(32, 15.0, 0.158, 0.9625),
-    "sts3215": Firmware(32, 7.4, 0.166, 0.97, max_velocity=3400 * 2 * math.pi / 4096),
-    "erob80_50": Firmware(100, 48.0, damping=1.0, max_current=12.0),
-    "erob80_100": Firmware(100, 48.0, damping=2.0, max_current=12.0),
-}
 
 VOLTAGE_TERMS = ("error_gain_ratio", "max_velocity", "max_pwm", "max_supply_current")  # only where it sets a duty
 _STRIBECK = ("friction_stribeck", "dtheta_stribeck", "alpha")
@@ -54,6 +41,18 @@ MODEL_TERMS = {
 def shipped_fits() -> list[str]:
     """The names of the fits that ship with the package, such as `xl330/m6`."""
     return sorted(f"{file.parent.name}/{file.stem}" for file in asset("servos").glob("*/*.json"))
+
+
+def _shipped_file(name: str) -> Path:
+    """A servo's name alone means its m6, the model that has the terms of all the others."""
+    servo, _, model = name.partition("/")
+    check_law_is_simulated(servo)
+    servo, model = servo_named(servo), model.lower() or "m6"
+    if servo not in SERVOS:
+        raise InputError(f"{unknown('servo fit', name, SERVOS)} A path to a BAM JSON file works too.")
+    if f"{servo}/{model}" not in (fits := [fit for fit in shipped_fits() if fit.startswith(f"{servo}/")]):
+        raise InputError(f"Unknown servo fit '{name:.200}'. Choose from: {', '.join(fits)}.")
+    return asset("servos", servo, f"{model}.json")
 
 
 def friction_terms(fit: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,33 +110,41 @@ class ServoFit(Settings):
     # BAM ignores the rest. The numbers replace the firmware's usual ones.
     servo: str | None = None  # its name, if it only borrows the control law of `actuator`
     kp: Positive | None = None
+    vin: Positive | None = None  # the supply that it was fitted on [V]
     max_pwm: Annotated[Positive, pydantic.Field(le=1)] | None = None
     max_current: Positive | None = None  # in the motor [A]
     max_supply_current: Positive | None = None  # from the battery [A]
 
     @classmethod
     def load(cls, source: str | Path) -> Self:
-        """Read a JSON file, or a shipped fit by its name, such as `xl330/m6`."""
-        shipped = {f"{file.parent.name}/{file.stem}": file for file in asset("servos").glob("*/*.json")}
-        path = shipped.get(str(source).lower(), user_path(source))
-        if path.suffix.lower() != ".json" and not path.is_file():
-            raise InputError(f"{unknown('servo fit', str(source), shipped)} A path to a BAM JSON file works too.")
+        """Read a JSON file, or a shipped fit by its name: `xl330/m3`, `xl330`, or BAM's `feetech_sts3215_7_4V/m1`."""
+        path = user_path(source)
+        if path.suffix.lower() != ".json" and not os.path.isfile(path):  # noqa: PTH113 (`Path` raises on a long name.)
+            path = _shipped_file(str(source))
         return cls.parse(read_json(path), str(path))
 
-    @pydantic.model_validator(mode="before")
+    @pydantic.model_validator(mode="wrap")
     @classmethod
-    def _as_bam_reads_it(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        values = values | {
-            key: values[key].lower() for key in ("actuator", "model") if isinstance(values.get(key), str)
-        }
-        return {"R": 2.0} | values if str(values.get("actuator")).startswith("erob") else values
+    def _as_bam_reads_it(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        """The servo is settled before the keys are checked, since it decides which keys there may be."""
+        if not isinstance(values, dict) or not isinstance(values.get("actuator"), str):
+            return validate(values)
+        check_law_is_simulated(values["actuator"])
+        servo = servo_named(values["actuator"])
+        if servo not in SERVOS:
+            raise InputError(f"{unknown('servo', servo, SERVOS)} `sim2real identify --error-gain` fits any other.")
+        values = values | {"actuator": servo}
+        if isinstance(values.get("model"), str):
+            values["model"] = values["model"].lower()
+        if servo == METAL_XL330:
+            if {"current_limit", "max_supply_current"} <= values.keys():
+                raise InputError("'current_limit' and 'max_supply_current' are the same limit. Remove one.")
+            values.setdefault("max_supply_current", values.pop("current_limit", METAL_XL330_LIMIT))
+            values["actuator"] = VARIANT_OF[servo]
+        return validate({"R": 2.0} | values if servo.startswith("erob") else values)
 
     @pydantic.model_validator(mode="after")
     def _has_its_terms(self) -> Self:
-        if self.actuator not in FIRMWARE:
-            raise unknown("servo", self.actuator, FIRMWARE)
         if self.model not in MODEL_TERMS:
             raise unknown("friction model", self.model, MODEL_TERMS)
         for term in dict.fromkeys(MODEL_TERMS["m4"] + MODEL_TERMS["m6"]):
@@ -160,7 +167,7 @@ class ServoFit(Settings):
     @property
     def usual_voltage(self) -> float:
         """The supply that the servo usually runs on [V]."""
-        return FIRMWARE[self.actuator].voltage
+        return self.vin or FIRMWARE[self.actuator].voltage
 
     def stall_torque(self, voltage: float) -> float:
         """The motor's torque at rest and far from its target, within its limits and before friction [N m]."""

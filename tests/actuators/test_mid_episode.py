@@ -77,7 +77,7 @@ def test_bad_changes_are_refused():
 
 def test_every_shipped_fit_loads_by_its_name():
     files = list(asset("servos").glob("*/*.json"))
-    assert len(files) == 38
+    assert len(files) == 61
     for file in files:
         fit = ServoFit.load(f"{file.parent.name}/{file.stem}")
         assert (fit.model, fit.actuator) == (file.stem, file.parent.name.removesuffix("_metal"))

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
-from bench_logs import M1, M3, bam_model, make_log, parsed
+from bench_logs import M1, M3, bam_model, make_log, parsed, without
 
-from sim2real.actuators import ServoFit
+from sim2real.actuators.fits import ServoFit, shipped_fits
 from sim2real.identify.pendulum import Pendulums, dry_friction
-from sim2real.settings import asset
 
-SHIPPED = sorted(f"{file.parent.name}/{file.stem}" for file in asset("servos").glob("*/*.json"))
 BENCHES = {
     "xl330": {"kp": 300, "mass": 0.3},
     "xl320": {"kp": 32, "mass": 0.1},
     "sts3215": {"kp": 32, "mass": 1.0},
+    "sts3215_12v": {"kp": 32, "mass": 1.0, "vin": 12},
+    "waveshare_st3025": {"kp": 32, "mass": 1.0, "vin": 12},
+    "feetech_hls2915": {"kp": 8, "mass": 0.5, "vin": 12},
     "mx64": {"kp": 16, "mass": 1.5, "length": 0.15, "vin": 15},
     "mx106": {"kp": 16, "mass": 1.5, "length": 0.15, "vin": 15},
     "erob80_50": {"kp": 50, "mass": 5.0, "length": 0.5, "vin": 48},
@@ -18,9 +19,9 @@ BENCHES = {
 }
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", shipped_fits())
 def test_every_shipped_fit_swings_as_in_bam(name):
-    fit = ServoFit.load(name).model_dump()
+    fit = without(ServoFit.load(name).model_dump(), "command_delay", "max_supply_current")  # newer than this BAM
     bench = BENCHES[fit["actuator"]]
     logs = parsed([make_log(fit, "sin_sin", seconds=2, **bench), make_log(fit, "lift_and_drop", seconds=3, **bench)])
     assert min(np.ptp(log.position) for log in logs) > 0.3
