@@ -1,6 +1,6 @@
 """Fits a folder of bench logs, and times a candidate's evaluation beside BAM's own simulator.
 
-The fit is the whole command with its defaults, in a process of its own: start-up, left-out folds and report included.
+The fit is the whole command for an m6, in a process of its own: start-up, left-out folds and report included.
 BAM scores a candidate as its fitter does, on all logs at once in NumPy, on one thread. Ours is timed on one thread too.
 """
 
@@ -22,7 +22,7 @@ from sim2real.compute.batch import available_cores
 from sim2real.identify.logs import DT, Log, read_logs
 from sim2real.identify.pendulum import Pendulums
 
-CANDIDATES = 768  # as in a generation of the default fit
+CANDIDATES = 768  # as in a generation of that fit
 TARGETS = {"error": 0.035, "seconds": 60.0, "ratio": 100.0}
 
 
@@ -65,7 +65,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "sim2real", "identify", args.logs, "--out", f"{folder}/fit.json", "--json"]
         start = time.perf_counter()
-        done = subprocess.run([*command, *args.options], stdout=subprocess.PIPE)
+        done = subprocess.run([*command, "--model", "m6", *args.options], stdout=subprocess.PIPE)
         seconds = time.perf_counter() - start
     if done.returncode:
         return done.returncode

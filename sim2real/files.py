@@ -51,11 +51,16 @@ def read_json(path: Path, limit: int = TEXT_LIMIT) -> dict[str, Any]:
     return parse_json(read_text(path, limit), str(path))
 
 
-def parse_json(text: str, source: str) -> dict[str, Any]:
+def parse_json_value(text: str, source: str) -> Any:
+    """Any JSON value. A key that an object has twice is an error."""
     try:
-        values = json.loads(text, object_pairs_hook=_distinct_keys)
+        return json.loads(text, object_pairs_hook=_distinct_keys)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON ({error}). Mend it or restore a whole copy.") from None
+
+
+def parse_json(text: str, source: str) -> dict[str, Any]:
+    values = parse_json_value(text, source)
     if not isinstance(values, dict):
         raise InputError(f"{source} must hold one JSON object, {{...}}. Check that it is the right file.")
     return values

@@ -1,6 +1,5 @@
 """BAM's bench logs, raw or processed: one JSON file for each run of a servo that swings a pendulum."""
 
-import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from sim2real.errors import InputError
-from sim2real.files import parse_json, read_text
+from sim2real.files import parse_json_value, read_text
 
 DT = 0.005  # BAM's step, and the trainer's [s]
 GRAVITY = 9.80665  # [m/s^2]
@@ -17,6 +16,7 @@ MAX_LOGS = 1000
 DURATIONS = (0.5, 120.0)  # [s]
 MAX_GAP = 0.25  # between two entries [s]
 MAX_ANGLE = 4 * math.pi  # [rad]
+MAX_JUMP = {"position": math.pi, "goal_position": 1.75 * math.pi}  # A goal may step, but not a turn [rad].
 MAX_SPEED = 100.0  # [rad/s]
 VOLTAGE_TOLERANCE = 0.2  # between `vin` and what the servo measured, as a share
 HEADER = {  # the most that is plausible, and the unit
@@ -58,6 +58,11 @@ class Log:
         """Of gravity on the level arm [N m]."""
         return (self.mass + self.arm_mass / 2) * GRAVITY * self.length
 
+    @property
+    def motion(self) -> float:
+        """The mean distance from where it starts, which is the error of a servo that never moves [rad]."""
+        return float(np.abs(self.position - self.position[0]).mean())
+
     @classmethod
     def parse(cls, values: dict[str, Any], name: str, vin: float | None = None) -> Self:
         """`vin` stands in where the log gives no voltage."""
@@ -85,7 +90,7 @@ class Log:
             kp=header_number(values, "kp"),
             vin=_voltage(values, entries, vin),
             damping=header_number(values, "damping", zero=True) if "damping" in values else None,
-            start_speed=float(_column(entries[:1], "speed")[0]) if "speed" in entries[0] else 0.0,
+            start_speed=_start_speed(entries[0], position),
             position=position,
             goal=goal,
             enabled=enabled[np.searchsorted(time, grid + DT / 2) - 1] > 0,  # It changes at the entry that shows it.
@@ -120,11 +125,7 @@ def read_logs(folder: Path, vin: float | None = None) -> tuple[list[Log], list[s
 
 def _read(path: Path) -> dict[str, Any]:
     """Empty for JSON that is whole, but no object."""
-    text = read_text(path)
-    try:
-        values = json.loads(text)
-    except (ValueError, RecursionError):
-        return parse_json(text, str(path))
+    values = parse_json_value(read_text(path), str(path))
     return values if isinstance(values, dict) else {}
 
 
@@ -187,12 +188,24 @@ def _angles(entries: list[dict[str, Any]], key: str) -> np.ndarray:
     if (most := np.abs(angles).max()) > MAX_ANGLE:
         raise InputError(f"'{key}' reaches {most:.4g}, which looks like degrees or encoder counts. Give it in radians.")
     jumps = np.abs(np.diff(angles))
-    if key == "position" and jumps.max() > math.pi:
+    if jumps.max() > MAX_JUMP[key]:
         raise InputError(
-            f"'position' jumps by {jumps.max():.3g} after entry {jumps.argmax() + 1}. "
+            f"'{key}' jumps by {jumps.max():.3g} after entry {jumps.argmax() + 1}. "
             "Give it in radians from hanging, without wrapping, and remove entries that were misread."
         )
     return angles
+
+
+def _start_speed(first: dict[str, Any], position: np.ndarray) -> float:
+    """The only speed that a replay uses [rad/s]. The positions that follow must bear it out."""
+    speed = float(_column([first], "speed")[0]) if "speed" in first else 0.0
+    fastest = np.abs(np.diff(position[:11])).max() / DT
+    if abs(speed) > 3 * fastest + 1.0:
+        raise InputError(
+            f"'speed' starts at {speed:.4g}, and 'position' moves at {fastest:.2g} rad/s at most. "
+            "Give 'speed' in rad/s, not in rpm or the servo's units, or leave it out."
+        )
+    return speed
 
 
 def _voltage(values: dict[str, Any], entries: list[dict[str, Any]], fallback: float | None) -> float:

@@ -43,7 +43,8 @@ def plot_models(figure: Figure, results: Sequence[Result]) -> None:
 
 
 def plot_friction(figure: Figure, results: Sequence[Result], chosen: Result, logs: Sequence[Log]) -> None:
-    load = max(1e-3, *(log.level_torque * np.abs(np.sin(log.position)).max() for log in logs))
+    zero = chosen.fit.q_offset or 0.0
+    load = max(1e-3, *(log.level_torque * np.abs(np.sin(log.position + zero)).max() for log in logs))
     top_speed = max(0.1, *(np.percentile(np.abs(np.diff(log.position)), 99) / DT for log in logs))
     by_speed, by_load = figure.subplots(1, 2)
 

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from sim2real.actuators.fits import FIRMWARE, MODEL_TERMS, ServoFit
+from sim2real.actuators.firmware import FIRMWARE, SERVOS, VARIANT_OF, servo_named
+from sim2real.actuators.fits import MODEL_TERMS, ServoFit
 from sim2real.actuators.part import UNLIMITED
 from sim2real.errors import InputError, unknown
 from sim2real.identify.logs import DT, Log
@@ -20,6 +21,8 @@ NUMBERS = {*COMMON, *OPTIONAL, *BY_MODEL, "kp", "max_pwm"}
 STAND_IN = "sts3215"  # The one servo in BAM whose file sets its gain, so a new servo's file loads there as this one.
 CURRENT_MODE = "xl330i"  # BAM's name for an XL330 in a mode that the trainer does not have
 MAX_DELAY = 0.06  # [s]
+MAX_OFFSET = 0.2  # how far q_offset is searched from a rough value [rad]
+MAX_OVERVOLTAGE = 2  # times the usual supply; more is a mistake of units, or a recorder's default
 MAX_OVERLOAD = 10  # stall torques; a heavier pendulum is a mistake of units
 TIME_CONSTANT = 0.04  # armature R / kt^2, as small geared servos have it [s]
 
@@ -32,6 +35,7 @@ class Servo:
         known: What its fits hold that is not searched, under BAM's names.
         extra: Which of `OPTIONAL` are searched.
         usual: The kt, R and armature that the search starts from, and reaches a factor of `reach` from.
+        q_offset: The same for the bench's offset: minus the angle at which the arm hangs [rad].
     """
 
     name: str
@@ -40,6 +44,7 @@ class Servo:
     usual: tuple[float, float, float]
     reach: tuple[float, float, float]
     vin: float  # [V]
+    q_offset: float = 0.0
 
     @classmethod
     def of(
@@ -50,8 +55,8 @@ class Servo:
         fixed: Mapping[str, float] | None = None,
         extra: Sequence[str] = (),
     ) -> Self:
-        """A servo in `FIRMWARE`, or with `error_gain` [duty per radian and unit of kp] any that sets a duty."""
-        name, fixed = (name or _named_in(logs)).lower(), dict(fixed or {})
+        """A servo in `SERVOS`, or with `error_gain` [duty per radian and unit of kp] any that sets a duty."""
+        name, fixed = servo_named(name or _named_in(logs)), dict(fixed or {})
         extra = tuple(dict.fromkeys(extra))
         for parameter in fixed.keys() - NUMBERS:
             raise unknown("parameter for --fix", parameter, NUMBERS)
@@ -65,19 +70,21 @@ class Servo:
             raise InputError("A fit needs a log with a mass on the arm, and one with the torque on. Record some.")
         vin = max(log.vin for log in logs)
 
-        if name in FIRMWARE:
+        if name in SERVOS:
             if error_gain is not None:
                 raise InputError(f"The gain of the {name} is known. Use --fix error_gain_ratio=X, or another name.")
-            m1 = ServoFit.load(f"{name}/m1")
-            _check_loads(logs, m1.kt * vin / m1.R)
-            return cls(name, {"actuator": name} | fixed, extra, (m1.kt, m1.R, m1.armature), (3, 4, 10), vin)
+            shipped = ServoFit.load(name if name not in FIRMWARE else f"{name}/m1")
+            _check_loads(logs, shipped.kt * vin / shipped.R)
+            firmware = shipped.model_dump(include={"actuator", "max_supply_current"}) | {"vin": vin}
+            return cls(name, firmware | fixed, extra, (shipped.kt, shipped.R, shipped.armature), (3, 4, 10), vin)
         if error_gain is None:
-            raise InputError(f"{unknown('servo', name, FIRMWARE)} For a new servo, give its --error-gain.")
+            raise InputError(f"{unknown('servo', name, SERVOS)} For a new servo, give its --error-gain.")
         firmware = {
             "actuator": STAND_IN,
             "servo": name,
             "kp": sorted(log.kp for log in logs)[(len(logs) - 1) // 2],
             "error_gain_ratio": error_gain / FIRMWARE[STAND_IN].error_gain,
+            "vin": vin,
             "max_pwm": 1.0,
             "max_velocity": UNLIMITED,
         }
@@ -86,6 +93,11 @@ class Servo:
     def around(self, fit: ServoFit) -> Self:
         """The same servo, searched near a rough fit."""
         return replace(self, usual=(fit.kt, fit.R, fit.armature), reach=(3, 4, 10))
+
+    def models(self) -> list[str]:
+        """The friction models that have every fixed term, and something left to search."""
+        fixed = self.known.keys() & BY_MODEL
+        return [model for model, terms in MODEL_TERMS.items() if fixed <= {*terms} and self.space(model).axes]
 
     def check_fixed(self, models: Sequence[str]) -> None:
         """Refuse a fixed value that none of `models` has, or that no fit may hold."""
@@ -114,7 +126,7 @@ class Servo:
         for term in BY_MODEL:
             axes[term] = Axis(0.0, 0.5 / stall, 0.0) if term.endswith("_quad") else Axis(0.0, 1.0, 0.05)
         return axes | {
-            "q_offset": Axis(-0.2, 0.2, 0.0),
+            "q_offset": Axis(self.q_offset - MAX_OFFSET, self.q_offset + MAX_OFFSET, self.q_offset),
             "friction_base": Axis(0.0, 0.25 * stall, 0.02 * stall),
             "friction_stribeck": Axis(0.0, 0.25 * stall, 0.005 * stall),
             "friction_viscous": Axis(0.0, 2 * braking, 0.1 * braking),
@@ -143,12 +155,20 @@ def fit_at(space: Space, place: np.ndarray) -> ServoFit:
 
 def check_logs_are_of(name: str, logs: Sequence[Log]) -> None:
     """A log's `motor` is free text, so only the name of another servo that we know counts against it."""
+    name = servo_named(name)
+    firmware = FIRMWARE.get(name) or FIRMWARE.get(VARIANT_OF.get(name, ""))
     for log in logs:
         if log.motor == CURRENT_MODE:
             raise InputError(f"{log.name} was recorded in current mode ({CURRENT_MODE}). Record in position mode.")
-        if log.motor in FIRMWARE and log.motor != name:
+        motor = servo_named(log.motor)
+        if motor in SERVOS and VARIANT_OF.get(motor, motor) != VARIANT_OF.get(name, name):
             raise InputError(f"{log.name} is a log of the {log.motor}, not the {name}. Move it out, or name that one.")
-        usual = FIRMWARE[name].damping if name in FIRMWARE else None
+        if firmware and log.vin > MAX_OVERVOLTAGE * firmware.voltage:
+            raise InputError(
+                f"{log.name} has a supply of {log.vin:g} V, and the {name} runs on about {firmware.voltage:g}. "
+                "Give 'vin' and 'input_volts' in volts, as they were on the bench."
+            )
+        usual = firmware.damping if firmware else None
         if log.damping is not None and log.damping != (usual or 0.0):
             raise InputError(
                 f"{log.name} was recorded with a firmware damping of {log.damping:g}, and the {name} is simulated with "
@@ -157,7 +177,7 @@ def check_logs_are_of(name: str, logs: Sequence[Log]) -> None:
 
 
 def _named_in(logs: Sequence[Log]) -> str:
-    names = sorted({log.motor for log in logs} - {""})
+    names = sorted({servo_named(log.motor) for log in logs} - {""})
     if len(names) != 1:
         raise InputError(f"The logs name {' and '.join(names) or 'no servo'}. Say which to fit with --servo.")
     return names[0]

@@ -11,8 +11,9 @@ from sim2real.errors import InputError
 from sim2real.identify.fitting import Effort, Result, fit_model, narrowed, recommend, replay
 from sim2real.identify.logs import Log
 from sim2real.identify.pendulum import Pendulums
-from sim2real.identify.servo import Servo, check_logs_are_of
+from sim2real.identify.servo import MAX_OFFSET, Servo, check_logs_are_of
 from sim2real.identify.uncertainty import MIN_LOGS, Uncertainty, refit
+from sim2real.identify.zero import check_replayable, zeroed
 
 STUDY_VERSION = 1
 POOR = 0.25  # An error above this share of the motion is no fit.
@@ -32,6 +33,7 @@ class Study:
     @classmethod
     def of_fit(cls, logs: Sequence[Log], fit: ServoFit, threads: int | None = None) -> Self:
         check_logs_are_of(fit.servo or fit.actuator, logs)
+        check_replayable(logs, fit.model_dump(), threads)
         pendulums = Pendulums(logs, threads)
         result = replay(pendulums, fit)
         return cls(logs, [result], result, pendulums.positions(fit.model_dump()))
@@ -55,6 +57,7 @@ class Study:
         if resamples and len(logs) < MIN_LOGS:
             raise InputError(f"Resampling needs at least {MIN_LOGS} logs, and there are {len(logs)}. Record more.")
         pendulums = Pendulums(logs, threads)
+        servo = zeroed(logs, servo, threads, np.random.default_rng([seed, 3]))
         servo = narrowed(pendulums, servo, effort, np.random.default_rng([seed, 0]))
         results = []
         for model in models:
@@ -79,10 +82,12 @@ class Study:
             found.append(
                 f"Recommended: {self.chosen.fit.model}. It is the simplest that does as well as any on left-out logs."
             )
-        if errors.mean() > POOR * np.mean([np.abs(log.position - log.position[0]).mean() for log in self.logs]):
+        if errors.mean() > POOR * np.mean([log.motion for log in self.logs]):
             found.append("The error is over a quarter of the motion. Check the servo, and each log's mass, length, kp.")
         if odd := [log.name for log, error in zip(self.logs, errors, strict=True) if error > ODD * np.median(errors)]:
             found.append(f"Far worse than the other logs: {', '.join(odd)}. Check the header and the plot of each.")
+        if abs(zero := -(self.chosen.fit.q_offset or 0.0)) > MAX_OFFSET:
+            found.append(f"The fit has the arm hang at {zero:.2f} rad, not at zero. Its q_offset allows for that.")
         if self.chosen.at_bound:
             found.append(f"On a bound of the search: {', '.join(self.chosen.at_bound)}. --fix can set any value.")
         if self.uncertainty and self.uncertainty.undetermined:

@@ -13,6 +13,7 @@ from engine_cases import simulation
 from sim2real.actuators import ServoFit
 from sim2real.experiments.compose import compose_training, search_path
 from sim2real.experiments.job import plan_job
+from sim2real.identify.fitting import Result, recommend
 from sim2real.learn.trainer import Trainer
 
 HASTY = ("--generations", 2, "--starts", 1)
@@ -86,6 +87,20 @@ def test_all_models_are_compared_in_a_page_that_keeps_text_as_text(tmp_path, cap
     assert page.text.count(nasty) == 2 and f"{1000 * found['models']['m5']['left_out_error']:.1f}" in page.text
 
 
+@pytest.mark.parametrize(
+    ("options", "models"),
+    [("", "m1 m2 m3 m4 m5 m6"), ("--fix load_friction_base=0.14", "m3 m4"), ("--folds 0", "m6")],
+)
+def test_the_default_model_is_chosen_on_left_out_logs(options, models, tmp_path, capsys):
+    folder = saved(make_logs(M3, NAMES[:1], seconds=1), tmp_path)
+    assert identify(folder, "--out", tmp_path / "fit.json", "--json", *HASTY, *options.split()) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert list(found["models"]) == models.split()
+    left_out = [model["left_out_errors"] for model in found["models"].values()]
+    results = [Result(name, None, np.array(errors)) for name, errors in zip(found["models"], left_out, strict=True)]
+    assert ServoFit.load(tmp_path / "fit.json").model == (recommend(results).fit if len(results) > 1 else "m6")
+
+
 def test_evaluate_only_replays(logs, tmp_path, capsys):
     (tmp_path / "true.json").write_text(json.dumps(M3))
     assert identify(logs, "--evaluate", tmp_path / "true.json", "--json") == 0
@@ -127,6 +142,7 @@ def test_bad_options_get_one_message_and_write_nothing(arguments, message, logs,
         ({"mass": 90}, "", "Give 'mass' and 'arm_mass' in kg"),
         ({"mass": 0, "arm_mass": 0}, "", "needs a log with a mass"),
         ({"motor": "xl33O"}, "", "Closest: 'xl330'. For a new servo, give its --error-gain"),
+        ({"vin": 74}, "", "supply of 74 V, and the xl330 runs on about 7.4"),
         ({"motor": ""}, "", "Say which to fit with --servo"),
         ({"motor": "xl330i"}, "--servo xl330", "current mode"),
         ({"motor": "erob80_50", "damping": 3}, "", "firmware damping of 3"),

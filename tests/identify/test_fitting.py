@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from bench_logs import M1, M3, NAMES, assert_recovered, bam_model, make_log, make_logs, parsed
+from bench_logs import M1, M3, NAMES, assert_recovered, bam_model, make_log, make_logs, parsed, without
 
 from sim2real.actuators import ServoFit
 from sim2real.identify.fitting import Effort, Result, assign_folds, recommend
@@ -25,7 +25,7 @@ def test_planted_parameters_and_delay_are_recovered():
 
 
 def test_a_planted_m6_is_recovered_in_its_motor_and_its_friction():
-    planted = ServoFit.load("xl330_metal/m6").model_dump()
+    planted = without(ServoFit.load("xl330_metal/m6").model_dump(), "max_supply_current")
     result = study(make_logs(planted), ["m6"], Effort(starts=4, folds=0)).chosen
     motor = {key: planted[key] for key in ("kt", "R", "armature")}
     assert_recovered(result.fit, motor, 0.05)
@@ -41,7 +41,7 @@ def test_a_new_servo_is_fitted_from_its_gain_and_replays_in_bam():
     logs = make_logs(planted, setups=((20, 0.8), (60, 2.0)), model=model, motor="Acme-9", vin=12)
     fit = study(logs, ["m1"], error_gain=0.07).chosen.fit
     assert_recovered(fit, planted, 0.03)
-    assert fit.servo == "acme-9" and fit.drive().gain == pytest.approx(20 * 0.07)
+    assert (fit.servo, fit.usual_voltage) == ("acme-9", 12) and fit.drive().gain == pytest.approx(20 * 0.07)
     in_bam = parsed([make_log(fit.plain(), "up_and_down", kp=20, mass=0.8, vin=12)])
     assert Pendulums(in_bam, 1).errors(fit.model_dump()).max() < 1e-4
 

@@ -77,6 +77,9 @@ def test_strays_and_copies_are_named_and_lengths_may_differ(tmp_path):
         (edited(position=lambda q, _: math.degrees(q)), "'position'.*degrees"),
         (edited(goal_position=lambda q, _: math.degrees(q)), "'goal_position'.*degrees"),
         (edited(position=lambda q, _: q % math.tau), "without wrapping"),
+        (edited(goal_position=lambda q, _: q % math.tau), "'goal_position' jumps by 6.28"),
+        (edited(position=lambda q, _: round(2048 + 651.9 * q)), "'position'.*encoder counts"),
+        (edited(speed=lambda *_: 4), "Give 'speed' in rad/s"),
         (edited(position=lambda q, k: math.nan if k == 9 else q), "entry 10 has nan for 'position'"),
         (edited(position=lambda q, _: str(q)), "entry 1 has '0.0' for 'position'"),
         (edited(drop=["torque_enable"]), "entry 1 has no 'torque_enable'"),
@@ -99,6 +102,13 @@ def test_a_damaged_log_is_refused_by_name(log, message, tmp_path):
 def test_a_truncated_file_is_refused_by_name(size, tmp_path):
     (saved([CLEAN], tmp_path) / "cut.json").write_text(json.dumps(CLEAN)[:size])
     with pytest.raises(InputError, match=r"cut\.json is not valid JSON"):
+        read_logs(tmp_path)
+
+
+@pytest.mark.parametrize("key", ["mass", "position"])
+def test_a_key_written_twice_is_refused(key, tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps(CLEAN).replace(f'"{key}":', f'"{key}": 0.1, "{key}":', 1))
+    with pytest.raises(InputError, match=rf"run\.json .*'{key}' appears twice"):
         read_logs(tmp_path)
 
 

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     goal("--evaluate", metavar="FILE.json", help="only replay this fit, or a shipped one such as xl330/m6")
     add("--servo", metavar="NAME", help="such as xl330; default: the one that the logs name")
     add("--error-gain", type=float, metavar="X", help="for a new servo: its duty per radian of error and unit of kp")
-    add("--model", type=str.lower, choices=(*MODELS, "all"), help="the friction model (m6); all recommends one")
+    add("--model", type=str.lower, choices=(*MODELS, "all"), help="default: the best on left-out logs")
     add("--fit", action="append", metavar="NAME", help="also fit this, such as command_delay or max_current")
     add("--fix", action="append", metavar="NAME=VALUE", help="hold a parameter, such as kt=0.36")
     add("--vin", type=float, metavar="VOLTS", help="the supply of logs that have no 'vin'")
@@ -94,8 +94,11 @@ def _fit(args: argparse.Namespace, logs: "list[Log]") -> "tuple[Study, list[str]
     if config:
         _check_writable(config, ".yaml", uncertainty.is_config, "a config that identify wrote")
     servo = Servo.of(logs, args.servo, args.error_gain, _fixed(args.fix or []), args.fit or [])
-    models = MODELS if args.model == "all" else [args.model or "m6"]
     effort = Effort(**{name: getattr(args, name) for name in EFFORT if getattr(args, name) is not None})
+    if args.model:
+        models = list(MODELS) if args.model == "all" else [args.model]
+    else:  # With nothing left out to compare them on, it is the largest.
+        models = (servo.models() if min(len(logs), effort.folds) > 1 else []) or ["m6"]
     resamples = (args.resamples or RESAMPLES) if config else 0
     study = Study.by_fitting(logs, servo, models, effort, resamples, args.seed or 0, args.threads, say)
 
