@@ -1,6 +1,8 @@
+# ${scaled:0.3,m/s} is 0.3 m/s on the reference robot, and scales with another. docs/robots.md lists the other resolvers.
 defaults:
   - _self_
   - task: velocity
+  - robot/shared/keys@robot
   - robot: microduck
   - randomization: default
   - actuator: bam_backlash # After randomization, because it drops the ranges that its servos do not have.
@@ -16,14 +18,14 @@ defaults:
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 30_000_000 # of all environments together
+max_steps: ${ticks:30_000_000} # of all environments together
 run_dir: null # by default a new folder under runs/
 resume: false # a run folder, or true for run_dir
 init_from: null # a run folder, an ONNX file or a task's name, whose policy the actor begins as
 real_actuator: null # what policies are judged on, if not the actuator that they train on
 
 selection:
-  every_steps: 1_000_000 # between evaluations and checkpoints
+  every_steps: ${ticks:1_000_000} # between evaluations and checkpoints
   patience: 4 # Once passing, end after this many evaluations without a clear gain.
   min_gain: 0.1
 

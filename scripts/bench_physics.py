@@ -12,16 +12,14 @@ import mujoco
 import mujoco.batch
 import numpy as np
 
-from sim2real.evaluate import EvalConfig
-from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.evaluate.scorecard import as_trained
 from sim2real.evaluate.simulated import SimulatedRobots
 from sim2real.physics import PhysicsConfig, Simulation
-from sim2real.physics.simulation import DECIMATION
 from sim2real.runtime import ControlLoop, Policy
 
 
 def walking_robots(policy: Policy, num_envs: int, physics: PhysicsConfig) -> Simulation:
-    config = EvalConfig.parse(standard_conditions(policy.training))
+    config = as_trained(policy)
     sim = Simulation(config.checked_robot(), config.actuator, config.randomization, num_envs, physics)
     robots, loop = SimulatedRobots(sim, policy.interface), ControlLoop(policy, np.zeros(num_envs))
     twist = np.random.default_rng(0).uniform((-0.2, -0.1, -1), (0.4, 0.1, 1), (num_envs, 3))
@@ -75,7 +73,7 @@ def main() -> None:
             seconds[step, column] = time.perf_counter() - began
     gap = np.abs(reference.qvel - arrays.qvel.numpy()).max()
 
-    ours, theirs = args.num_envs / DECIMATION / np.median(seconds, axis=0)
+    ours, theirs = args.num_envs / config.robot.decimation / np.median(seconds, axis=0)
     print(f"{args.num_envs} environments, {sim.model.nv} DOFs, {sim.batch.threads} threads, {sim.batch.width} lanes")
     print(f"aba           {ours:9,.0f} control steps/s")
     print(f"mujoco.batch  {theirs:9,.0f} control steps/s")

@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2real.evaluate import Bench, EvalConfig
 from sim2real.evaluate.bench import CHAINS
-from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.evaluate.scorecard import as_trained
 from sim2real.runtime import Policy
 from sim2real.tasks.velocity.scorecard import COMMANDS, SECONDS, SETTLED, fell
 
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--engine", default="mujoco")
     args = parser.parse_args()
     policy = Policy.load(args.policy)
-    conditions = standard_conditions(policy.training)
+    conditions = as_trained(policy).plain()
     conditions["physics"]["engine"] = args.engine
 
     bench = Bench(EvalConfig.parse(conditions))

@@ -1,8 +1,6 @@
 """What every typed config has in common: strict validation, ranges, and one-line messages."""
 
 from collections.abc import Callable, Iterator
-from importlib import resources
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import pydantic
@@ -88,8 +86,3 @@ class Settings(pydantic.BaseModel):
     def plain(self) -> dict[str, Any]:
         """The settings as dictionaries, lists, strings and numbers, which `parse` reads back."""
         return self.model_dump(mode="json", serialize_as_any=True)
-
-
-def asset(*parts: str) -> Path:
-    """The path of a file or folder shipped under assets/."""
-    return Path(str(resources.files("sim2real.assets"))).joinpath(*parts)

@@ -1,13 +1,10 @@
-"""What to learn. Each task has commands, reward terms and a scorecard; configs name them."""
+"""What to learn. Each task is one class, with its settings, scorecard and stress trials; configs name it."""
 
-from sim2real.registry import PROBES, SCENERIES, SCORECARDS, TASKS
+from sim2real.registry import CRITIC_INPUTS, REWARDS, TASKS, TERMINATIONS
 
-# By location, so that judging a policy does not import torch.
-for _name in ("velocity", "velocity_rough", "velstand", "sitstand", "ground_pick", "ball_kick"):
+# By location, so that judging a policy imports neither the other tasks nor the terms, which need torch.
+_NAMES = ("velocity", "velocity_rough", "velstand", "sitstand", "ground_pick", "ball_kick")
+for _name in _NAMES:
     TASKS.register_lazily(_name, f"{__name__}.{_name}.task:{_name.title().replace('_', '')}Task")
-    _scorecard = "walking" if _name == "velocity" else _name
-    SCORECARDS.register_lazily(_name, f"{__name__}.{_name}.scorecard:{_scorecard}_scorecard")
-for _name in ("velocity", "velocity_rough", "velstand"):
-    PROBES.register_lazily(_name, f"{__name__}.velocity.probe:WALKING")
-SCENERIES.register_lazily("velocity_rough", f"{__name__}.velocity_rough.scorecard:TERRAIN")
-SCENERIES.register_lazily("ball_kick", f"{__name__}.ball_kick.scorecard:BALL")
+for _terms in (REWARDS, TERMINATIONS, CRITIC_INPUTS):
+    _terms.defer(f"{__name__}.terms", f"{__name__}.forces", *(f"{__name__}.{name}.terms" for name in _NAMES))

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import torch
 
-from sim2real.env import Environment
-from sim2real.env.task import critic_input, reward
+from sim2real.env import Environment, critic_input, reward
 from sim2real.errors import InputError
 from sim2real.physics.constraints import Kind
 from sim2real.settings import NonNegative

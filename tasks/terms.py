@@ -1,17 +1,17 @@
-"""Reward terms and critic inputs that suit any task."""
+"""Reward terms, termination terms and privileged observations that suit any task."""
 
+import math
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
 import torch
 
-from sim2real.env import Environment
-from sim2real.env.task import critic_input, reward
+from sim2real.env import Environment, critic_input, reward, termination
 from sim2real.errors import unknown
 from sim2real.physics.sensors.clearance import is_measurable
 from sim2real.robot import Robot
 from sim2real.robot.kinds import Kind, joint_kinds
-from sim2real.settings import Positive
+from sim2real.settings import Positive, Share
 
 Widths = tuple[tuple[str, float | None], ...]
 
@@ -98,9 +98,27 @@ def crowding(env: Environment, margin: Positive) -> torch.Tensor:
     return clearance.depth.torch()[:, 0] / margin
 
 
+@termination
+def tilted(env: Environment, limit: Positive) -> torch.Tensor:
+    """The trunk is more than `limit` [rad] from upright."""
+    return env.state.gravity_b[:, 2] > -math.cos(limit)
+
+
+@termination
+def trunk_low(env: Environment, share: Share) -> torch.Tensor:
+    """The trunk is under this share of its height at home."""
+    return env.state.height < share * env.state.home_height
+
+
+@termination
+def body_contact(env: Environment) -> torch.Tensor:
+    """A link that is not a foot is on the ground."""
+    return env.state.body_contact
+
+
 @critic_input("twist")
 def true_twist(env: Environment) -> torch.Tensor:
-    return env.state.twist * env.tensor((1.0, 1.0, 0.1))
+    return env.state.twist * env.tensor((1.0, 1.0, env.scaled(0.1, "m")))
 
 
 @critic_input("feet")
@@ -110,7 +128,7 @@ def foot_contact(env: Environment) -> torch.Tensor:
 
 @critic_input("feet")
 def foot_time(env: Environment) -> torch.Tensor:
-    return env.state.foot_time.clamp(max=0.5)
+    return env.state.foot_time.clamp(max=env.scaled(0.5, "s"))
 
 
 @critic_input("feet")

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from sim2real.robot import Robot, RobotConfig
-from sim2real.settings import asset
+from sim2real.shipped import asset
 
 MICRODUCK = asset("robots", "microduck", "microduck.xml")
 QUADRUPED = asset("robots", "quadruped", "quadruped.xml")

@@ -18,7 +18,7 @@ from sim2real.interface.metadata import METADATA_KEY, read_metadata
 from sim2real.learn.config import TrainConfig
 from sim2real.runs.folder import RunFolder
 from sim2real.runtime.recording import Recording
-from sim2real.settings import asset
+from sim2real.shipped import asset
 
 STORED = RunFolder(Path(__file__).parent / "stored" / "format_1")
 ODD = [None, True, -1, 0, 10**400, 1e308, float("nan"), "", "x", "${x}", "\0", "~nobody_here/a", [], [[]], {}, {"a": 1}]

@@ -20,7 +20,8 @@ from sim2real.files import MEGABYTE, check_version, parse_json, read_bytes, read
 from sim2real.learn.checkpoints import SIZE_LIMIT, load_checkpoint, save_checkpoint
 from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
-from sim2real.settings import Range, Settings, asset
+from sim2real.settings import Range, Settings
+from sim2real.shipped import asset
 
 SAVED_AS = {
     "UTF-8 with a mark": lambda text: text.encode("utf-8-sig"),

@@ -1,7 +1,7 @@
-# BAM servos with gear play, and the encoder behind it.
+# BAM servos with gear play, and the encoder behind it. By default they are the robot's own.
 kind: BacklashEncoderBamActuator
-params: xl330/m6 # a shipped fit, or a BAM JSON file
-kp: null # the firmware's gain; by default the servo's usual one, 200 for the XL330
-max_current: null # in the motor [A]
-max_supply_current: null # from the battery [A]
-joints: {} # any of the four settings above for some joints: {"*_knee": {params: xl330_metal/m6}}
+params: ${robot.servos.params} # a shipped fit, or a BAM JSON file
+kp: ${robot.servos.kp} # the firmware's gain; by default the servo's usual one, 200 for the XL330
+max_current: ${robot.servos.max_current} # in the motor [A]
+max_supply_current: ${robot.servos.max_supply_current} # from the battery [A]
+joints: {} # over the robot's own; any of the four settings above for some joints: {"*_knee": {params: xl330_metal/m6}}

@@ -1,9 +1,9 @@
 # @package _global_
-# BAM's simplest fit, with constant dry friction and no gear play, for comparison. Policies are still judged on m6.
+# BAM's simplest fit, with constant dry friction and no gear play, for comparison. Policies are still judged on the robot's own.
 defaults:
   - bam
 
 actuator:
-  params: xl330/m1
+  params: ${fit:m1}
 real_actuator:
-  params: xl330/m6
+  params: ${robot.servos.params}

@@ -6,8 +6,8 @@ actuator:
   clamps: [] # applied in order, such as [{kind: MaxEffortClamp, max_effort: 0.96}]
   delay_steps: 0 # physics steps, on top of randomization.delay_range
   delay_s: 0 # likewise, in seconds
-  friction: xl330/m6 # a servo fit to take it from, or its terms: {friction_base: 0.005, friction_viscous: 0.05}
-  armature: xl330/m6 # likewise, or a number [kg m^2]
+  friction: ${robot.servos.params} # a servo fit to take it from, or its terms: {friction_base: 0.005, friction_viscous: 0.05}
+  armature: ${robot.servos.params} # likewise, or a number [kg m^2]
   gear_play: true
   implicit: null # {} for the implicit mode, or its options
   usd: null # a USD file whose actuators become the first entries of `joints`

@@ -1,8 +1,8 @@
-num_steps_per_env: 8
+num_steps_per_env: ${ticks:8}
 num_learning_epochs: 2
 num_mini_batches: 12
-gamma: 0.97
-lam: 0.95
+gamma: ${decay:0.97}
+lam: ${decay:0.95}
 clip_param: 0.4
 entropy_coef: 0.002
 max_grad_norm: 1.0

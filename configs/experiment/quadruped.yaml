@@ -3,10 +3,6 @@
 defaults:
   - override /robot: quadruped
 
-actuator:
-  params: sts3215/m1
-  kp: 16 # Half the firmware's default, so that four feet can share the load.
-
 task:
   action_scale: 0.3 # These servos are still 15 times as stiff as the XL330.
   rewards:

@@ -1,6 +1,6 @@
 # The nominal robot with perfect sensors. docs/randomization.md gives each key's meaning and nominal value.
 vin_range: null
-vin_min: 6.0
+vin_min: null
 vin_drop_gain_range: null
 wire_resistance_range: null
 friction_scale_range: null
@@ -28,6 +28,6 @@ joint_vel_noise: 0.0
 imu_lag_share: 0.0
 daemon_share: 0.0
 push_speed: 0.0
-push_interval_range: [3.0, 6.0]
+push_interval_range: ["${scaled:3.0,s}", "${scaled:6.0,s}"]
 scale_samples: {}
 easy: {}

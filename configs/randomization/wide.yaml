@@ -2,9 +2,9 @@
 defaults:
   - default
 
-vin_range: [6.2, 8.4]
-vin_min: 5.5
-vin_drop_gain_range: [0.0, 0.3]
+vin_range: ["${scaled:6.2,V}", "${scaled:8.4,V}"]
+vin_min: ${scaled:5.5,V}
+vin_drop_gain_range: [0.0, "${scaled:0.3,V/Nm}"]
 friction_scale_range: [0.6, 1.6]
 damping_scale_range: [0.7, 1.3]
 kt_scale_range: [0.78, 1.1]
@@ -16,12 +16,12 @@ backlash_range: [0.0, 0.035]
 encoder_bias_range: [-0.03, 0.03]
 foot_friction_range: [0.5, 1.5]
 trunk_mass_scale_range: [0.9, 1.1]
-extra_mass_range: [0.0, 0.12]
-trunk_com_range: [-0.02, 0.02]
+extra_mass_range: [0.0, "${scaled:0.12,kg}"]
+trunk_com_range: ["${scaled:-0.02,m}", "${scaled:0.02,m}"]
 start_tilt_range: [0.0, 0.15]
 gyro_noise: 0.06
 gravity_noise: 0.02
 joint_pos_noise: 0.003
 imu_lag_share: 0.5
-push_speed: 0.4
+push_speed: ${scaled:0.4,m/s}
 easy: {trunk_com: 0.25, friction_scale: 0.3, kt_scale: 0.5, resistance_scale: 0.5, delay: 0.4, start_tilt: 0.3}

@@ -1,19 +1,19 @@
 # @package _global_
 init_from: velocity
 num_envs: 1024
-max_steps: 8_000_000
+max_steps: ${ticks:8_000_000}
 selection:
-  every_steps: 1_000_000
+  every_steps: ${ticks:1_000_000}
   patience: 3
 randomization:
-  push_speed: 0.1
+  push_speed: ${scaled:0.1,m/s}
   start_tilt_range: [0.0, 0.05]
 algorithm:
   symmetric: false # It kicks with one foot.
-  num_steps_per_env: 16
+  num_steps_per_env: ${ticks:16}
   num_learning_epochs: 4
   num_mini_batches: 8
-  gamma: 0.98
+  gamma: ${decay:0.98}
   desired_kl: 0.05
   init_std: 0.4
   actor_hidden: [192, 128]

@@ -1,16 +1,16 @@
 # @package _global_
-max_steps: 36_000_000
+max_steps: ${ticks:36_000_000}
 selection:
-  every_steps: 2_000_000
+  every_steps: ${ticks:2_000_000}
   patience: 3
 randomization:
-  push_speed: 0.12
+  push_speed: ${scaled:0.12,m/s}
   start_tilt_range: [0.0, 0.05]
 algorithm:
-  num_steps_per_env: 16
+  num_steps_per_env: ${ticks:16}
   num_mini_batches: 16
-  gamma: 0.98
+  gamma: ${decay:0.98}
   desired_kl: 0.04
-  kl_half_life: 15_000_000
+  kl_half_life: ${ticks:15_000_000}
   init_std: 0.3
   init_head_std: 0.3

@@ -1,9 +1,9 @@
-# What is null is inferred from the file, so robot.path alone takes a variant. `sim2real check` shows the result.
+# Pollen Robotics' Microduck. The rest is inferred from the model, so robot.path alone takes a variant.
 path: microduck/microduck.xml
-joints: null # those with servos, in the policy's order
-home: null # a keyframe, or angles by joint: {"*_knee": 0.5}
-feet: null # a site, geom or body for each
-head_joints: null # those that head commands address
-imu: null # a site on the trunk
-forward: null # the way that the robot faces in its file: +x, -x, +y or -y
-mirror: null # each joint's image: {left_knee: -right_knee, neck_pitch: neck_pitch}
+servos:
+  params: xl330/m6
+battery:
+  voltage: 7.4
+delay_range: [0.015, 0.03]
+control_hz: 50
+daemon: auto # Its own, for as long as the joints, the size, the battery and the rate are the daemon's.

@@ -1,5 +1,8 @@
-# Four legs on STS3215 servos. experiment=quadruped adds those servos and a recipe that suits it.
-defaults:
-  - microduck # for its keys, which leave everything to be inferred
-
+# Four legs on STS3215 servos. experiment=quadruped adds a recipe that suits it.
 path: quadruped/quadruped.xml
+servos:
+  params: sts3215/m1
+  kp: 16 # Half the firmware's default, so that four feet can share the load.
+battery:
+  voltage: 7.4
+daemon: null

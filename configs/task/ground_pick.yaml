@@ -2,8 +2,8 @@ defaults:
   - shared/in_place@_here_
 
 name: ground_pick
-episode_s: 3.6
-period_s: 4.0
+episode_s: ${scaled:3.6,s}
+period_s: ${scaled:4.0,s}
 bow: [0.35, 0.425, 0.66] # The onboard daemon hands back to the walker at 0.7.
 pose: # balanced over flat feet
   left_hip_yaw: 0.0
@@ -20,23 +20,25 @@ pose: # balanced over flat feet
   right_ankle: -1.5
 pose_pitch: 0.63
 midway_share: 0.3
-beak_height: 0.009
-head_load: 6.0
-payload_range: [0.005, 0.045]
+beak: beak_tip # the robot's site
+max_tilt: 1.213
+beak_height: ${scaled:0.009,m}
+head_load: ${scaled:6.0,N}
+payload_range: ["${scaled:0.005,kg}", "${scaled:0.045,kg}"]
 
 input_scales:
   projected_gravity: 3.0
   twist: [2.0, 2.0, 0.0]
 critic_inputs:
-  payload: 40.0
-  beak_height: 10.0
+  payload: ${scaled:40.0,1/kg}
+  beak_height: ${scaled:10.0,1/m}
   blend: 3.0
 
 rewards:
   pose_tracking: {weight: 6.0, width: 0.8}
-  beak_tracking: {weight: 8.0, width: 0.25}
-  beak_precision: {weight: 8.0, width: 0.012, when: low}
+  beak_tracking: {weight: 8.0, width: "${scaled:0.25,m}"}
+  beak_precision: {weight: 8.0, width: "${scaled:0.012,m}", when: low}
   upright: {weight: 3.0, width: 0.2, when: standing}
   posture: {weight: 5.0, widths: {"*": 0.25}, when: standing}
   feet_down: {weight: 2.0}
-  body_load: {weight: -1.5}
+  body_load: {weight: "${scaled:-1.5,1/N}"}

@@ -2,7 +2,7 @@ defaults:
   - shared/in_place@_here_
 
 name: sitstand
-episode_s: 10.0
+episode_s: ${scaled:10.0,s}
 pose: # on its hocks and heels
   left_hip_yaw: 0.0
   left_hip_pitch: -0.3
@@ -14,9 +14,9 @@ pose: # on its hocks and heels
   right_ankle: -1.5
 pose_pitch: 0.0
 midway_share: 0.3
-seat_height: 0.063
-slide_s: 1.2
-interval_range: [2.0, 4.0]
+seat_height: ${scaled:0.063,m}
+slide_s: ${scaled:1.2,s}
+interval_range: ["${scaled:2.0,s}", "${scaled:4.0,s}"]
 seated_share: 0.3
 head_share: 0.5
 head_limit: 0.3
@@ -28,9 +28,9 @@ critic_inputs:
   blend: 3.0
 
 rewards:
-  height_tracking: {weight: 8.0, width: 0.012}
+  height_tracking: {weight: 8.0, width: "${scaled:0.012,m}"}
   pose_tracking: {weight: 4.0, width: 0.6}
-  settled: {weight: 2.0, enough: 1.5, when: seated}
+  settled: {weight: 2.0, enough: "${scaled:1.5,N}", when: seated}
   upright: {weight: 3.0, width: 0.25}
   head_tracking: {weight: 1.5, width: 1.0}
-  haste: {weight: -80.0, easy_weight: -10.0, limit: 0.07}
+  haste: {weight: "${scaled:-80.0,s/m}", easy_weight: "${scaled:-10.0,s/m}", limit: "${scaled:0.07,m/s}"}

@@ -1,14 +1,14 @@
 name: velocity
-episode_s: 10.0
+episode_s: ${scaled:10.0,s}
 action_scale: 1.0
 action_clip: 3.0
 
 commands:
-  vx_range: [-0.25, 0.55]
-  vy_range: [-0.15, 0.15]
-  yaw_rate_range: [-1.2, 1.2]
-  least_twist: [0.05, 0.04, 0.25]
-  interval_range: [3.0, 5.0]
+  vx_range: ["${scaled:-0.25,m/s}", "${scaled:0.55,m/s}"]
+  vy_range: ["${scaled:-0.15,m/s}", "${scaled:0.15,m/s}"]
+  yaw_rate_range: ["${scaled:-1.2,rad/s}", "${scaled:1.2,rad/s}"]
+  least_twist: ["${scaled:0.05,m/s}", "${scaled:0.04,m/s}", "${scaled:0.25,rad/s}"]
+  interval_range: ["${scaled:3.0,s}", "${scaled:5.0,s}"]
   stand_share: 0.12
   turn_share: 0.12
   straight_share: 0.3
@@ -16,38 +16,38 @@ commands:
   slow_share: 0.0
   head_share: 0.5
   head_limits: 0.3
-twist_smoothing: 0.06
-head_smoothing: 0.1
+twist_smoothing: ${smoothing:0.06}
+head_smoothing: ${smoothing:0.1}
 
 input_scales:
-  base_ang_vel: 0.5
+  base_ang_vel: ${scaled:0.5,s}
   projected_gravity: 5.0
   joint_pos: 4.0
-  joint_vel: 0.4
+  joint_vel: ${scaled:0.4,s}
   actions: 1.5
-  twist: [5.0, 10.0, 1.5]
+  twist: ["${scaled:5.0,s/m}", "${scaled:10.0,s/m}", "${scaled:1.5,s}"]
   head_command: 4.0
   body_command: 0.0 # Never trained, so it must do nothing on the robot.
 critic_inputs:
-  true_twist: 5.0
-  twist_error: 8.0
+  true_twist: ${scaled:5.0,s/m}
+  twist_error: ${scaled:8.0,s/m}
   foot_contact: 1.0
-  foot_time: 5.0
-  foot_height: 50.0
-  trunk_height: 50.0
+  foot_time: ${scaled:5.0,1/s}
+  foot_height: ${scaled:50.0,1/m}
+  trunk_height: ${scaled:50.0,1/m}
   head_error: 3.0
   conditions: 0.5
 
 rewards:
-  planar_tracking: {weight: 3.5, easy_weight: 2.0, width: 0.18}
-  planar_precision: {weight: 2.0, width: 0.05}
+  planar_tracking: {weight: 3.5, easy_weight: 2.0, width: "${scaled:0.18,m/s}"}
+  planar_precision: {weight: 2.0, width: "${scaled:0.05,m/s}"}
   progress: {weight: 4.0}
-  yaw_tracking: {weight: 1.5, width: 0.5}
-  yaw_precision: {weight: 1.5, width: 0.2}
-  flight_time: {weight: 3.0, enough: 0.08, longest: 0.3}
-  swing_height: {weight: 2.0, enough: 0.012, longest: 0.3}
+  yaw_tracking: {weight: 1.5, width: "${scaled:0.5,rad/s}"}
+  yaw_precision: {weight: 1.5, width: "${scaled:0.2,rad/s}"}
+  flight_time: {weight: 3.0, enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
+  swing_height: {weight: 2.0, enough: "${scaled:0.012,m}", longest: "${scaled:0.3,s}"}
   standing: {weight: 12.0, easy_weight: 5.0}
-  idle_steps: {weight: -300.0, easy_weight: -150.0}
+  idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
   upright: {weight: 1.0, width: 0.224}
   posture:
     weight: 0.5
@@ -55,11 +55,11 @@ rewards:
     widths: {} # by name, over those: {"*_knee": 0.4}
   head_tracking: {weight: 1.0, width: 0.6}
   action_rate: {weight: -0.3, easy_weight: -0.02}
-  foot_slip: {weight: -0.5}
-  trunk_rotation: {weight: -0.02}
-  crowding: {weight: -1.0, margin: 0.004}
-fall_penalty: 15.0
+  foot_slip: {weight: "${scaled:-0.5,s/m}"}
+  trunk_rotation: {weight: "${scaled:-0.02,s2}"}
+  crowding: {weight: -1.0, margin: "${scaled:0.004,m}"}
+fall_penalty: ${scaled:15.0,s}
 
 curriculum:
   threshold: 0.3
-  steps: 6_000_000
+  steps: ${ticks:6_000_000}

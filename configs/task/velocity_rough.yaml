@@ -5,30 +5,31 @@ name: velocity_rough
 terrain:
   kinds: [blocks, steps, steps, slopes] # A kind that is listed twice is trained on twice as much.
   levels: 4
-  step_height: 0.013 # on the highest level
+  step_height: ${scaled:0.013,m} # on the highest level
   slope: 0.13
+  size: ${scaled:1.0,m}
   seed: 0
 promote_at: 0.55
 demote_at: 0.3
 
 commands:
-  vx_range: [-0.2, 0.4]
+  vx_range: ["${scaled:-0.2,m/s}", "${scaled:0.4,m/s}"]
   straight_share: 0.45
   stand_share: 0.1
   turn_share: 0.07
   sideways_share: 0.05
 
 critic_inputs:
-  ground_ahead: 100.0
+  ground_ahead: ${scaled:100.0,1/m}
 
 rewards:
   planar_tracking: {easy_weight: null}
   flight_time: {weight: 2.0}
-  swing_height: {weight: 4.0, enough: 0.025}
+  swing_height: {weight: 4.0, enough: "${scaled:0.025,m}"}
   standing: {weight: 7.0, easy_weight: null}
   idle_steps: null
   action_rate: {weight: -0.2, easy_weight: null}
-fall_penalty: 25.0
+fall_penalty: ${scaled:25.0,s}
 
 curriculum:
-  steps: 4_000_000
+  steps: ${ticks:4_000_000}

@@ -2,14 +2,14 @@ defaults:
   - velocity
 
 name: velstand
-episode_s: 8.0
+episode_s: ${scaled:8.0,s}
 down_share: 0.75
 tumbled_share: 0.6
-longest_down_s: 3.0
+longest_down_s: ${scaled:3.0,s}
 
 critic_inputs:
-  trunk_height: 25.0
-  foot_height: 25.0
+  trunk_height: ${scaled:25.0,1/m}
+  foot_height: ${scaled:25.0,1/m}
   is_down: 1.0
 
 rewards:
@@ -21,7 +21,7 @@ rewards:
   flight_time: {when: up}
   swing_height: {when: up}
   standing: {when: up, weight: 7.0, easy_weight: null}
-  idle_steps: {when: up, weight: -100.0, easy_weight: null}
+  idle_steps: {when: up, weight: "${scaled:-100.0,1/m}", easy_weight: null}
   posture: {when: up}
   head_tracking: {when: up}
   foot_slip: {when: up}
@@ -32,4 +32,4 @@ rewards:
 fall_penalty: 0.0
 
 curriculum:
-  steps: 25_000_000
+  steps: ${ticks:25_000_000}

@@ -12,6 +12,7 @@ from sim2real.actuators.law import Composition
 from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.compute.tape import run_on_tape, tape_is_recording
 from sim2real.errors import InputError, unknown
+from sim2real.shipped import REFERENCE
 
 
 @kernel
@@ -77,7 +78,7 @@ class ActuatorBank:
         pos_indices: Sequence[int] | None = None,
         vel_indices: Sequence[int] | None = None,
         effort_indices: Sequence[int] | None = None,
-        voltage: float = 7.4,
+        voltage: float = REFERENCE["voltage"],
         implicit: Implicit | None = None,
         requires_grad: bool = False,
         device: str = "cpu",

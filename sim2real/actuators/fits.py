@@ -23,7 +23,8 @@ from sim2real.actuators.law import Drive
 from sim2real.actuators.part import UNLIMITED
 from sim2real.errors import InputError, unknown
 from sim2real.files import read_json, user_path
-from sim2real.settings import NonNegative, Positive, Settings, asset
+from sim2real.settings import NonNegative, Positive, Settings
+from sim2real.shipped import asset
 
 VOLTAGE_TERMS = ("error_gain_ratio", "max_velocity", "max_pwm", "max_supply_current")  # only where it sets a duty
 _STRIBECK = ("friction_stribeck", "dtheta_stribeck", "alpha")

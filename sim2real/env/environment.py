@@ -14,14 +14,14 @@ import torch
 from rsl_rl.env import VecEnv
 from tensordict import TensorDict
 
+from sim2real.env.config import TaskConfig, in_use
 from sim2real.env.inputs import actor_inputs, privileged_inputs
 from sim2real.env.state import RobotState
-from sim2real.env.task import RewardConfig, Task, TaskConfig
-from sim2real.errors import InputError
-from sim2real.interface import ControlChain, Layout, PolicyInterface, Readings
+from sim2real.env.terms import RewardConfig
+from sim2real.errors import InputError, unknown
+from sim2real.interface import ControlChain, Readings
 from sim2real.physics import Simulation
-from sim2real.physics.simulation import CONTROL_DT
-from sim2real.registry import CRITIC_INPUTS, REWARDS, TASKS
+from sim2real.registry import CRITIC_INPUTS, REWARDS, TASKS, TERMINATIONS
 
 PROGRESS_SMOOTHING = 0.05  # per step
 SANE = 1.0e6  # An environment whose state or reward passes this has diverged.
@@ -33,18 +33,22 @@ class Environment(VecEnv):
     Attributes:
         state: What reward terms read. `action` and `previous_action` are the last two clipped outputs.
         rng: The task's random numbers.
+        dt: The length of a control tick [s].
+        scaled: Turns a figure for the reference robot into this one's, as in `scaled(0.3, "m/s")`.
         faults: How many episodes ended because an action, state, reading or reward was not finite.
     """
 
     def __init__(self, sim: Simulation, config: TaskConfig, seed: int = 0) -> None:
         robot = sim.robot
+        config.check_terms()
         config.check_fits(robot)
         if robot.scenery != config.scenery():
             raise InputError(f"The robot is not in the {config.name} task's world. Use robot.among(config.scenery()).")
         self.sim, self.cfg, self.config = sim, config.plain(), config
         self.num_envs, self.num_actions = sim.num_envs, len(robot.joints)
         self.device = str(sim.batch.device)
-        self.max_episode_length = round(config.episode_s / CONTROL_DT)
+        self.max_episode_length = robot.ticks(config.episode_s)
+        self.dt, self.scaled = robot.control_dt, robot.scaled
         self.rng = np.random.default_rng([seed, 1])
         self.faults = 0
         self.progress = 0.0
@@ -52,32 +56,34 @@ class Environment(VecEnv):
         self._sums: dict[str, Any] = defaultdict(float)
         self._steps_summed = 0
 
-        layout = Layout.standard(len(robot.joints), len(robot.head_slots))
-        joints = robot.joints, tuple(robot.home.tolist()), robot.config.head_joints
-        self.interface = PolicyInterface(*joints, layout, config.action_scale, CONTROL_DT, config.role())
+        self.interface = config.interface(robot)
         self.chain = ControlChain(self.interface, self.buffer)
         self.action = self.chain.last_action
         self.previous_action = self.buffer("previous_action", self.num_actions)
         self.state = RobotState(sim, self.buffer)
         self.task = TASKS[config.name](self, config)
+        self._check_commands()
 
         sensors, signals = sim.sensors, sim.actuators.signals
         measured = (sensors.gyro_b, sensors.gravity_b, sensors.joint_pos, sensors.joint_vel)
         gyro, gravity, joint_pos, joint_vel = (field.torch() for field in measured)
         self._readings = Readings(gyro, gravity, joint_pos, joint_vel, signals.voltage.torch()[:, None])
         self._command = signals.command.torch()
-        self._rewards = {name: term for name, term in config.rewards.items() if term is not None}
+        self._rewards = in_use(config.rewards)
         self._reward_terms = [self._bound(name, term) for name, term in self._rewards.items()]
+        self._terminations = [
+            (partial(TERMINATIONS[name], self, **term.settings), term.time_out)
+            for name, term in in_use(config.terminations).items()
+        ]
         self._critic_terms: list[Any] = [(*CRITIC_INPUTS[name], scale) for name, scale in config.critic_inputs.items()]
 
-        self.actor_inputs = actor_inputs(layout, robot, config.input_scales, self.task.command_limits)
+        self.actor_inputs = actor_inputs(config, robot, self.task.command_limits)
         blocks = [(term(self).shape[1], symmetry, scale) for term, symmetry, scale in self._critic_terms]
         self.privileged_inputs = privileged_inputs(robot, blocks)
 
         self.episode_length_buf = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
         everywhere = np.arange(self.num_envs)
-        self._places = type(self.task).place is not Task.place
-        if self._places:
+        if self.task.has_own_starts:
             self._reset_robots(everywhere)
         self._reset(everywhere)
         # Episodes that all began together would all end together.
@@ -86,11 +92,36 @@ class Environment(VecEnv):
         )
         self._observations = self._observe()
         self.task.measure()
-        for term in self._reward_terms:  # A term's bad setting shows now, before a run has begun.
+        # A term's bad setting shows now, before a run has begun.
+        for term in self._reward_terms:
             term()
+        for time_out in (False, True):
+            self._ended(time_out)
+
+    def _check_commands(self) -> None:
+        """Refuse a command that the policy would learn to rely on, and never get on a robot."""
+        sources, role = self.interface.sources, self.interface.role
+        for name in self.task.commands:
+            if name not in sources:
+                raise unknown("command block in the task's commands", name, sources)
+            limited = np.any(np.hstack(self.task.command_limits.get(name, (1.0,))))
+            if sources[name] == "none" and limited and np.any(self.config.input_scales.get(name, 1.0)):
+                raise InputError(
+                    f"The {self.config.name} task feeds '{name}', where a robot sends a {role.slot} policy only zeros. "
+                    'Leave it out of the task\'s commands. For a clock, use Role("ground_pick", PERIOD), whose twist '
+                    "block is `phase_command`."
+                )
+
+    def _ended(self, time_out: bool) -> torch.Tensor:
+        """Where a termination term of this kind holds."""
+        ended = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+        for term, kind in self._terminations:
+            if kind == time_out:
+                ended |= term()
+        return ended
 
     def _bound(self, name: str, config: RewardConfig) -> Callable[[], torch.Tensor]:
-        term, phase = partial(REWARDS[name], self, **config.model_extra or {}), config.when
+        term, phase = partial(REWARDS[name], self, **config.settings), config.when
         return term if phase is None else lambda: term() * self.task.phases[phase]
 
     def buffer(self, name: str, size: int) -> torch.Tensor:
@@ -116,10 +147,10 @@ class Environment(VecEnv):
         self.state.update()
         measures = self.task.measure()
 
-        fallen = self.task.fallen()
+        fallen = self._ended(time_out=False)
         terms = torch.stack([term() for term in self._reward_terms])
         weights = self.tensor([term.at(self.sim.difficulty) for term in self._rewards.values()])
-        earned = (weights @ terms).clamp(min=0) * CONTROL_DT - fallen * (self.config.fall_penalty * self.sim.difficulty)
+        earned = (weights @ terms).clamp(min=0) * self.dt - fallen * (self.config.fall_penalty * self.sim.difficulty)
 
         r = self._readings
         for values in (self.state.qpos, self.state.qvel, r.gyro_b, r.gravity_b, r.joint_pos, r.joint_vel, r.voltage):
@@ -131,19 +162,22 @@ class Environment(VecEnv):
 
         self.episode_length_buf += 1
         terminated = fallen | faulty
-        done = terminated | (self.episode_length_buf >= self.max_episode_length) | self.task.expired()
-        self._record({**measures, "falls_per_second": fallen.float().mean() / CONTROL_DT}, weights * terms.mean(dim=1))
+        done = terminated | (self.episode_length_buf >= self.max_episode_length) | self._ended(time_out=True)
+        self._record({**measures, "falls_per_second": fallen.float().mean() / self.dt}, weights * terms.mean(dim=1))
         self._follow_curriculum(float(measures["progress"]))
         self.task.advance()
         ids = np.flatnonzero(done.cpu().numpy())
         if len(ids):
-            self._reset_robots(ids)
-            self._reset(ids)
+            self._begin_episodes(ids)
         self._observations = self._observe()
         return self._observations, earned, done, {"time_outs": done & ~terminated}
 
+    def _begin_episodes(self, ids: np.ndarray) -> None:
+        self._reset_robots(ids)
+        self._reset(ids)
+
     def _reset_robots(self, ids: np.ndarray) -> None:
-        self.sim.reset(ids, place=partial(self.task.place, ids) if self._places else None)
+        self.sim.reset(ids, place=partial(self.task.place, ids) if self.task.has_own_starts else None)
 
     def _reset(self, ids: np.ndarray) -> None:
         self.episode_length_buf[ids] = 0

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.env.task import Symmetry
-from sim2real.interface import Layout, Mirror
+from sim2real.env.config import TaskConfig, in_use
+from sim2real.env.terms import Symmetry
+from sim2real.interface import Mirror
+from sim2real.registry import OBSERVATIONS
 from sim2real.robot import Robot
 
-UPRIGHT = (0.0, 0.0, -1.0)
 TWIST = Mirror.in_place(1, -1, -1)
 
 
@@ -32,30 +33,25 @@ class Inputs:
         )
 
 
-def actor_inputs(layout: Layout, robot: Robot, scales: Mapping[str, Any], limits: Mapping[str, tuple]) -> Inputs:
+def actor_inputs(config: TaskConfig, robot: Robot, limits: Mapping[str, tuple]) -> Inputs:
+    """`limits` has the (low, high) of some of the blocks."""
+    layout, terms = config.interface(robot).layout, {name: OBSERVATIONS[name] for name in in_use(config.observations)}
+
     def per_value(blocks: Mapping[str, Any], default: float) -> np.ndarray:
         return layout.pack({name: blocks.get(name, default) for name in layout.slices}, np.empty(layout.size))
 
     low, high = (
         per_value({name: ends[k] for name, ends in limits.items()}, end) for k, end in enumerate((-np.inf, np.inf))
     )
-    return Inputs(
-        low, high, per_value({"projected_gravity": UPRIGHT}, 0.0), per_value(scales, 1.0), _mirror(layout, robot)
-    )
+    centre = per_value({name: term.centre for name, term in terms.items()}, 0.0)
+    mirrors = [robot.mirror if term.mirror == "joints" else term.mirror for term in terms.values()]
+    mirrors += [block.mirror for block in config.command_blocks(robot)]
+    return Inputs(low, high, centre, per_value(config.input_scales, 1.0), _joined(mirrors))
 
 
-def _mirror(layout: Layout, robot: Robot) -> Mirror | None:
-    joints, head = robot.mirror, robot.head_slots.tolist()
-    if joints is None or not all(joints.source[slot] in head for slot in head):
-        return None
-    blocks = {
-        "base_ang_vel": Mirror.in_place(-1, 1, -1),
-        "projected_gravity": Mirror.in_place(1, -1, 1),
-        "twist": TWIST,
-        "head_command": Mirror(tuple(head.index(joints.source[s]) for s in head), tuple(joints.sign[s] for s in head)),
-        "body_command": Mirror.in_place(1, -1, 1, -1, 1, -1),
-    }
-    return Mirror.joined(blocks.get(name, joints) for name in layout.slices)
+def _joined(mirrors: Sequence[Mirror | None]) -> Mirror | None:
+    known = [mirror for mirror in mirrors if mirror is not None]
+    return Mirror.joined(known) if len(known) == len(mirrors) else None
 
 
 def privileged_inputs(robot: Robot, terms: Sequence[tuple[int, Symmetry, float]]) -> Inputs:
@@ -64,9 +60,6 @@ def privileged_inputs(robot: Robot, terms: Sequence[tuple[int, Symmetry, float]]
         {"same": Mirror.in_place(*[1.0] * size), "twist": TWIST, "feet": robot.foot_mirror}[symmetry]
         for size, symmetry, _ in terms
     ]
-    known = [mirror for mirror in mirrors if mirror is not None]
     scale = np.array([scale for size, _, scale in terms for _ in range(size)])
     unbounded = np.full(len(scale), np.inf)
-    return Inputs(
-        -unbounded, unbounded, np.zeros(len(scale)), scale, Mirror.joined(known) if known == mirrors else None
-    )
+    return Inputs(-unbounded, unbounded, np.zeros(len(scale)), scale, _joined(mirrors))

@@ -1,23 +1,25 @@
 """Runs a policy through trials and records what happened. A trial is never reset, whatever happens in it."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
 
 from sim2real.actuators.kinds import AnyActuator
+from sim2real.compute.batch import Field
 from sim2real.evaluate.simulated import SimulatedRobots, check_interface_fits
 from sim2real.evaluate.stand import Lowerings, OnlyStand
+from sim2real.interface.commands import as_on_the_robot
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
-from sim2real.physics.simulation import CONTROL_DT, Place, check_setup
+from sim2real.physics.measures import Measures
+from sim2real.physics.simulation import Place, check_setup
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.scenery import Scenery
-from sim2real.robot.terrain import height_under
 from sim2real.runtime import ControlLoop, Policy
 from sim2real.runtime.recording import Recorder
 from sim2real.settings import Settings
@@ -35,6 +37,10 @@ class EvalConfig(Settings):
     physics: PhysicsConfig
     seed: Annotated[int, pydantic.Field(ge=0)]
     harness: OnlyStand | None = None
+
+    def portable(self) -> Self:
+        """For files that are shared: without the folders of this machine."""
+        return self.model_copy(update={"robot": self.robot.portable()})
 
     def checked_robot(self) -> Robot:
         robot = Robot(self.robot, self.actuator.backlash)
@@ -82,14 +88,33 @@ class Bench:
         self.lowerings = Lowerings()
         self._simulations: dict[tuple[int, Scenery | None], Simulation] = {}
         self._record, self._trials = record, 0
-        model = self.robot.model
-        on_feet = np.isin(model.body_weldid, model.body_weldid[self.robot.foot_bodies])
-        self._other_bodies = np.flatnonzero((model.body_rootid == self.robot.base_body) & ~on_feet)
 
-    def run(self, policy: Policy, schedule: Schedule, daemon: np.ndarray, seconds: float, **options: Any) -> Trace:
-        """One trial for each entry of `daemon`, which says whether it is on the daemon's chain. See `ticks`."""
+    def chains(self, policy: Policy) -> tuple[str, ...]:
+        """The action chains to judge `policy` on: `raw`, and `daemon` if its robot has one."""
+        return policy.interface.chains if self.robot.daemon else CHAINS[:1]
+
+    def run(
+        self,
+        policy: Policy,
+        schedule: Schedule,
+        daemon: np.ndarray,
+        seconds: float,
+        keep: Collection[str] = (),
+        **options: Any,
+    ) -> Trace:
+        """One trial for each entry of `daemon`, which says whether it is on the daemon's chain. See `ticks`.
+
+        On a robot without a daemon, every trial is on the raw chain. The policy gets the commands that a robot would
+        give it: a phase runs by itself, and a block that no robot fills is zero, whatever `schedule` has.
+
+        Args:
+            keep: To save memory, the only fields of the trace to record. The others are empty.
+        """
         samples = [
-            {name: values.copy() for name, values in vars(now).items()}
+            {
+                name: values.copy() if name in (keep or (name,)) else np.empty((len(values), 0))
+                for name, values in vars(now).items()
+            }
             for now in self.ticks(policy, schedule, daemon, seconds, **options)
         ]
         return Trace(**{name: np.stack([sample[name] for sample in samples]) for name in samples[0]})
@@ -111,12 +136,15 @@ class Bench:
         Args:
             fixed: Physical parameters to set instead of drawing, each (trials, 1).
             pushes: By tick, what to add to each trunk's velocity along the world's x and y [m/s], (trials, 2).
-            place: Changes the starting poses, which are standing, at any heading.
+            place: Changes the starting poses, which are standing, at any heading. It may return velocities too.
             react: Is called after each tick, and may change the simulation.
             scenery: What is in the robot's world in these trials.
         """
-        check_interface_fits(policy.interface, self.robot.joints)
+        interface, dt = policy.interface, self.robot.control_dt
+        check_interface_fits(interface, self.robot)
+        daemon = np.logical_and(daemon, "daemon" in self.chains(policy))
         sim = self._fresh_simulation(len(daemon), fixed, place, scenery)
+        measures = Measures(sim, Field.numpy, np.asarray)
         robots, loop = SimulatedRobots(sim, policy.interface), ControlLoop(policy, daemon)
         numbers = range(self._trials, self._trials + len(daemon))
         paths = [self._record / f"trial_{number:03}.jsonl" for number in numbers] if self._record else []
@@ -124,20 +152,21 @@ class Bench:
         with Recorder(paths, policy, daemon, "eval") if paths else nullcontext() as log:
             ticks = itertools.count()
 
-            def advance(commands: Mapping[str, np.ndarray]) -> None:
+            def advance(asked: Mapping[str, np.ndarray], time: float) -> None:
                 tick, readings = next(ticks), robots.read()
+                commands = as_on_the_robot(interface.sources, interface.role, asked, time)
                 targets = loop.tick(readings, commands)
                 if log:  # Before the step: the readings are views of the simulation.
-                    log.add(tick, tick * CONTROL_DT, readings, commands, targets)
+                    log.add(tick, tick * dt, readings, commands, targets)
                 robots.write(targets)
 
             if sim.harness:
-                self.lowerings.lower(sim, lambda: advance({}))
-            for tick in range(round(seconds / CONTROL_DT)):
+                self.lowerings.lower(sim, lambda: advance({}, 0.0))
+            for tick in range(self.robot.ticks(seconds)):
                 if pushes and tick in pushes:
                     sim.push(np.arange(len(daemon)), pushes[tick])
-                advance(schedule(tick * CONTROL_DT))
-                now = Trace(**self._sample(sim, loop))
+                advance(schedule(tick * dt), tick * dt)
+                now = _sample(measures, loop)
                 if react:
                     react(sim, now)
                 yield now
@@ -157,24 +186,13 @@ class Bench:
         sim.reset(np.arange(count), fixed=fixed, place=place)
         return sim
 
-    def _sample(self, sim: Simulation, loop: ControlLoop) -> dict[str, np.ndarray]:
-        arrays, sensors, signals = sim.arrays, sim.sensors, sim.actuators.signals
-        shape, qpos = (sim.num_envs, -1, 3), arrays.qpos.numpy()
-        return {
-            "twist": sensors.true_twist.numpy(),
-            "gravity_b": sensors.true_gravity_b.numpy(),
-            "height": qpos[:, 2] - height_under(sim.terrain.heights(), qpos) if sim.terrain else qpos[:, 2],
-            "joint_pos": sensors.true_joint_pos.numpy(),
-            "action": loop.chain.last_action,
-            "foot_pos_w": arrays.site_pos_w.numpy().reshape(shape)[:, self.robot.foot_sites],
-            "foot_vel_w": arrays.site_vel_w.numpy().reshape(shape)[:, self.robot.foot_sites],
-            "foot_contact": arrays.touch.numpy()[:, self.robot.foot_bodies] > 0,
-            "body_contact": (arrays.touch.numpy()[:, self._other_bodies] > 0).any(axis=1),
-            "self_contacts": arrays.self_contacts.numpy(),
-            "duty": signals.duty.numpy(),
-            "current": signals.current.numpy(),
-            "voltage": signals.voltage.numpy(),
-            "qpos": qpos,
-            "qvel": arrays.qvel.numpy(),
-            "site_pos_w": arrays.site_pos_w.numpy().reshape(shape),
-        }
+
+def _sample(m: Measures, loop: ControlLoop) -> Trace:
+    derived = {
+        "action": loop.chain.last_action,
+        "foot_pos_w": m.at_feet(m.site_pos_w),
+        "foot_vel_w": m.at_feet(m.site_vel_w),
+        "foot_contact": m.force_on_feet() > 0,
+        "body_contact": m.force_off_feet() > 0,
+    }
+    return Trace(**derived, **{name: getattr(m, name) for name in Trace.__annotations__.keys() - derived.keys()})

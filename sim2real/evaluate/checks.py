@@ -18,7 +18,6 @@ from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, checks
 from sim2real.robot.checks import Finding
 from sim2real.robot.geometry import posed
-from sim2real.robot.scene import PHYSICS_DT
 from sim2real.robot.sides import check_sides
 from sim2real.robot.statics import holding_efforts
 
@@ -61,7 +60,15 @@ def model_warning(robot: Robot) -> str | None:
     tests = (checks.check_mass, checks.check_inertias, checks.check_limits, check_sides, checks.check_overlap)
     problems = [finding.message for test in tests for finding in test(robot) if finding.level == "problem"]
     more = f" `sim2real check` lists {len(problems) - 1} more." if len(problems) > 1 else ""
-    return f"Warning: {problems[0]}{more}" if problems else None
+    return f"{problems[0]}{more}" if problems else None
+
+
+def describe(robot: Robot) -> str:
+    """The robot that a command runs on, in one line."""
+    profile = robot.config
+    daemon = f"the {profile.daemon} daemon" if robot.daemon else "no onboard daemon"
+    size = f"{robot.mass:.3g} kg, legs of {robot.leg_length:.3g} m"
+    return f"{profile.portable_path()}, {size}, {profile.battery.voltage:g} V, {profile.control_hz:g} Hz, {daemon}"
 
 
 def _describe(robot: Robot) -> dict[str, Any]:
@@ -71,6 +78,12 @@ def _describe(robot: Robot) -> dict[str, Any]:
     return {
         "path": robot.config.portable_path(),
         "mass_kg": float(model.body_subtreemass[robot.base_body]),
+        "leg_length_m": robot.leg_length,
+        "scale": robot.config.scale.plain(),
+        "battery_v": robot.config.battery.voltage,
+        "control_hz": robot.config.control_hz,
+        "physics_hz": round(1 / robot.physics_dt, 6),
+        "daemon": robot.config.daemon,
         "trunk": model.body(robot.base_body).name,
         "trunk_height_m": float(robot.home_qpos[2]),
         "joints": list(robot.joints),
@@ -109,7 +122,7 @@ def stall_efforts(robot: Robot, actuator: ActuatorConfig, voltage: float) -> np.
     sim = Simulation(robot, actuator, conditions, 1, PhysicsConfig(engine="mujoco", threads=1))
     sim.actuators.signals.command.write(slice(None), robot.home + np.pi)
     without_motion = sim.batch.program(sim.actuators.stages)
-    for _ in range(round(STALL_SECONDS / PHYSICS_DT)):
+    for _ in range(round(STALL_SECONDS / robot.physics_dt)):
         without_motion()
     return np.abs(sim.actuators.signals.effort.numpy()[0], dtype=float)
 
@@ -122,7 +135,7 @@ def _check_servos(robot: Robot, actuator: ActuatorConfig, conditions: Randomizat
     if outside > TIPPING:
         message = f"At home the centre of mass is {1000 * outside:.1f} mm outside the soles, so the robot tips."
         yield Finding("warning", f"{message} Lean it back over them in robot.home.")
-    voltage = conditions.bounds("vin")[0]
+    voltage = conditions.on(robot.config.battery).bounds("vin")[0]
     stall = stall_efforts(robot, actuator, voltage)
     shares = np.abs(needed) / np.maximum(stall, 1e-12)
     order = np.argsort(-shares)
@@ -170,6 +183,10 @@ def format_report(report: Mapping[str, Any]) -> str:
     lines = [
         f"{robot['path']}: {len(robot['joints'])} servos, {robot['mass_kg']:.3f} kg",
         f"  trunk    {robot['trunk']}, {robot['trunk_height_m']:.3f} m above the floor",
+        f"  legs     {robot['leg_length_m']:.3f} m; tasks scale lengths by {robot['scale']['length']:g} and masses by "
+        f"{robot['scale']['mass']:g}",
+        f"  runs on  {robot['battery_v']:g} V at {robot['control_hz']:g} Hz (physics at {robot['physics_hz']:g} Hz), "
+        + (f"with the {robot['daemon']} daemon" if robot["daemon"] else "with no onboard daemon"),
         f"  home     {robot['home_source']}",
         f"  feet     {', '.join(robot['feet']) or 'none'}",
         f"  head     {', '.join(robot['head_joints']) or 'none'}",

@@ -2,45 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sim2real.errors import InputError
 from sim2real.evaluate.bench import CHAINS, Bench, Trace
-from sim2real.physics.simulation import CONTROL_DT
+from sim2real.evaluate.trained import check_plugins
 from sim2real.registry import PROBES
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
 
-SECONDS = 6.0
-SETTLED = round(1.0 / CONTROL_DT)  # Means leave out the ticks before this.
-
-
-@dataclass(frozen=True)
-class Probe:
-    """What a task asks of a policy under stress. A task registers one in `PROBES`, under its own name.
-
-    Attributes:
-        block: The observation block that takes the commands.
-        labels: The name and unit of each of its components.
-        weights: What makes errors in the components comparable.
-        commands: One for each trial, in turn. None is zero, so that doing nothing is an error of 100%.
-        achieved: The true value of what is commanded, (..., components).
-        fallen: Whether each robot is down.
-    """
-
-    block: str
-    labels: tuple[str, ...]
-    weights: tuple[float, ...]
-    commands: tuple[tuple[float, ...], ...]
-    achieved: Callable[[Trace], np.ndarray]
-    fallen: Callable[[Trace, Robot], np.ndarray]
-
-    @property
-    def cases(self) -> int:
-        """The number of trials that gives every command on every chain once."""
-        return len(CHAINS) * len(self.commands)
+SECONDS = 6.0  # on the reference robot
+SETTLING = 1.0  # Means leave out the time before this [s].
 
 
 @dataclass(frozen=True)
@@ -70,35 +44,96 @@ class Outcomes:
         return np.where(self.fell, 0.0, 1 - np.minimum(self.errors, 1.0)).mean(axis=-1)
 
 
-def probe_for(policy: Policy) -> Probe:
+@dataclass(frozen=True)
+class Probe:
+    """The stress trials of a task that follows a command. Give one to a task as its `probe`.
+
+    Attributes:
+        block: The observation block that takes the commands.
+        labels: The name and unit of each of its components.
+        weights: What makes errors in the components comparable.
+        commands: One for each trial, in turn. None is zero, so that doing nothing is an error of 100%.
+        achieved: The true value of what is commanded, (..., components).
+        fallen: Whether each robot is down.
+        units: Of the components, such as `m/s`, if the commands are the reference robot's and scale with another.
+        start: `(bench, policy, count)` gives the `place` and `scenery` of that many trials, as `Bench.run` takes them.
+        recovery_s: For trials that begin on the floor: the time at their start in which being down is no fall.
+    """
+
+    block: str
+    labels: tuple[str, ...]
+    weights: tuple[float, ...]
+    commands: tuple[tuple[float, ...], ...]
+    achieved: Callable[[Trace], np.ndarray]
+    fallen: Callable[[Trace, Robot], np.ndarray]
+    units: tuple[str, ...] | None = None
+    start: Callable[[Bench, Policy, int], Mapping[str, Any]] | None = None
+    recovery_s: float = 0.0
+
+    @property
+    def cases(self) -> int:
+        """The number of trials that gives every command on each of two chains once."""
+        return len(CHAINS) * len(self.commands)
+
+    def factors(self, robot: Robot) -> np.ndarray:
+        """What each component of the commands is multiplied by on `robot`."""
+        return np.array([robot.scaled(1.0, unit) for unit in self.units or [""] * len(self.labels)])
+
+    def duration(self, policy: Policy, robot: Robot) -> float:
+        """Of a trial [s]."""
+        return robot.scaled(self.recovery_s + SECONDS, "s")
+
+    def outcomes(self, bench: Bench, policy: Policy, count: int, **options: Any) -> Outcomes:
+        """Run `count` trials, which go through the cases in turn. `options` are those of `Bench.ticks`."""
+        robot, factors = bench.robot, self.factors(bench.robot)
+        chain, case = np.divmod(np.arange(count) % self.cases, len(self.commands))
+        commands = np.array(self.commands)[case] * factors
+        recovered, settled = (robot.ticks(robot.scaled(self.recovery_s + time, "s")) for time in (0.0, SETTLING))
+        options = {**(self.start(bench, policy, count) if self.start else {}), **options}
+        options["pushes"] = {tick + recovered: push for tick, push in (options.get("pushes") or {}).items()}
+        fell, total, summed = np.zeros(count, bool), np.zeros(commands.shape), 0
+        ticks = bench.ticks(
+            policy, lambda _: {self.block: commands}, chain == 1, self.duration(policy, robot), **options
+        )
+        for tick, now in enumerate(ticks):
+            achieved = self.achieved(now)
+            fell |= (self.fallen(now, robot) & (tick >= recovered)) | ~np.isfinite(achieved).all(axis=1)
+            if tick >= settled:
+                total += achieved
+                summed += 1
+        weights = self.weights / factors
+        miss, asked = (np.linalg.norm(values * weights, axis=1) for values in (total / summed - commands, commands))
+        return Outcomes(fell, miss / asked)
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The stress trials of a task that succeeds or fails as a whole, such as a kick. A failure is an error of 100%.
+
+    Attributes:
+        run: `(bench, policy, daemon, **options)` runs a trial for each entry of `daemon`, with `options` handed on to
+            `Bench.run`. It returns where the robot fell, and where it failed.
+        duration: `(policy, robot)` gives a trial's length [s].
+        cases: How many trials make a sample.
+    """
+
+    run: Callable[..., tuple[np.ndarray, np.ndarray]]
+    duration: Callable[[Policy, Robot], float]
+    cases: int = 16
+
+    def outcomes(self, bench: Bench, policy: Policy, count: int, **options: Any) -> Outcomes:
+        """As `Probe.outcomes`. Every other trial is on the daemon's chain."""
+        fell, failed = self.run(bench, policy, np.arange(count) % 2 == 1, **options)
+        return Outcomes(fell, failed.astype(float))
+
+
+def probe_for(policy: Policy) -> Probe | Trials:
     task = policy.training.get("task")
-    probe: Probe | None = PROBES.get(str(task))
+    probe: Probe | Trials | None = PROBES.get(str(task))
     if probe is None:
+        check_plugins(policy)
         raise InputError(
             f"The task '{task}' of {policy.name} has no trials for stress. Judge it with eval and randomization "
-            "overrides, or load a --plugin that registers a Probe for it."
+            "overrides, or give its class a `probe`."
         )
     return probe
-
-
-def run_probe(
-    policy: Policy,
-    bench: Bench,
-    count: int,
-    fixed: Mapping[str, np.ndarray] | None = None,
-    pushes: Mapping[int, np.ndarray] | None = None,
-) -> Outcomes:
-    """Run `count` trials, which go through the probe's cases in turn. See `Bench.ticks` for the other arguments."""
-    probe = probe_for(policy)
-    chain, case = np.divmod(np.arange(count) % probe.cases, len(probe.commands))
-    commands = np.array(probe.commands)[case]
-    fell, total, summed = np.zeros(count, bool), np.zeros(commands.shape), 0
-    ticks = bench.ticks(policy, lambda _: {probe.block: commands}, chain == 1, SECONDS, fixed, pushes)
-    for tick, now in enumerate(ticks):
-        achieved = probe.achieved(now)
-        fell |= probe.fallen(now, bench.robot) | ~np.isfinite(achieved).all(axis=1)
-        if tick >= SETTLED:
-            total += achieved
-            summed += 1
-    miss, asked = (np.linalg.norm(values * probe.weights, axis=1) for values in (total / summed - commands, commands))
-    return Outcomes(fell, miss / asked)

@@ -16,9 +16,8 @@ import numpy as np
 
 from sim2real.errors import InputError
 from sim2real.evaluate.bench import EvalConfig
+from sim2real.evaluate.trained import trial_scenery
 from sim2real.physics import Simulation
-from sim2real.physics.simulation import CONTROL_DT
-from sim2real.registry import SCENERIES
 from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.recording import Recording
 from sim2real.runtime.repertoire import GAITS
@@ -55,12 +54,14 @@ class Comparison:
 def _warnings(log: Recording) -> list[str]:
     """Where the replay may differ from the log for other reasons than the model."""
     warnings, period = [], (log.time[-1] - log.time[0]) / log.tick[-1]
-    if abs(period / CONTROL_DT - 1) > PACE_TOLERANCE:
-        warnings.append(f"The log's ticks took {period * 1000:.1f} ms, and the replay's take {CONTROL_DT * 1000:g} ms.")
-    if (task := str(log.training.get("task"))) in SCENERIES:
-        warnings.append(f"The replay has a bare, level floor, and not the scenery of the {task} task.")
+    if abs(period / log.control_dt - 1) > PACE_TOLERANCE:
+        warnings.append(
+            f"The log's ticks took {period * 1000:.1f} ms, and the replay's take {log.control_dt * 1000:g} ms."
+        )
+    if trial_scenery(log):
+        warnings.append(f"The replay has a bare, level floor, and not the scenery of the {log.training['task']} task.")
     if (log.gravity_b[_counted(log), 2] > FALLEN_GRAVITY_Z).any():
-        warnings.append("The figures include ticks with the trunk over 60 degrees from upright, which replay poorly.")
+        warnings.append("The figures include ticks in which the robot had fallen, which replay poorly.")
     return warnings
 
 
@@ -71,16 +72,19 @@ def _on_gait(log: Recording) -> np.ndarray:
 def _counted(log: Recording) -> np.ndarray:
     """The rows that come `SETTLING` or more after the start and after any move."""
     last_move = np.maximum.accumulate(np.where(_on_gait(log), 0, log.tick))
-    return np.asarray((log.tick - last_move) * CONTROL_DT >= SETTLING)
+    return np.asarray((log.tick - last_move) * log.control_dt >= SETTLING)
 
 
 def replay(log: Recording, config: EvalConfig) -> Comparison:
     robot = config.checked_robot()
     if sorted(log.joints) != sorted(robot.joints):
         raise InputError(f"The joints of {log.name} are not the robot's. Give its model with robot.path=FILE.xml.")
-    if abs(log.control_dt - CONTROL_DT) > 1e-9:
-        raise InputError(f"{log.name} is at {1 / log.control_dt:g} Hz; the simulation needs {1 / CONTROL_DT:g} Hz.")
-    if log.tick[-1] * CONTROL_DT < SETTLING:
+    if abs(log.control_dt - robot.control_dt) > 1e-9:
+        rate = f"{1 / log.control_dt:g}"
+        raise InputError(
+            f"{log.name} is at {rate} Hz, and the robot at {1 / robot.control_dt:g} Hz. Set robot.control_hz={rate}."
+        )
+    if log.tick[-1] * log.control_dt < SETTLING:
         raise InputError(f"{log.name} is shorter than {SETTLING:g} s. Record for longer.")
     if not _counted(log).any():
         raise InputError(f"{log.name} never walks or stands for {SETTLING:g} s. Record some of that too.")

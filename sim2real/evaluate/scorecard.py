@@ -3,14 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
-from sim2real.actuators.kinds import AnyActuator
+import numpy as np
+
+from sim2real.actuators.kinds import ActuatorConfig, AnyActuator, FrictionDRBamActuator, JointServo
 from sim2real.errors import InputError
 from sim2real.evaluate.bench import Bench, EvalConfig
 from sim2real.evaluate.stand import Lowerings
+from sim2real.evaluate.trained import check_model, check_plugins, model_note, trained_on, trained_robot
 from sim2real.physics import Randomization
 from sim2real.registry import SCORECARDS
+from sim2real.robot import RobotConfig
 from sim2real.runtime import Policy
 from sim2real.settings import Settings
 
@@ -18,11 +23,9 @@ SCORECARD_VERSION = 1
 SCORECARD_SEED = 20_261_001
 SELECTION_SEED = 7  # Checkpoints are chosen on other draws than the scorecard's.
 
-CONDITIONS = Randomization(
-    vin_range=(6.8, 8.0),
-    vin_drop_gain_range=(0.1, 0.1),
+SAG = 0.1  # on the reference robot [V/(N m)]
+CONDITIONS = Randomization(  # The battery and the delay are the robot's own.
     friction_scale_range=(0.9, 1.1),
-    delay_range=(0.015, 0.03),
     gyro_noise=0.03,
     gravity_noise=0.01,
     joint_pos_noise=0.001,
@@ -56,41 +59,65 @@ class _Servos(Settings):
     actuator: AnyActuator
 
 
-def standard_conditions(training: Mapping[str, Any], actuator: Any = None) -> dict[str, Any]:
-    """The scorecard's `EvalConfig`, as plain data, for a policy with this training record, or on other servos."""
+def standard_conditions(robot: RobotConfig, training: Mapping[str, Any], actuator: Any = None) -> dict[str, Any]:
+    """The scorecard's `EvalConfig`, as plain data, on `robot`. The servos are those of a training record or config."""
     actuator = actuator or training.get("real_actuator") or training.get("actuator")
-    if actuator is None:
-        raise InputError(
-            "The policy does not say what robot and servos it was trained on. Give it a Bench of your own."
-        )
     servos = _Servos.parse({"actuator": actuator}).actuator
+    servos = _at_trained_gains(servos, _Servos.parse({"actuator": training.get("actuator") or actuator}).actuator)
+    sag = robot.scaled(SAG, "V/Nm")
+    own = {"vin_range": robot.battery.typical, "vin_drop_gain_range": (sag, sag), "delay_range": robot.delay_range}
     return {
-        "robot": training.get("robot"),
+        "robot": robot.plain(),
         "actuator": servos.plain(),
-        "randomization": CONDITIONS.plain() | {f"{name}_range": None for name in servos.inert},
+        "randomization": CONDITIONS.model_copy(update=own | {f"{name}_range": None for name in servos.inert}).plain(),
         "physics": {"engine": "mujoco", "lanes": None, "threads": None},
         "seed": SCORECARD_SEED,
     }
 
 
+def _at_trained_gains(servos: ActuatorConfig, trained: ActuatorConfig) -> ActuatorConfig:
+    """A gain is a setting that goes to the robot with the policy, so other servos of the same firmware take it too."""
+    if not (isinstance(servos, FrictionDRBamActuator) and isinstance(trained, FrictionDRBamActuator)):
+        return servos
+    if servos.kp or servos.params.actuator != trained.params.actuator:
+        return servos
+    joints = dict(servos.joints)
+    for pattern, own in trained.joints.items():
+        if own.kp and not (other := joints.get(pattern, JointServo())).kp:
+            joints[pattern] = other.model_copy(update={"kp": own.kp})
+    return servos.model_copy(update={"kp": trained.kp, "joints": joints})
+
+
+def as_trained(policy: Policy) -> EvalConfig:
+    """The scorecard's conditions on the robot and the servos that `policy` was trained for."""
+    if "actuator" not in policy.training:
+        raise InputError(
+            "The policy does not say what robot and servos it was trained on. Give it a Bench of your own."
+        )
+    robot = trained_robot(policy)
+    check_model(robot)
+    return EvalConfig.parse(standard_conditions(robot, policy.training), policy.name)
+
+
 def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) -> dict[str, Any]:
     """The scorecard of the policy's task, as plain data. `brief` leaves out trials that do not decide passing.
 
-    A scorecard is registered in `SCORECARDS` as `scorecard(bench, policy, brief)`. It returns `checks` (a list of
-    `Check`), `verdict` (a word), `cost` (lower is better), `summary` (named figures), and any tables of its own.
+    A task's `scorecard(bench, policy, brief)` returns `checks` (a list of `Check`), `verdict` (a word), `cost` (lower
+    is better), `summary` (named figures), and any `warnings` and tables of its own. `task_settings(policy)` gives it
+    the settings that the policy was trained with. Without a `bench`, the robot is the one that it was trained on.
     """
-    bench = bench or Bench(EvalConfig.parse(standard_conditions(policy.training), policy.name))
+    check_plugins(policy)
+    bench = bench or Bench(as_trained(policy))
     if bench.config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: a scorecard runs both chains. Leave it at 0.")
     task, warnings = str(policy.training.get("task")), _warnings(policy, bench.config)
     bench.unsolved_steps, bench.lowerings = 0, Lowerings()
-    result = dict(SCORECARDS[task](bench, policy, brief))
+    result = _checked(SCORECARDS[task](bench, policy, brief), task)
+    warnings += result.pop("warnings", [])
     if bench.config.harness:
         result["summary"] = {**result["summary"], **bench.lowerings.summary()}
         result["checks"] = [*result["checks"], Check("trials left on the stand", bench.lowerings.still_held, 0)]
     checks = [check.plain() for check in result.pop("checks")]
-    conditions = bench.config.plain()
-    conditions["robot"]["path"] = bench.config.robot.portable_path()
     return finite(
         {
             "format_version": SCORECARD_VERSION,
@@ -100,13 +127,26 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
             **result,
             "unsolved_steps": bench.unsolved_steps,
             "warnings": warnings,
-            "conditions": conditions,
+            "conditions": bench.config.portable().plain(),
         }
     )
 
 
+def _checked(result: Any, task: str) -> dict[str, Any]:
+    kinds = {"checks": list | tuple, "verdict": str, "cost": Real | None, "summary": Mapping}
+    for key, kind in kinds.items():
+        if not (isinstance(result, Mapping) and key in result and isinstance(result[key], kind)):
+            raise InputError(
+                f"The scorecard of the {task} task gave no proper '{key}'. Return a dictionary with checks (a list of "
+                "Check), verdict (a word), cost (a number) and summary (a dictionary of numbers)."
+            )
+    return dict(result)
+
+
 def finite(value: Any) -> Any:
     """JSON has no NaN: a figure that could not be measured is null."""
+    if isinstance(value, np.generic | np.ndarray):
+        return finite(value.tolist())
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -114,18 +154,14 @@ def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def trained_on(policy: Policy) -> Randomization:
-    """The ranges that the policy's file says it was trained on; nominal values if it does not say."""
-    return Randomization.parse(policy.training.get("randomization", {}), policy.name)
-
-
 def _warnings(policy: Policy, config: EvalConfig) -> list[str]:
     """Where the conditions are not what the policy was trained for."""
     if "actuator" not in policy.training:
         return ["The file does not say what servos it was trained on. If they differ, set actuator=NAME."]
-    warnings = []
-    trained = trained_on(policy)
-    (low, high), (lowest, highest) = config.randomization.bounds("vin"), trained.bounds("vin")
+    robot = trained_robot(policy)
+    warnings = [note] if (note := model_note(robot, config.robot)) else []
+    low, high = config.randomization.on(config.robot.battery).bounds("vin")
+    lowest, highest = trained_on(policy).on(robot.battery).bounds("vin")
     if low < lowest or high > highest:
         warnings.append(
             f"The battery is at {low:g} to {high:g} V, and the policy was trained at {lowest:g} to {highest:g} V."

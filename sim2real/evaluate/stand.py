@@ -8,7 +8,6 @@ import pydantic
 
 from sim2real.physics import Simulation
 from sim2real.physics.harness import AnyHarness, Assist, Stand
-from sim2real.physics.simulation import CONTROL_DT
 
 GRACE = 2.0  # [s] that the legs get to take the weight, after the stand could have reached its lowest
 MAX_LOWERING = 120.0  # [s]
@@ -40,9 +39,9 @@ class Lowerings:
         longest = min(travel / stand.lowering_speed, MAX_LOWERING) + GRACE + stand.fade_s
         lowering_s = 0.0 if stand.hang_s is None else longest
         hanging = []
-        for count in range(1, round((hang_s + lowering_s) / CONTROL_DT) + 1):
+        for count in range(1, sim.robot.ticks(hang_s + lowering_s) + 1):
             tick()
-            if count * CONTROL_DT <= hang_s:
+            if count * sim.robot.control_dt <= hang_s:
                 hanging.append(harness.load.numpy()[:, 2].copy())
             if not harness.holding.numpy().any():
                 break

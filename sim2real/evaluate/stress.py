@@ -14,19 +14,18 @@ import pydantic
 
 from sim2real.errors import InputError, unknown
 from sim2real.evaluate.bench import Bench, EvalConfig
-from sim2real.evaluate.probe import SECONDS, Outcomes, probe_for, run_probe
-from sim2real.evaluate.scorecard import finite, trained_on
+from sim2real.evaluate.probe import Outcomes, probe_for
+from sim2real.evaluate.scorecard import finite
+from sim2real.evaluate.trained import trained_on
 from sim2real.files import check_version, read_json
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.robot import Robot
-from sim2real.robot.model import PHYSICS_DT
 from sim2real.runtime import Policy
 from sim2real.settings import Count, NonNegative, Settings, Share
 
 STRESS_VERSION = 1
 STRESS_SEED = 20_261_002  # Neither training, nor the choice of a checkpoint, nor the scorecard has these draws.
 MAX_ERROR = 0.3  # A safe cell has no fall, and a mean tracking error within this share of the command.
-PUSH_TIMES = (2.0, 4.0)  # [s]
+PUSH_TIMES = (2.0, 4.0)  # on the reference robot [s]
 SAG_FLOOR = 0.5  # of the lowest battery voltage: far enough down that the floor does not hide the sag
 
 
@@ -34,18 +33,19 @@ SAG_FLOOR = 0.5  # of the lowest battery voltage: far enough down that the floor
 class Axis:
     title: str
     unit: str
-    values: tuple[float, ...]  # for a robot of 1 kg on a battery of 7.4 V
+    values: tuple[float, ...]  # on the reference robot; a payload is a share of the robot's mass
+    scales_as: str = ""  # the unit by which they go over to another robot
 
 
 AXES = {
-    "vin": Axis("battery voltage", "V", (4.0, 4.5, 5.0, 5.5, 6.0, 6.5, 7.4, 8.4, 10.0)),
-    "vin_drop_gain": Axis("voltage sag", "V/(N m)", (0.0, 0.1, 0.2, 0.4, 0.6, 0.9, 1.3, 1.8, 2.5)),
+    "vin": Axis("battery voltage", "V", (4.0, 4.5, 5.0, 5.5, 6.0, 6.5, 7.4, 8.4, 10.0), "V"),
+    "vin_drop_gain": Axis("voltage sag", "V/(N m)", (0.0, 0.1, 0.2, 0.4, 0.6, 0.9, 1.3, 1.8, 2.5), "V/Nm"),
     "friction_scale": Axis("servo friction", "times the fit", (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)),
     "backlash": Axis("backlash", "rad", (0.0, 0.035, 0.05, 0.07, 0.09, 0.12, 0.15, 0.2)),
     "delay": Axis("delay", "s", (0.0, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1)),
     "extra_mass": Axis("payload", "kg", (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1.0)),
     "foot_friction": Axis("floor friction", "coefficient", (0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0, 1.5, 2.0)),
-    "push_speed": Axis("push", "m/s", (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)),
+    "push_speed": Axis("push", "m/s", (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0), "m/s"),
 }
 MAPS = (
     ("vin", "vin_drop_gain"),
@@ -148,18 +148,16 @@ def stress(
         | _figures(outcomes[line], "falls", "error", "score")
         for name, line in lines.items()
     }
-    conditions = config.plain()
-    conditions["robot"]["path"] = config.robot.portable_path()
     return StressResult.parse(
         {
             "policy_sha256": fingerprint(policy),
             "score": np.mean([outcomes[line].score.mean() for line in lines.values()]).round(4),
             "trials": trials,
-            "seconds": SECONDS,
+            "seconds": probe_for(policy).duration(policy, robot),
             "unsolved_steps": bench.unsolved_steps,
             "axes": axes,
             "maps": [{"x": x, "y": y} | _figures(outcomes[grid], "falls", "error") for (x, y), grid in planes.items()],
-            "conditions": conditions,
+            "conditions": config.portable().plain(),
         }
     )
 
@@ -175,10 +173,10 @@ def safe_interval(values: Sequence[float], nominal: float, outcomes: Outcomes) -
 
 def _nominal(config: EvalConfig, robot: Robot) -> dict[str, float]:
     """The middle of each axis that the servos have."""
-    ranges = config.randomization
+    ranges = config.randomization.on(robot.config.battery)
     middle = {name: float(np.mean(ranges.bounds(name))) for name in AXES if name != "push_speed"}
     middle["push_speed"] = ranges.push_speed
-    middle["delay"] = np.floor(middle["delay"] / PHYSICS_DT + 1e-6) * PHYSICS_DT
+    middle["delay"] = np.floor(middle["delay"] / robot.physics_dt + 1e-6) * robot.physics_dt
     if ranges.foot_friction_range is None:
         model = robot.model
         soles = np.isin(model.body_weldid[model.geom_bodyid], model.body_weldid[robot.foot_bodies])
@@ -189,7 +187,7 @@ def _nominal(config: EvalConfig, robot: Robot) -> dict[str, float]:
 
 
 def _values(name: str, nominal: float, robot: Robot) -> list[float]:
-    scale = {"vin": nominal / 7.4, "extra_mass": robot.model.body_subtreemass[robot.base_body]}.get(name, 1.0)
+    scale = robot.mass if name == "extra_mass" else robot.scaled(1.0, AXES[name].scales_as)
     return sorted({nominal, *(_short(value * scale) for value in AXES[name].values)})
 
 
@@ -210,10 +208,11 @@ def _run_cells(policy: Policy, bench: Bench, cells: Mapping[str, np.ndarray], tr
     speed = fixed.pop("push_speed")
     angles = np.random.default_rng(bench.config.seed).uniform(0, 2 * np.pi, (len(PUSH_TIMES), len(speed)))
     pushes = {
-        round(time / CONTROL_DT): speed * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+        bench.robot.ticks(bench.robot.scaled(time, "s")): speed * np.stack([np.cos(angle), np.sin(angle)], axis=1)
         for time, angle in zip(PUSH_TIMES, angles, strict=True)
     }
-    return run_probe(policy, bench, len(speed), fixed, pushes)[np.arange(len(speed)).reshape(-1, trials)]
+    outcomes = probe_for(policy).outcomes(bench, policy, len(speed), fixed=fixed, pushes=pushes)
+    return outcomes[np.arange(len(speed)).reshape(-1, trials)]
 
 
 def _figures(outcomes: Outcomes, *names: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Hydra's composition and override grammar, with its errors turned into one clear line."""
 
+import copy
 import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
@@ -17,11 +19,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from sim2real.errors import InputError, unknown
+from sim2real.experiments.resolvers import register_resolvers
+from sim2real.experiments.user_configs import coming_first
 from sim2real.experiments.user_configs import search_path as search_path
 
 CONFIG_MODULE = "sim2real.configs"
 GROUPS = ("task", "robot", "actuator", "randomization", "physics", "harness", "algorithm", "logger", "experiment")
-PATH_KEYS = ("run_dir", "resume", "init_from", "path", "params", "network", "usd")
+PATH_KEYS = ("run_dir", "resume", "init_from", "path", "params", "network", "usd", "bus")
 
 # Names that other trainers use, and what is meant by them here.
 HINTS = {
@@ -83,14 +87,59 @@ def explained() -> Iterator[None]:
         raise InputError(f"Cannot compose the config: {' '.join(str(error).split())}") from None
 
 
-def plain(config: DictConfig) -> dict[str, Any]:
+@contextmanager
+def started(overrides: Sequence[str]) -> Iterator[Any]:
+    """Hydra, ready to compose `overrides`."""
+    register_resolvers()
+    paths: list[Any] = [o.value() for o in parse_overrides(overrides) if o.key_or_group == "hydra.searchpath"]
+    folders = [str(location) for path in paths if isinstance(path, list) for location in path]
+    outer = GlobalHydra.instance().hydra  # of a program that uses Hydra itself
+    GlobalHydra.instance().clear()
+    try:
+        with coming_first(folders), initialize_config_module(CONFIG_MODULE, job_name="sim2real", version_base="1.3"):
+            yield GlobalHydra.instance().hydra
+    finally:
+        GlobalHydra.instance().hydra = outer
+
+
+def resolved(node: Any) -> Any:
     with explained():
-        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
+
+
+def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """As plain data, with every figure brought to the size of its robot, or of `robot` in its place."""
+    from sim2real.experiments.profile import completed
+    from sim2real.physics import Randomization
+
+    config = copy.deepcopy(config)
+    OmegaConf.set_readonly(config, False)
+    OmegaConf.set_struct(config, False)
+    asked = robot or resolved(config.robot)
+    config.robot = _literal((profile := completed(asked)).plain())
+    with explained():
+        voltages = Randomization.parse({"vin_range": resolved(config.randomization.get("vin_range"))}, "randomization")
+    if (battery := profile.battery.trained_at(voltages.vin_range)) != profile.battery:
+        config.robot = _literal((profile := completed({**asked, "battery": battery.plain()})).plain())
+    values: dict[str, Any] = resolved(config)
+    for servos in (values["actuator"], values.get("real_actuator")):
+        if isinstance(servos, dict) and "params" in servos and isinstance(joints := servos.get("joints"), dict):
+            own = profile.servos.get("joints") or {}
+            servos["joints"] = {**own, **joints}
     return values
 
 
-def compose_training(overrides: Sequence[str]) -> dict[str, Any]:
-    """The training config with `overrides`, as plain data."""
+def _literal(value: Any) -> Any:
+    """Plain data that OmegaConf will not interpolate: a stored profile is a stranger's text."""
+    if isinstance(value, dict):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def composed(overrides: Sequence[str]) -> DictConfig:
+    """The training config with `overrides`, whose keys are checked. Nothing is resolved yet."""
     parsed = parse_overrides(overrides)
     for override in parsed:
         if override.is_sweep_override():
@@ -98,14 +147,19 @@ def compose_training(overrides: Sequence[str]) -> dict[str, Any]:
                 f"'{override.input_line}' lists several values. Add -m to sweep them, or write a range as [low,high]."
             )
     choices = [o for o in parsed if o.key_or_group in (*GROUPS, "hydra.searchpath") or o.is_add() or o.is_force_add()]
-    with explained(), initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+    with explained(), started(overrides):
         base: Any = OmegaConf.to_container(compose("train", lines(choices)))
         if "experiment" in base:
             raise InputError("An experiment sets keys at the top level. Make its first line `# @package _global_`.")
         for override in parsed:
             if override not in choices and not re.match(r"hydra[./](?!run\b)", override.key_or_group):
                 check_key(override.key_or_group, base)
-        return plain(compose("train", lines(parsed)))
+        return compose("train", lines(parsed))
+
+
+def compose_training(overrides: Sequence[str], robot: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The training config with `overrides`, as plain data. See `plain`."""
+    return plain(composed(overrides), robot)
 
 
 def dotted_keys(values: Mapping[str, Any]) -> Iterator[str]:

@@ -1,51 +1,89 @@
 """The conditions that a command runs a policy under: the scorecard's, with a user's overrides."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.types import Override
 
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import standard_conditions
-from sim2real.experiments.compose import assign, check_key, compose_training, parse_overrides, search_path
+from sim2real.evaluate.trained import check_model, model_note, trained_robot
+from sim2real.experiments.compose import assign, check_key, composed, parse_overrides, plain, resolved, search_path
+from sim2real.experiments.profile import completed, self_contained
 from sim2real.interface import PolicyInterface
+from sim2real.messages import say
 from sim2real.registry import ACTUATORS
 from sim2real.robot import RobotConfig
 from sim2real.robot.mjcf import read_mjcf
-from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
 
 GROUPS = ("robot", "actuator", "randomization", "physics", "harness")
 
 
-def conditions_for(policy: Policy | Recording, overrides: Sequence[str], config_dir: Path | None = None) -> EvalConfig:
-    """Stored values stay plain data: only the overrides pass through Hydra."""
-    parsed = parse_overrides(overrides)
-    chosen = {override.key_or_group: str(override.input_line) for override in parsed if override.key_or_group in GROUPS}
-    ours = "robot" in policy.training  # Another trainer's policy gets the robot and servos that training defaults to.
-    composed = compose_training([*chosen.values(), *search_path(config_dir)]) if chosen or not ours else {}
-    actuator = composed["actuator"] if "actuator" in chosen else None
-    values = standard_conditions(policy.training if ours else composed, actuator)
+def conditions_for(
+    policy: Policy | Recording, overrides: Sequence[str], config_dir: str | Path | None = None
+) -> EvalConfig:
+    """What `policy` was trained on, under the scorecard's ranges, and over that the overrides.
 
-    values["robot"] = _located(RobotConfig.parse(values["robot"], "robot"), Path(policy.name).parent).plain()
-    values |= {group: composed[group] for group in chosen.keys() - {"actuator"}}
-    if "randomization" in chosen:
-        inert = ACTUATORS[values["actuator"]["kind"]].parse(values["actuator"], "actuator").inert
-        values["randomization"] |= {"daemon_share": 0.0} | {f"{name}_range": None for name in inert}
+    Stored values stay plain data: only the overrides pass through Hydra.
+    """
+    parsed = parse_overrides(overrides)
     for override in parsed:
         if override.is_sweep_override() or override.is_delete():
             raise InputError(
                 f"'{override.input_line}' must set one value. Write a range as [low,high], and none as null."
             )
-        if override.key_or_group not in GROUPS:
-            if not override.is_add():
-                check_key(override.key_or_group, values)
-            assign(values, override.key_or_group, override.value())
-    config = EvalConfig.parse(values)
-    if ours or isinstance(policy, Recording):
-        return config
-    return config.model_copy(update={"robot": _with_home(config.robot, policy.interface)})
+    chosen = {override.key_or_group: str(override.input_line) for override in parsed if override.key_or_group in GROUPS}
+    of_robot = [override for override in parsed if override.key_or_group.startswith("robot.")]
+    ours = "robot" in policy.training  # Another trainer's policy gets the robot and servos that training defaults to.
+    new_servos = not ours or "actuator" in chosen or any(o.key_or_group.startswith("robot.servos") for o in of_robot)
+    config = composed([*chosen.values(), *search_path(config_dir)]) if chosen or new_servos else None
+
+    named = RobotConfig.parse(resolved(config.robot), "robot") if config and ("robot" in chosen or not ours) else None
+    new_servos |= bool(named and named.servos != RobotConfig(path="").servos)
+    robot = _robot(policy, named, of_robot)
+    groups = plain(config, robot.plain()) if config else {}
+    values = standard_conditions(robot, policy.training, groups["actuator"] if new_servos else None)
+    values |= {group: groups[group] for group in chosen.keys() - {"actuator", "robot"}}
+    if "randomization" in chosen:
+        inert = ACTUATORS[values["actuator"]["kind"]].parse(values["actuator"], "actuator").inert
+        values["randomization"] |= {"daemon_share": 0.0} | {f"{name}_range": None for name in inert}
+    _apply([o for o in parsed if o.key_or_group not in GROUPS and o not in of_robot], values)
+    return EvalConfig.parse(values)
+
+
+def say_if_another_model(policy: Policy | Recording, config: EvalConfig) -> None:
+    """For commands without a scorecard, which has this among its warnings."""
+    if "robot" in policy.training and (note := model_note(trained_robot(policy), config.robot)):
+        say(f"Warning: {note}")
+
+
+def _apply(overrides: Sequence[Override], values: dict[str, Any]) -> None:
+    for override in overrides:
+        if not override.is_add():
+            check_key(override.key_or_group, values)
+        assign(values, override.key_or_group, override.value())
+
+
+def _robot(policy: Policy | Recording, named: RobotConfig | None, overrides: Sequence[Override]) -> RobotConfig:
+    """The policy's own profile, or one that was `named`. One that gives no battery keeps the policy's."""
+    trained = trained_robot(policy) if "robot" in policy.training else None
+    robot = named or trained
+    assert robot
+    if trained and robot.battery == RobotConfig(path="").battery:
+        robot = robot.model_copy(update={"battery": trained.battery})
+    values = {"robot": robot.plain()}
+    _apply(overrides, values)
+    if any(override.key_or_group == "robot.path" for override in overrides):
+        values["robot"] |= {"kept_at": None, "digest": None}
+    robot = RobotConfig.parse(values["robot"], "robot")
+    check_model(robot)
+    if trained is None and isinstance(policy, Policy):
+        robot = _with_home(robot, policy.interface)
+    return self_contained(completed(robot.plain()))
 
 
 def _with_home(robot: RobotConfig, interface: PolicyInterface) -> RobotConfig:
@@ -56,12 +94,3 @@ def _with_home(robot: RobotConfig, interface: PolicyInterface) -> RobotConfig:
     if model.nkey or not all(map(spec.joint, interface.joints)):
         return robot
     return robot.model_copy(update={"home": dict(zip(interface.joints, interface.home, strict=True))})
-
-
-def _located(robot: RobotConfig, folder: Path) -> RobotConfig:
-    """A policy has only the name of its robot's file. The config beside it has the path, if it is its run's."""
-    with suppress(InputError):
-        stored = RobotConfig.parse(RunFolder(folder).read_config().get("robot"))
-        if stored.portable_path() == robot.path:
-            return robot.model_copy(update={"path": stored.path})
-    return robot

@@ -6,18 +6,16 @@ A job's folder is named by a digest of its config. Starting a sweep again theref
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra import initialize_config_module
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from sim2real.errors import InputError
-from sim2real.experiments.compose import CONFIG_MODULE, compose_training, explained, lines, parse_overrides
+from sim2real.experiments.compose import compose_training, explained, lines, parse_overrides, started
 from sim2real.experiments.launchers import arrange, is_search, naming_extras
 from sim2real.experiments.sweep_job import SweepJob, check_unchanged, digest, folder_name, identity
 from sim2real.files import check_version, read_json, user_path, write_json
@@ -72,7 +70,7 @@ def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
         say(f"Sweeping in {folder}. If it stops, the same command continues it.")
         stopped = None
         try:
-            with plan.running(), _hydra() as hydra:
+            with plan.running(), started(lines(parsed)) as hydra:
                 hydra.multirun("train", task, arguments, with_log_configuration=False)
         except Exception as error:  # The launcher's own, such as a lost worker. What is finished is still reported.
             stopped = " ".join(str(error).split()) or type(error).__name__
@@ -96,15 +94,9 @@ def refuse_without_multirun(overrides: Sequence[str]) -> None:
         if override.key_or_group.startswith(("hydra/launcher", "hydra/sweeper", "hydra.launcher", "hydra.sweep")):
             raise InputError(f"'{override.input_line}' acts on a sweep only. Add -m.")
     if chosen := [override for override in parsed if override.key_or_group == "experiment"]:
-        with naming_extras(), _hydra() as hydra:
+        with naming_extras(), started(lines(parsed)) as hydra:
             if hydra.compose_config("train", lines(parsed), RunMode.RUN).hydra.sweeper.params:
                 raise InputError(f"'{chosen[-1].input_line}' is a sweep. Add -m.")
-
-
-@contextmanager
-def _hydra() -> Iterator[Any]:
-    with initialize_config_module(CONFIG_MODULE, job_name="sim2real", version_base="1.3"):
-        yield GlobalHydra.instance().hydra
 
 
 def _is_hydras(override: Override) -> bool:
@@ -114,7 +106,7 @@ def _is_hydras(override: Override) -> bool:
 def _master_config(parsed: Sequence[Override]) -> DictConfig:
     """With Hydra's own settings, and without the swept values."""
     try:
-        with explained(), naming_extras(), _hydra() as hydra:
+        with explained(), naming_extras(), started(lines(parsed)) as hydra:
             config: DictConfig = hydra.compose_config("train", lines(parsed), RunMode.MULTIRUN)
             return config
     except InputError as error:
@@ -138,6 +130,15 @@ def _first_job(settings: Sequence[Override]) -> list[str]:
     return [f"{o.get_key_element()}={first(o)}" if o.is_sweep_override() else str(o.input_line) for o in settings]
 
 
+def _grid(settings: Sequence[Override]) -> list[list[str]]:
+    def choices(override: Override) -> list[str]:
+        if not override.is_sweep_override():
+            return [str(override.input_line)]
+        return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
+
+    return [list(job) for job in product(*map(choices, settings))]
+
+
 def _checked_jobs(master: DictConfig, settings: list[Override], context: list[str]) -> list[_Checked]:
     """The composed configs of all jobs, or of one example of a search's. A mistake shows before anything trains."""
     from sim2real.experiments.job import plan_job
@@ -145,7 +146,7 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
     for override in settings:
         if override.is_interval_sweep() and not is_search(master):
             raise InputError(f"'{override.input_line}' has no list of values. List some, or add hydra/sweeper=optuna.")
-    grid = [_first_job(settings)] if is_search(master) else BasicSweeper.split_arguments(settings, None)[0]
+    grid = [_first_job(settings)] if is_search(master) else _grid(settings)
     if not grid:
         raise InputError("The sweep has no jobs, because a range is empty. Check the order of its ends.")
     swept = {override.get_key_element() for override in settings if override.is_sweep_override()}

@@ -156,7 +156,7 @@ def _child() -> int:
             load_plugin(Path(plugin))
         job = plan_job(order["values"] | {"run_dir": None}, [])
         check_unchanged(run, job.config)
-        run_job(replace(job, run=run, resuming=True, in_sweep=True))
+        print(run_job(replace(job, run=run, resuming=True, in_sweep=True)).summary())
     except Interrupted as interruption:
         return 128 + interruption.number
     except Exception as error:

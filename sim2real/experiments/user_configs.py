@@ -4,26 +4,36 @@ Hydra's own source cannot read UTF-16, and misses a `# @package` line that follo
 """
 
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import yaml
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra.plugins.config_source import ConfigResult
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.object_type import ObjectType
+from hydra.core.plugins import Plugins
+from hydra.plugins.config_source import ConfigResult, ConfigSource
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sim2real.errors import InputError
-from sim2real.files import MEGABYTE, read_text
+from sim2real.files import MEGABYTE, read_text, user_path
+
+_FIRST: ContextVar[Sequence[str]] = ContextVar("sources that come first", default=())
 
 
-class UserConfigs(FileConfigSource):
+class UserConfigs(ConfigSource):
     @staticmethod
     def scheme() -> str:
         return "folder"
 
+    def _file(self, config_path: str) -> Path:
+        return Path(self.path, f"{config_path.removesuffix('.yaml')}.yaml")
+
     def load_config(self, config_path: str) -> ConfigResult:
-        file = Path(self.path) / self._normalize_file_name(config_path)
+        file = self._file(config_path)
         text = read_text(file, MEGABYTE)
         try:
             config, header = OmegaConf.create(text), self._get_header_dict(text)
@@ -34,13 +44,44 @@ class UserConfigs(FileConfigSource):
             raise InputError(f"{file} holds a list. Write it as lines of `key: value`.")
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
 
+    def available(self) -> bool:
+        return self.is_group("")
 
-def search_path(config_dir: Path | None) -> list[str]:
-    """The override that adds a user's folder of configs."""
+    def is_group(self, config_path: str) -> bool:
+        return Path(self.path, config_path).is_dir()
+
+    def is_config(self, config_path: str) -> bool:
+        return self._file(config_path).is_file()
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        patterns = {ObjectType.GROUP: "*/", ObjectType.CONFIG: "*.yaml"}
+        wanted = [pattern for kind, pattern in patterns.items() if results_filter in (None, kind)]
+        return sorted({file.stem for pattern in wanted for file in Path(self.path, config_path).glob(pattern)})
+
+
+class _UsersFirst(SearchPathPlugin):
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        for location in _FIRST.get():
+            search_path.prepend("--config-dir", location)
+
+
+@contextmanager
+def coming_first(locations: Sequence[str]) -> Iterator[None]:
+    """A Hydra that starts in here looks in these before the shipped configs, where `hydra.searchpath` looks after."""
+    for plugin in (UserConfigs, _UsersFirst):
+        Plugins.instance().register(plugin)
+    token = _FIRST.set(locations)
+    try:
+        yield
+    finally:
+        _FIRST.reset(token)
+
+
+def search_path(config_dir: str | Path | None) -> list[str]:
+    """The override that adds a user's folder of configs. Where it has one of a shipped config's name, it wins."""
     if config_dir is None:
         return []
-    if not config_dir.is_dir():
+    if not (folder := user_path(config_dir)).is_dir():
         raise InputError(f"--config-dir: there is no folder '{config_dir}'. Check the path.")
-    SourcesRegistry.instance().register(UserConfigs)
-    location = f"{UserConfigs.scheme()}://{config_dir.resolve()}"
-    return [f"hydra.searchpath=[{json.dumps(location, ensure_ascii=False)}]"]
+    location = f"{UserConfigs.scheme()}://{folder.resolve()}"
+    return [f"hydra.searchpath={json.dumps([location], ensure_ascii=False)}"]

@@ -15,7 +15,7 @@ from sim2real.identify.logs import Log
 from sim2real.identify.pendulum import Candidates, Pendulums
 from sim2real.identify.search import Axis, Space, minimize
 from sim2real.identify.servo import Servo, stable
-from sim2real.physics.simulation import CONTROL_DT
+from sim2real.shipped import REFERENCE
 
 MIN_LOGS = 4
 PERCENTILES = (5, 95)
@@ -145,7 +145,7 @@ def config_text(uncertainty: Uncertainty, fit: ServoFit, logs: Sequence[Log]) ->
         ),
     ]
     if delay := uncertainty.intervals.get("command_delay"):
-        bounds = [round(float(delay.low), 4), round(float(delay.high) + CONTROL_DT, 4)]
+        bounds = [round(float(delay.low), 4), round(float(delay.high) + 1 / REFERENCE["control_hz"], 4)]
         sections.append(("The bench's delay, and up to a control tick more on a robot.", {"delay_range": bounds}))
     low, high = min(log.vin for log in logs), max(log.vin for log in logs)
     if low < USUAL_VOLTAGE[0] or high > USUAL_VOLTAGE[1]:

@@ -1,30 +1,23 @@
 """From sensor readings to a policy's input, and from its output to servo targets.
 
-There are two chains. `raw` hands readings and actions on as they are. `daemon` is the default of the Microduck's
-onboard software: a three-tick median on the IMU, actions scaled by 0.9 and for the battery's voltage, and a low-pass
+There are two chains. `raw` hands readings and actions on as they are. `daemon` does what a robot's onboard
+daemon does: a three-tick median on the IMU, actions scaled by a constant and for the battery's voltage, and a low-pass
 filter on the targets. One object runs a batch of robots, each on either chain, on NumPy arrays or torch tensors.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from sim2real.interface.daemon import default_daemon
 from sim2real.interface.metadata import PolicyInterface
-from sim2real.interface.role import Role
-
-DAEMON_ACTION_SCALE = 0.9  # It sits, rises and picks at a scale of 1.
-DAEMON_LEGS_LOWPASS = 0.7  # the share of the new target
-DAEMON_HEAD_LOWPASS = 0.5
-DAEMON_VOLTAGE = 7.4  # at which actions are not rescaled [V]
-DAEMON_VOLTAGE_LIMITS = (6.0, 9.5)  # [V]
-BATTERY_SMOOTHING = 10.0  # [s]
+from sim2real.interface.observations import Sensed
+from sim2real.registry import OBSERVATIONS
 
 Allocate = Callable[[str, int], Any]  # (name, size) -> float zeros, (num_robots, size)
-
-
-def daemon_action_scale(role: Role) -> float:
-    return DAEMON_ACTION_SCALE if role.encoding == "constant" else 1.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +41,12 @@ class ControlChain:
 
     def __init__(self, interface: PolicyInterface, allocate: Allocate) -> None:
         self.interface = interface
+        self.filters = filters = interface.daemon or default_daemon().filters
+        self._terms = {
+            name: partial(OBSERVATIONS[name].function, **interface.term_settings.get(name, {}))
+            for name in interface.layout.slices
+            if name not in interface.sources
+        }
         count = len(interface.joints)
         self.last_action = allocate("last_action", count)
         self.daemon = allocate("daemon", 1)
@@ -58,7 +57,7 @@ class ControlChain:
         self._home, self._inertia = allocate("home", count), allocate("filter_inertia", count)
         for j, joint in enumerate(interface.joints):
             self._home[:, j] = interface.home[j]
-            self._inertia[:, j] = 1 - (DAEMON_HEAD_LOWPASS if joint in interface.head_joints else DAEMON_LEGS_LOWPASS)
+            self._inertia[:, j] = 1 - (filters.head_lowpass if joint in interface.head_joints else filters.legs_lowpass)
         self._scale: Any = interface.action_scale
         if isinstance(interface.action_scale, tuple):
             self._scale = allocate("action_scale", count)
@@ -72,17 +71,23 @@ class ControlChain:
             state[ids] = 0.0
         self.daemon[ids] = daemon
 
+    @contextmanager
+    def unchanged(self, ids: Any = slice(None)) -> Iterator[None]:
+        """For a further `observe` within a tick: afterwards the filters of the robots `ids` are as they were."""
+        filters = [self._battery, *(past for pair in self._history.values() for past in pair)]
+        before = [state[ids] + 0 for state in filters]
+        yield
+        for state, values in zip(filters, before, strict=True):
+            state[ids] = values
+
     def observe(self, readings: Readings, commands: Mapping[str, Any], out: Any) -> Any:
         """Fill `out` with the policy's input. A command that is left out is zero."""
-        rate = 1 + self._running * (self.interface.control_dt / BATTERY_SMOOTHING - 1)
+        rate = 1 + self._running * (self.interface.control_dt / self.filters.voltage_smoothing_s - 1)
         self._battery += (readings.voltage - self._battery) * rate
-        values = {
-            "base_ang_vel": self._filtered("gyro", readings.gyro_b),
-            "projected_gravity": self._filtered("gravity", readings.gravity_b),
-            "joint_pos": readings.joint_pos - self._home,
-            "joint_vel": readings.joint_vel,
-            "actions": self.last_action,
-        }
+        gyro_b, gravity_b = self._filtered("gyro", readings.gyro_b), self._filtered("gravity", readings.gravity_b)
+        joint_pos = readings.joint_pos - self._home
+        sensed = Sensed(gyro_b, gravity_b, joint_pos, readings.joint_vel, readings.voltage, self.last_action)
+        values = {name: term(sensed) for name, term in self._terms.items()}
         return self.interface.layout.pack(
             dict.fromkeys(self.interface.layout.slices, 0.0) | values | dict(commands), out
         )
@@ -90,8 +95,9 @@ class ControlChain:
     def targets(self, action: Any) -> Any:
         """The servo targets [rad] for the policy's output."""
         self.last_action[:] = action
+        filters = self.filters
         daemon_scale = (
-            daemon_action_scale(self.interface.role) * DAEMON_VOLTAGE / self._battery.clip(*DAEMON_VOLTAGE_LIMITS)
+            filters.scale_for(self.interface.role) * filters.voltage / self._battery.clip(*filters.voltage_limits)
         )
         scale = (1 + self.daemon * (daemon_scale - 1)) * self._scale
         wanted = self._home + self.last_action * scale

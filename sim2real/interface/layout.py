@@ -35,7 +35,7 @@ class Layout:
 
     @classmethod
     def standard(cls, num_joints: int, num_head_joints: int) -> "Layout":
-        """The layout of the Microduck's onboard daemon, which has 61 values for its 14 joints."""
+        """The usual observation terms and command blocks, in the order that an onboard daemon takes them."""
         return cls(
             (
                 ("base_ang_vel", 3),  # [rad/s], trunk frame: x forward, y left, z up

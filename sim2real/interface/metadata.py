@@ -8,16 +8,26 @@ from typing import Any
 
 from sim2real.errors import InputError
 from sim2real.files import check_version, parse_json
+from sim2real.interface.commands import SOURCES, Source, standard_sources
+from sim2real.interface.daemon import Filters, default_daemon
 from sim2real.interface.layout import Layout
+from sim2real.interface.record import upgraded_record
 from sim2real.interface.role import Role
+from sim2real.registry import OBSERVATIONS, needs_plugin
 
 METADATA_KEY = "sim2real"
-METADATA_VERSION = 1
+METADATA_VERSION = 2
 
 
 @dataclass(frozen=True)
 class PolicyInterface:
-    """A policy reads `layout` every `control_dt`; its servo targets are home + action_scale * actions."""
+    """A policy reads `layout` every `control_dt`; its servo targets are home + action_scale * actions.
+
+    Attributes:
+        daemon: The filters of the onboard daemon that its robot has; None if it has none.
+        sources: For each command block, what fills it on a robot. By default, what is usual for its role.
+        term_settings: Those of the observation terms that have any.
+    """
 
     joints: tuple[str, ...]
     home: tuple[float, ...]  # [rad]
@@ -26,6 +36,17 @@ class PolicyInterface:
     action_scale: float | tuple[float, ...]  # for all joints, or for each [rad]
     control_dt: float  # [s]
     role: Role = field(default_factory=Role)
+    daemon: Filters | None = None
+    sources: Mapping[str, Source] = field(default_factory=dict, hash=False)
+    term_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sources", standard_sources(self.role) | dict(self.sources))
+
+    @property
+    def chains(self) -> tuple[str, ...]:
+        """The action chains that its robot has."""
+        return ("raw", "daemon") if self.daemon else ("raw",)
 
     @property
     def action_scales(self) -> tuple[float, ...]:
@@ -51,7 +72,9 @@ def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInter
     ours = parse_json(metadata[METADATA_KEY], f"The metadata of {source}")
     check_version(ours.get("format_version"), METADATA_VERSION, source)
     try:
-        values = ours["interface"]
+        values, training = ours["interface"], upgraded_record(dict(ours["training"]))
+        if ours["format_version"] == 1:  # Every robot had the one daemon.
+            values = values | {"daemon": asdict(default_daemon().filters), "sources": {}, "term_settings": {}}
         interface = PolicyInterface(
             joints=tuple(map(str, values["joints"])),
             home=tuple(map(float, values["home"])),
@@ -60,11 +83,18 @@ def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInter
             action_scale=float(values["action_scale"]),
             control_dt=float(values["control_dt"]),
             role=Role(**values.get("role", {})),
+            daemon=values["daemon"] and Filters.parse(values["daemon"]),
+            sources=dict(values["sources"]),
+            term_settings={name: dict(settings) for name, settings in values["term_settings"].items()},
         )
-        check_interface(interface)
-        return interface, dict(ours["training"])
-    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        plugins = dict(training["plugins"].get("observations", {}))
+        if not (lacking := [name for name in plugins if name not in OBSERVATIONS]):
+            check_interface(interface)
+    except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
         raise InputError(f"The metadata of {source} is damaged ({error!r}). Export it again.") from None
+    if lacking:
+        raise needs_plugin(source, f"observation '{lacking[0]}'", plugins[lacking[0]])
+    return interface, training
 
 
 def check_interface(interface: PolicyInterface) -> None:
@@ -76,8 +106,14 @@ def check_interface(interface: PolicyInterface) -> None:
         raise ValueError("the joints, the head joints and the home pose do not match")
     if len(interface.action_scales) != len(joints):
         raise ValueError("there must be one action scale, or one for each joint")
-    standard = Layout.standard(len(joints), len(interface.head_joints))
-    if not set(layout.blocks) <= set(standard.blocks) or len(layout.slices) < len(layout.blocks):
+    sizes = {name: size for name, size in layout.blocks if name in interface.sources and size >= 0}
+    sizes |= dict(Layout.standard(len(joints), len(interface.head_joints)).blocks)
+    sizes |= {
+        name: OBSERVATIONS[name].size(len(joints)) for name in layout.slices.keys() - sizes if name in OBSERVATIONS
+    }
+    if not set(layout.blocks) <= sizes.items() or len(layout.slices) < len(layout.blocks):
         raise ValueError("an observation block is unknown, repeated or has the wrong size")
+    if not set(interface.sources.values()) <= set(SOURCES):
+        raise ValueError("a command's source is unknown")
     if not all(map(math.isfinite, (*interface.home, *interface.action_scales))) or not 0 < interface.control_dt <= 1:
         raise ValueError("a number is out of range")

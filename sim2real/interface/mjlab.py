@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real.errors import InputError
+from sim2real.interface.daemon import fitting_daemon, shipped_daemons
 from sim2real.interface.layout import Layout
 from sim2real.interface.metadata import PolicyInterface, check_interface
 
 KEYS = ("joint_names", "default_joint_pos", "observation_names", "action_scale")
-CONTROL_DT = 0.02  # [s]
+MJLAB_DT = 0.02  # [s]
 HEAD_WORDS = ("neck", "head")  # A joint with one of these in its name takes the head command.
 COMMANDS = ("twist", "head_command", "body_command")
 SYNONYMS = {
@@ -63,9 +64,10 @@ def read_mjlab_metadata(metadata: Mapping[str, str], num_inputs: int, source: st
     try:
         angles = tuple(float(home[k]) for k in servos) if len(home) == len(names) else tuple(map(float, home))
         scales = tuple(map(float, scale))
-        interface = PolicyInterface(
-            joints, angles, head_joints, layout, scales[0] if len(scales) == 1 else scales, CONTROL_DT
-        )
+        daemon = fitting_daemon(joints, MJLAB_DT)
+        filters = shipped_daemons()[daemon].filters if daemon else None
+        action_scale = scales[0] if len(scales) == 1 else scales
+        interface = PolicyInterface(joints, angles, head_joints, layout, action_scale, MJLAB_DT, daemon=filters)
         check_interface(interface)
     except ValueError as error:
         raise InputError(f"The metadata of {source} is damaged ({error}). Export it again.") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-# For each slot of the Microduck's onboard daemon, how the twist block is encoded.
+# For each slot of an onboard daemon, how the twist block is encoded.
 ENCODINGS = {
     "walk": "constant",
     "stand": "constant",

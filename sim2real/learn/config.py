@@ -1,17 +1,16 @@
 """The typed config of a training run."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import pydantic
 
 from sim2real.actuators.kinds import AnyActuator
 from sim2real.compute.devices import check_device
-from sim2real.env.task import AnyTask
+from sim2real.env.config import AnyTask
 from sim2real.errors import InputError
-from sim2real.interface import Layout
 from sim2real.learn.logs import LoggerConfig
 from sim2real.learn.ppo.lstm import AnyAlgorithm, LstmConfig
-from sim2real.physics import PhysicsConfig, Randomization
+from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.physics.harness import AnyHarness
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
@@ -27,6 +26,8 @@ class Selection(Settings):
 
 
 class TrainConfig(Settings):
+    """All that decides a training run, checked. docs/training.md describes the keys."""
+
     task: AnyTask
     robot: RobotConfig
     actuator: AnyActuator
@@ -63,18 +64,34 @@ class TrainConfig(Settings):
         robot = Robot(self.robot, self.actuator.backlash).among(self.task.scenery())
         check_setup(robot, self.actuator, self.randomization)
         (self.real_actuator or self.actuator).declare(robot.joints)
-        self.physics.check_fits(robot.model, self.num_envs, self.device, self._learner_bytes(robot))
         self.task.check_fits(robot)
+        self.physics.check_fits(robot.model, self.num_envs, self.device, self._learner_bytes(robot))
         if self.algorithm.symmetric and (robot.mirror is None or robot.foot_mirror is None):
             raise InputError(
                 f"The robot in {self.robot.path} is not left-right symmetric at home. Use algorithm.symmetric=false."
             )
+        for block in self.task.command_blocks(robot) if self.algorithm.symmetric else ():
+            if block.mirror is None:
+                raise InputError(f"The command '{block.name}' has no mirror image. Use algorithm.symmetric=false.")
         return robot
+
+    def comparable(self) -> dict[str, Any]:
+        """As plain data, without what does not bear on training: where the model lies, and how a default was spelt."""
+        battery = self.robot.battery.trained_at(self.randomization.vin_range)
+        robot = self.robot.model_copy(update={"battery": battery, "physics_hz": 1 / self.robot.physics_dt}).plain()
+        for key in ("path", "kept_at", "digest", "servos"):
+            robot.pop(key, None)
+        return self.plain() | {"robot": robot, "randomization": self.randomization.on(battery).plain()}
+
+    def simulation(self, robot: Robot, difficulty: float = 0.0) -> Simulation:
+        """The robots to train on, which are `checked_robot`'s."""
+        sizes = self.num_envs, self.physics, self.device, self.seed
+        return Simulation(robot, self.actuator, self.randomization, *sizes, difficulty, self.harness)
 
     def _learner_bytes(self, robot: Robot) -> int:
         """For each environment: its rollout, the shuffled copy, and its share of a mini-batch's activations."""
         a, joints = self.algorithm, len(robot.joints)
-        inputs = Layout.standard(joints, len(robot.head_slots)).size
+        inputs = self.task.interface(robot).layout.size
         stored = 2 * (2 * inputs + 3 * joints + 48) + 6 * getattr(a, "lstm_hidden", 0)
         active = 3 * sum(a.actor_hidden + a.critic_hidden) / a.num_mini_batches
         return round(4 * (a.num_steps_per_env * (stored + active) + 2 * sum(a.actor_hidden + a.critic_hidden)))

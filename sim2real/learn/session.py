@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from google.protobuf.message import DecodeError
 from tqdm import tqdm
 
 from sim2real.errors import InputError
+from sim2real.evaluate.verdict import with_verdict
 from sim2real.files import write_atomically
 from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
 from sim2real.learn.export import export_policy
@@ -29,7 +31,7 @@ from sim2real.runs.folder import RunFolder
 Judge = Callable[[bytes], Mapping[str, Any]]  # An ONNX file's content -> `passed`, `cost`, `verdict` and `summary`.
 
 
-class Interrupted(Exception):
+class Interrupted(KeyboardInterrupt):
     """A signal ended the run, after its checkpoint was written."""
 
     def __init__(self, number: int) -> None:
@@ -230,8 +232,9 @@ class Session:
     def _write_policy(self, content: bytes) -> None:
         """The verdicts on an earlier policy go first, so that no crash leaves one beside the new policy."""
         run = self._run
-        if run.policy.is_file() and run.policy.read_bytes() == content:
-            return
+        with suppress(OSError, DecodeError, ValueError, KeyError):  # A damaged file is replaced too.
+            if with_verdict(run.policy.read_bytes(), None) == content:
+                return
         for file in (run.scorecard, run.path / "manifest.json", run.stress, run.path / "stress.html", run.report):
             file.unlink(missing_ok=True)
         write_atomically(run.policy, content)

@@ -3,19 +3,21 @@
 import numpy as np
 import torch
 
-from sim2real.env import Environment
+from sim2real.env import Environment, TaskConfig
 from sim2real.errors import InputError
 from sim2real.evaluate.simulated import check_interface_fits
-from sim2real.interface import Layout
+from sim2real.registry import OBSERVATIONS
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
 
 
-def check_policy(policy: Policy, robot: Robot) -> None:
+def check_policy(policy: Policy, robot: Robot, task: TaskConfig) -> None:
     """Refuse a policy that cannot drive `robot` in a training environment."""
-    check_interface_fits(policy.interface, robot.joints)
-    layout = Layout.standard(len(robot.joints), len(robot.head_slots))
+    check_interface_fits(policy.interface, robot)
+    layout = task.interface(robot).layout
     for block, _ in set(policy.interface.layout.blocks) - set(layout.blocks):
+        if block not in layout.slices:
+            raise InputError(f"{policy.name} observes {block}, and this task does not. Add it to task.observations.")
         raise InputError(f"{policy.name} has another size of {block}. Give the robot its head_joints.")
 
 
@@ -28,6 +30,7 @@ class Teacher:
     def __init__(self, policy: Policy, env: Environment) -> None:
         theirs, ours = policy.interface, env.interface
         self._policy, self._slices, self._clip = policy, ours.layout.slices, env.config.action_clip
+        self._commands = ours.sources
         self._order = [ours.joints.index(joint) for joint in theirs.joints]
         self._shift = np.array(ours.home)[self._order] - theirs.home  # [rad]
         self._scales = np.array(ours.action_scales)[self._order], np.array(theirs.action_scales)
@@ -35,9 +38,13 @@ class Teacher:
     def __call__(self, obs: torch.Tensor) -> torch.Tensor:
         blocks = {name: obs[:, where].cpu().numpy() for name, where in self._slices.items()}
         ours, theirs = self._scales
-        blocks["joint_pos"] = blocks["joint_pos"][:, self._order] + self._shift
-        blocks["joint_vel"] = blocks["joint_vel"][:, self._order]
-        blocks["actions"] = (blocks["actions"][:, self._order] * ours + self._shift) / theirs
+        for name in blocks.keys() - self._commands:
+            if OBSERVATIONS[name].mirror == "joints":
+                blocks[name] = blocks[name][:, self._order]
+        if "joint_pos" in blocks:
+            blocks["joint_pos"] = blocks["joint_pos"] + self._shift
+        if "actions" in blocks:
+            blocks["actions"] = (blocks["actions"] * ours + self._shift) / theirs
         layout = self._policy.interface.layout
         actions = (self._policy(layout.pack(blocks, np.empty((len(obs), layout.size)))) * theirs - self._shift) / ours
         if not np.isfinite(actions).all():

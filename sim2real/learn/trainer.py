@@ -10,13 +10,15 @@ import torch
 from sim2real import __version__
 from sim2real.compute.batch import available_cores
 from sim2real.env import Environment
+from sim2real.env.config import in_use
 from sim2real.errors import InputError
 from sim2real.interface.metadata import write_metadata
+from sim2real.interface.record import RECORD_VERSION
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.ppo.lstm import LstmConfig, RecurrentPPO
 from sim2real.learn.ppo.mlp import ThreadedPPO, collect
 from sim2real.learn.warm_start import adopt, fit_critic, load_source
-from sim2real.physics import Simulation
+from sim2real.registry import OBSERVATIONS, SCORECARDS, TASKS
 from sim2real.robot import Robot
 
 
@@ -25,18 +27,7 @@ class Trainer:
         self.config = c = config
         torch.set_num_threads(1)  # The physics and the learner have threads of their own.
         torch.manual_seed(c.seed)
-        sim = Simulation(
-            robot,
-            c.actuator,
-            c.randomization,
-            c.num_envs,
-            c.physics,
-            c.device,
-            c.seed,
-            difficulty=0.0,
-            harness=c.harness,
-        )
-        self.env = Environment(sim, c.task, c.seed)
+        self.env = Environment(c.simulation(robot), c.task, c.seed)
         self.ppo = self._learner(c.physics.threads or available_cores())
         self.processes = 1  # that train these networks together
         self.steps = 0  # of all environments together
@@ -50,7 +41,7 @@ class Trainer:
     def warm_start(self) -> str:
         """Begin from the policy that `init_from` names. Return how, in words."""
         assert self.config.init_from and isinstance(self.ppo, ThreadedPPO)
-        how = adopt(self.ppo, self.env, load_source(self.config.init_from, self.env.sim.robot))
+        how = adopt(self.ppo, self.env, load_source(self.config.init_from, self.env.sim.robot, self.config.task))
         self._share_networks()
         fit_critic(self.ppo, self.env)
         return how
@@ -95,12 +86,20 @@ class Trainer:
 
     def _provenance(self) -> dict[str, Any]:
         """What the policy was trained on. A policy is shared, so no local path goes into it."""
-        config = self.config.plain()
-        config["robot"]["path"] = self.config.robot.portable_path()
-        kept = ("robot", "actuator", "real_actuator", "randomization", "algorithm", "seed", "num_envs")
+        config, task, difficulty = self.config.plain(), self.config.task, self.env.sim.difficulty
+        robot = self.env.sim.robot.config
+        profile = self.config.robot.model_copy(update={"scale": robot.scale, "daemon": robot.daemon}).portable()
+        observations = {name: OBSERVATIONS.plugin_of(name) for name in in_use(task.observations)}
+        plugins = {"task": TASKS.plugin_of(task.name), "scorecard": SCORECARDS.plugin_of(task.name)}
         return {
-            "task": self.config.task.name,
-            **{key: config[key] for key in kept},
+            "format_version": RECORD_VERSION,
+            "task": task.name,
+            "task_settings": config["task"],
+            "plugins": in_use(plugins) | {"observations": in_use(observations)},
+            "robot": profile.plain(),
+            "difficulty": difficulty,
+            "randomization": self.config.randomization.reached(difficulty).plain(),
+            **{key: config[key] for key in ("actuator", "real_actuator", "algorithm", "seed", "num_envs")},
             "init_from": self.config.init_from and Path(self.config.init_from).name,
             "engine": self.env.sim.engine_name,
             "steps": self.steps,

@@ -12,7 +12,7 @@ import torch
 from onnx import numpy_helper
 from tensordict import TensorDict
 
-from sim2real.env import Environment
+from sim2real.env import Environment, TaskConfig
 from sim2real.errors import InputError
 from sim2real.learn.ppo.mlp import ThreadedPPO, collect
 from sim2real.learn.ppo.network import Encoder, MirrorMlp
@@ -30,11 +30,11 @@ IMITATION_NOISE = 0.15
 CRITIC_ROLLOUTS = 12
 
 
-def load_source(source: str, robot: Robot) -> Policy:
+def load_source(source: str, robot: Robot, task: TaskConfig) -> Policy:
     """The policy that `init_from` names, if it suits `robot`."""
     try:
         policy = Policy.load(source)
-        check_policy(policy, robot)
+        check_policy(policy, robot, task)
     except InputError as error:
         raise InputError(f"init_from: {error}") from None
     if policy.recurrent:
@@ -50,7 +50,8 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
     untrained = {key: value.clone() for key, value in actor.state_dict().items()}
     # Commands are left out: the two may limit them differently.
     probe = torch.randn(256, env.interface.layout.size, device=env.device) * 0.1
-    probe[:, env.interface.layout.slices["twist"].start :] = 0.0
+    for name, where in env.interface.layout.slices.items():
+        probe[:, where] *= name not in env.interface.sources
     probe += env.tensor(env.actor_inputs.centre)
     clip = env.config.action_clip
     if _copy(policy, encoder, actor) and torch.allclose(

@@ -1,4 +1,4 @@
-"""The conditions that robots are drawn from.
+"""Domain randomization: the conditions that robots are drawn from.
 
 A physical parameter NAME has the key `NAME_range`, in training and in evaluation alike. It is drawn uniformly at the
 start of every episode; `null` holds it at its nominal value. Scales that vary together, as those of a measured servo
@@ -16,7 +16,7 @@ from sim2real.actuators import ActuatorConfig
 from sim2real.errors import InputError, unknown
 from sim2real.robot import Robot
 from sim2real.robot.backlash import NOMINAL_PLAY
-from sim2real.robot.model import PHYSICS_DT
+from sim2real.robot.battery import Battery
 from sim2real.settings import NonNegative, NonNegativeRange, Positive, PositiveRange, Range, Settings, Share
 
 MAX_DELAY = 0.5  # [s]
@@ -24,7 +24,7 @@ MAX_DELAY = 0.5  # [s]
 
 @dataclass(frozen=True)
 class Parameter:
-    nominal: float | None  # None: whatever the model or the actuator has
+    nominal: float | None  # None: whatever the robot or the actuator has
     each: Literal["robot", "joint", "axis", "head axis"] = "robot"  # what gets a draw of its own
 
     def size(self, robot: Robot) -> int:
@@ -32,7 +32,7 @@ class Parameter:
 
 
 PARAMETERS = {
-    "vin": Parameter(7.4),
+    "vin": Parameter(None),
     "vin_drop_gain": Parameter(0.0),
     "wire_resistance": Parameter(0.0),
     "friction_scale": Parameter(1.0),
@@ -65,7 +65,7 @@ class Randomization(Settings):
     """Ranges of physical parameters, sensor noise and pushes."""
 
     vin_range: PositiveRange | None = None  # the battery at rest [V]
-    vin_min: Positive = 6.0  # the least that it sags to [V]
+    vin_min: Positive | None = None  # the least that it sags to [V]; by default the battery's own floor
     vin_drop_gain_range: NonNegativeRange | None = None  # sag per summed torque [V/(N m)]
     wire_resistance_range: NonNegativeRange | None = None  # sag per supply current [ohm]
     friction_scale_range: NonNegativeRange | None = None  # on the whole dry friction budget
@@ -103,8 +103,7 @@ class Randomization(Settings):
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> Self:
-        low, _ = self.bounds("vin")
-        if self.vin_min > low:
+        if self.vin_range and self.vin_min and self.vin_min > (low := self.vin_range[0]):
             raise ValueError(
                 f"vin_min ({self.vin_min:g} V) is above the low end of vin_range ({low:g} V), so sag would raise the "
                 "voltage. Lower vin_min or raise vin_range"
@@ -118,6 +117,19 @@ class Randomization(Settings):
         if len(lengths) > 1 or 0 in lengths:
             raise ValueError("the lists in scale_samples are empty or differ in length. Give each a value per sample")
         return self
+
+    def on(self, battery: Battery) -> Self:
+        """With the voltages that were left out taken from a robot's battery."""
+        low, high = self.vin_range or (battery.voltage, battery.voltage)
+        floor = self.vin_min or (battery if battery.floor <= low else Battery(voltage=low, range=(low, high))).floor
+        return self.parse(dict(self) | {"vin_range": (low, high), "vin_min": floor}, "randomization")
+
+    def reached(self, difficulty: float) -> Self:
+        """The ranges that are drawn from at this difficulty."""
+        eased = [name for name in self.easy if name != "push_speed" and getattr(self, f"{name}_range")]
+        ranges = {f"{name}_range": tuple(round(end, 9) for end in self._range(name, difficulty)) for name in eased}
+        push_speed = round(self.push_speed * self.share("push_speed", difficulty), 9)
+        return self.model_copy(update=ranges | {"push_speed": push_speed, "easy": {}})
 
     def check_acts_on(self, actuator: ActuatorConfig) -> None:
         """Refuse a range that `actuator` would not feel."""
@@ -153,8 +165,8 @@ class Randomization(Settings):
                 continue
             low, high = self._range(name, difficulty)
             if name == "delay":
-                first, last = round(low / PHYSICS_DT), round(high / PHYSICS_DT)
-                drawn[name] = (first + np.floor(uniform * (last - first + 1))) * PHYSICS_DT
+                first, last = round(low / robot.physics_dt), round(high / robot.physics_dt)
+                drawn[name] = (first + np.floor(uniform * (last - first + 1))) * robot.physics_dt
             else:
                 drawn[name] = low + uniform * (high - low)
         if self.scale_samples:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+from scipy.spatial.transform import Rotation
 
 from sim2real.actuators import ActuatorConfig
 from sim2real.actuators.kinds import JointActuator
@@ -29,28 +30,32 @@ from sim2real.physics.sensors.forces import ForceSensor
 from sim2real.physics.sensors.readings import Sensors, random_rotations
 from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
-from sim2real.robot.model import PHYSICS_DT
-from sim2real.robot.terrain import Terrain, way_back
+from sim2real.robot.terrain import Terrain
 
-DECIMATION = 4  # physics steps to a control tick
-CONTROL_DT = DECIMATION * PHYSICS_DT  # [s]
-START_DROP = 0.005  # An episode starts up to this far above the home pose [m].
-Place = Callable[[np.ndarray], np.ndarray]  # from poses, (count, nq), to others
+START_DROP = 0.005  # An episode starts up to this far above the home pose, on the reference robot [m].
+Start = np.ndarray | tuple[np.ndarray, np.ndarray]  # poses, (count, nq), at rest or with velocities, (count, nv)
+Place = Callable[[np.ndarray], Start]  # from the usual poses
 
 
 def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> list[JointActuator]:
     """Refuse what cannot be simulated as asked, without compiling anything. Return each joint's actuator."""
     if not robot.floating:
         raise InputError(f"The robot in {robot.config.path} is fixed to the world. Give its trunk a <freejoint/>.")
-    conditions.check_acts_on(actuator)
+    conditions.on(robot.config.battery).check_acts_on(actuator)
+    if conditions.daemon_share and not robot.daemon:
+        raise InputError(
+            f"randomization.daemon_share would do nothing: the robot in {robot.config.path} has no onboard daemon. "
+            "Set it to 0, or name one with robot.daemon."
+        )
     joints = actuator.declare(robot.joints)
     for name, joint in zip(robot.joints, joints, strict=True):
-        joint.drive.built().at_step(PHYSICS_DT)
+        joint.drive.built().at_step(robot.physics_dt)
         damping = joint.friction.friction_viscous * conditions.bounds("damping_scale")[1]
-        if joint.armature * conditions.bounds("armature_scale")[0] <= damping * PHYSICS_DT / 2:
+        if joint.armature * conditions.bounds("armature_scale")[0] <= damping * robot.physics_dt / 2:
             raise InputError(
                 f"Joint '{name}' would be unstable: damping is explicit, so its armature must exceed "
-                f"{damping * PHYSICS_DT / 2:.3g} kg m^2. Raise the armature or lower the damping."
+                f"{damping * robot.physics_dt / 2:.3g} kg m^2. Raise the armature or robot.physics_hz, or lower "
+                "the damping."
             )
     return joints
 
@@ -79,6 +84,8 @@ class Simulation:
     ) -> None:
         physics = physics or PhysicsConfig()
         joints = check_setup(robot, actuator, conditions)
+        conditions = conditions.on(robot.config.battery)
+        assert conditions.vin_min
         self.robot, self.conditions, self.num_envs, self.difficulty = robot, conditions, num_envs, difficulty
         check_device(device)
         self.engine_name = physics.check_fits(robot.model, num_envs, device)
@@ -100,12 +107,13 @@ class Simulation:
         delay = conditions.bounds("delay"), conditions.delay_jitter
         implicit = actuator.implicit_mode(), partial(inverse_inertia_stages, batch, model, self.arrays)
         self.actuators = Actuators(
-            batch, joints, wiring, self.arrays, self.parameters, PHYSICS_DT, conditions.vin_min, *delay, *implicit
+            batch, joints, wiring, self.arrays, self.parameters, robot.physics_dt, conditions.vin_min, *delay, *implicit
         )
         self.engine = physics.build(self.engine_name, batch, model, self.arrays)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
 
-        steps = [stage for k in range(DECIMATION) for stage in self._physics_step(report=k == DECIMATION - 1)]
+        count = robot.config.decimation
+        steps = [stage for k in range(count) for stage in self._physics_step(report=k == count - 1)]
         self._step = batch.program([*steps, *self.sensors.stages(False)])
         attach = [self.harness.attach] if self.harness else []
         self._begin = batch.program([*attach, *self.engine.refresh(), *self.sensors.stages(True)])
@@ -147,13 +155,13 @@ class Simulation:
         return self._payloads[site]
 
     def step(self) -> None:
-        """Advance by `CONTROL_DT`."""
+        """Advance by one control tick."""
         if self.terrain:
             position_w = (
                 self.arrays.qpos.numpy()[:, :2] if self.batch.device.is_cpu else self.arrays.qpos.torch()[:, :2]
             )
-            position_w += way_back(position_w)
-        self._next_push -= CONTROL_DT
+            position_w += self.terrain.way_back(position_w)
+        self._next_push -= self.robot.control_dt
         due = np.flatnonzero(self._next_push <= 0)
         if len(due):
             speed = self.conditions.push_speed * self.conditions.share("push_speed", self.difficulty)
@@ -185,12 +193,12 @@ class Simulation:
         fixed: Mapping[str, np.ndarray] | None = None,
         place: Place | None = None,
     ) -> None:
-        """Start new episodes in the environments `ids`, at rest, with new draws.
+        """Start new episodes in the environments `ids`, with new draws.
 
         Args:
             qpos: The starting poses; by default the home pose at a random heading.
             fixed: Parameters to set instead of drawing, each broadcast to (len(ids), size).
-            place: Changes the starting poses, which it gets as for a level floor.
+            place: Changes the starting poses, which it gets as for a level floor. It may return velocities too.
         """
         drawn = dict(self.conditions.draw(self.robot, len(ids), self.rng, self.difficulty))
         for name, values in (fixed or {}).items():
@@ -209,8 +217,11 @@ class Simulation:
                 qpos = self.terrain.place(
                     qpos, ids % len(self.terrain.kinds), ids * 0 + self.terrain.levels - 1, self.rng
                 )
-        a.qpos.write(ids, place(qpos) if place else qpos)
-        for field in (a.qvel, a.effort, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
+        start = place(qpos) if place else qpos
+        poses, velocities = start if isinstance(start, tuple) else (start, np.zeros(1))
+        a.qpos.write(ids, poses)
+        a.qvel.write(ids, velocities)
+        for field in (a.effort, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
             field.write(ids, 0.0)
         for payload in self._payloads.values():
             payload.mass.write(ids, 0.0)
@@ -226,10 +237,13 @@ class Simulation:
 
     def _start_poses(self, tilt: np.ndarray) -> np.ndarray:
         qpos = np.repeat(self.robot.home_qpos[None], len(tilt), axis=0)
-        qpos[:, 2] += self.rng.uniform(0, START_DROP, len(tilt)) + np.sin(tilt[:, 0]) * qpos[:, 2] / 2
-        half_yaw = self.rng.uniform(-np.pi / 2, np.pi / 2, (len(tilt), 1))
-        heading = np.cos(half_yaw) * (1, 0, 0, 0) + np.sin(half_yaw) * (0, 0, 0, 1)
-        qpos[:, 3:7] = _turned(_turned(heading, random_rotations(tilt, self.rng, level=True)), qpos[:, 3:7])
+        qpos[:, 2] += (
+            self.rng.uniform(0, self.robot.scaled(START_DROP, "m"), len(tilt)) + np.sin(tilt[:, 0]) * qpos[:, 2] / 2
+        )
+        heading = Rotation.from_rotvec(self.rng.uniform(-np.pi, np.pi, (len(tilt), 1)) * (0, 0, 1))
+        tilted = Rotation.from_quat(random_rotations(tilt, self.rng, level=True), scalar_first=True)
+        at_home = Rotation.from_quat(self.robot.home_qpos[3:7], scalar_first=True)
+        qpos[:, 3:7] = (heading * tilted * at_home).as_quat(scalar_first=True)
         return qpos
 
     def _write_model(self, ids: np.ndarray, drawn: Mapping[str, np.ndarray]) -> None:
@@ -292,14 +306,3 @@ class Simulation:
         self._next_push[:] = state["next_push"]
         self.rng.bit_generator.state = state["rng"]
         self.difficulty = state["difficulty"]
-
-
-def _turned(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The products a b of rows of (w, x, y, z) quaternions."""
-    w, x, y, z = a.T[..., None]
-    return (
-        w * b
-        + x * b[:, [1, 0, 3, 2]] * (-1, 1, -1, 1)
-        + y * b[:, [2, 3, 0, 1]] * (-1, 1, 1, -1)
-        + z * b[:, ::-1] * (-1, -1, 1, 1)
-    )

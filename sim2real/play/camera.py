@@ -13,7 +13,6 @@ from sim2real.play.ground import HIGH, LOW, Ground
 from sim2real.play.looks import SHOWN_GROUPS, TILE, home_bounds, shown_geoms
 from sim2real.robot import Robot
 from sim2real.robot.model import FLOOR
-from sim2real.robot.terrain import PERIOD
 
 AZIMUTH, ELEVATION = 130.0, -14.0  # from the front right, a little above [deg]
 DISTANCE = 2.7  # in radii of the robot
@@ -61,7 +60,8 @@ class Camera:
         aim, lookat = np.array([*qpos[:2], self._middle]), self._eye.lookat
         if self._ground:
             aim[2] += self._ground.height(qpos[:2])
-            lookat[:2] += np.round((aim - lookat)[:2] / PERIOD) * PERIOD
+            period = self._ground.terrain.period
+            lookat[:2] += np.round((aim - lookat)[:2] / period) * period
         lookat += (aim - lookat) * (FOLLOWING if self._aimed else 1.0)
         self._aimed = True
 

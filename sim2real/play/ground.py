@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real.robot.terrain import CELL, PERIOD, TILE, Terrain, height_under
+from sim2real.robot.terrain import Terrain
 
 REPEATS = 7  # along each axis; odd
 LOW, HIGH = (0.82, 0.85, 0.88), (0.58, 0.63, 0.70)  # the colours of its lowest and highest points
@@ -31,16 +31,17 @@ class Ground:
         return self.terrain.place(qpos, kind, level, rng)
 
     def height(self, point_w: np.ndarray) -> float:
-        return float(height_under(self.terrain.heights(), point_w))
+        return float(self.terrain.height_under(point_w))
 
     def triangles(self) -> tuple[np.ndarray, np.ndarray]:
         """Their corners in the world [m], (count, 3, 3), and each corner's share of the greatest height."""
-        size = round(PERIOD / CELL)
-        y, x = (round((index * TILE + (TILE - PERIOD) / 2) / CELL) for index in self.tile)
+        cell, tile, repeat = self.terrain.cell, self.terrain.tile, self.terrain.period
+        size = round(repeat / cell)
+        y, x = (round((index * tile + (tile - repeat) / 2) / cell) for index in self.tile)
         period = self.terrain.heights()[y : y + size, x : x + size]
         rows, columns = (_bends(samples) for samples in (period, period.T))
         heights = period[np.ix_(rows % size, columns % size)]
-        grid = np.dstack([*np.meshgrid((x + columns) * CELL, (y + rows) * CELL), heights])
+        grid = np.dstack([*np.meshgrid((x + columns) * cell, (y + rows) * cell), heights])
         a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]
         corners = np.stack([a, b, c, a, c, d], axis=2).reshape(-1, 3, 3)
         return corners, corners[..., 2] / max(float(heights.max()), 1e-9)

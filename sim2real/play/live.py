@@ -1,23 +1,21 @@
 """One robot under a repertoire of policies, whose commands and hardware can be changed while it runs."""
 
-import mujoco
 import numpy as np
+import numpy.typing as npt
 
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.simulated import SimulatedRobots, check_interface_fits
+from sim2real.evaluate.trained import trial_scenery
 from sim2real.physics import Simulation
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.play.ground import Ground
-from sim2real.registry import SCENERIES
-from sim2real.robot.scenery import Ball, Scenery
+from sim2real.robot.scenery import Ball, heading
 from sim2real.robot.terrain import Terrain
-from sim2real.runtime import Policy
 from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.repertoire import GAITS, Repertoire
 from sim2real.runtime.switcher import Switcher
 
 ADJUSTABLE = ("vin", "friction_scale", "backlash")
-SPEED_SMOOTHING = 0.08  # per tick: about a stride, so that its sway does not hide the speed
+SPEED_SMOOTHING = 0.25  # [s] on the reference robot: about a stride, so that its sway does not hide the speed
 ONLY = np.array([0])
 
 
@@ -36,11 +34,12 @@ class LiveRobot:
     def __init__(self, repertoire: Repertoire, config: EvalConfig, daemon: bool) -> None:
         self.repertoire, self.config, self.daemon = repertoire, config, daemon
         interface = repertoire.resting.interface
-        sceneries = [scenery for scenery in map(_scenery, repertoire.policies) if scenery]
+        self._sceneries = {policy: trial_scenery(policy) for policy in repertoire.policies}
+        sceneries = [scenery for scenery in self._sceneries.values() if scenery]
         scenery = min(sceneries, key=lambda found: not isinstance(found, Ball), default=None)  # A kick needs its ball.
         self.robot = config.checked_robot().among(scenery)
         self.ground = Ground(scenery, scenery.kinds[0]) if isinstance(scenery, Terrain) else None
-        check_interface_fits(interface, self.robot.joints)
+        check_interface_fits(interface, self.robot)
         self.sim = Simulation(
             self.robot,
             config.actuator,
@@ -54,7 +53,7 @@ class LiveRobot:
         self.twist = np.zeros(3)
         self.head = np.zeros(dict(interface.layout.blocks).get("head_command", 0))
         acting = [name for name in ADJUSTABLE if name not in config.actuator.inert]
-        self.parameters = {name: float(np.mean(config.randomization.bounds(name))) for name in acting}
+        self.parameters = {name: float(np.mean(self.sim.conditions.bounds(name))) for name in acting}
         self.reset()
 
     def reset(self) -> None:
@@ -74,7 +73,7 @@ class LiveRobot:
         return None
 
     def _start(self, name: str) -> str | None:
-        refusal, ball = self._switcher.ask(name), _scenery(self.repertoire.moves[name])
+        refusal, ball = self._switcher.ask(name), self._sceneries[self.repertoire.moves[name]]
         if not refusal and isinstance(ball, Ball):
             self.sim.arrays.qpos.write(ONLY, ball.place(self.qpos[None]))
             self.sim.arrays.qvel.numpy()[0, -6:] = 0.0
@@ -82,8 +81,9 @@ class LiveRobot:
 
     def tick(self) -> None:
         self._servos.write(self._switcher.tick(self._servos.read(), {"twist": self.twist, "head_command": self.head}))
-        self.speed += (self.sim.sensors.true_twist.numpy()[0] - self.speed) * SPEED_SMOOTHING
-        self.time += CONTROL_DT
+        share = min(1.0, self.robot.control_dt / self.robot.scaled(SPEED_SMOOTHING, "s"))
+        self.speed += (self.sim.sensors.true_twist.numpy()[0] - self.speed) * share
+        self.time += self.robot.control_dt
 
     def adjust(self, name: str, value: float) -> None:
         """Change one of `parameters`, from now on."""
@@ -103,6 +103,10 @@ class LiveRobot:
         if self.sim.harness:
             self.sim.harness.release(ONLY)
 
+    def scaled_twist(self, twist: npt.ArrayLike) -> np.ndarray:
+        """A twist for the reference robot, at this one's size."""
+        return np.multiply(twist, [self.robot.scaled(1.0, unit) for unit in ("m/s", "m/s", "rad/s")])
+
     @property
     def lone_skill(self) -> str | None:
         """The name of a skill that is held alone. Nothing tells it when to begin, so it does at each reset."""
@@ -121,9 +125,8 @@ class LiveRobot:
     @property
     def heading(self) -> float:
         """From +x, to the left [rad]."""
-        forward_w = np.zeros(3)
-        mujoco.mju_rotVecQuat(forward_w, np.array([1.0, 0.0, 0.0]), self.qpos[3:7])
-        return float(np.arctan2(forward_w[1], forward_w[0]))
+        ((x, y),) = heading(self.qpos[None]) if np.isfinite(self.qpos).all() else ((1.0, 0.0),)
+        return float(np.arctan2(y, x))
 
     @property
     def voltage(self) -> float:
@@ -152,8 +155,3 @@ class LiveRobot:
         if self.doing not in GAITS:
             return "fallen" if self._switcher.helpless else self.doing
         return "fallen" if self.sim.sensors.true_gravity_b.numpy()[0, 2] > FALLEN_GRAVITY_Z else "up"
-
-
-def _scenery(policy: Policy) -> Scenery | None:
-    scenery: Scenery | None = SCENERIES.get(str(policy.training.get("task")))
-    return scenery

@@ -15,13 +15,12 @@ import numpy as np
 import viser
 
 from sim2real.evaluate.bench import CHAINS
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.play.live import LiveRobot
 
-TWIST = {"Forward [m/s]": 0.5, "Left [m/s]": 0.3, "Turn [rad/s]": 1.5}  # either side of zero
+TWIST = {"Forward [m/s]": 0.5, "Left [m/s]": 0.3, "Turn [rad/s]": 1.5}  # either side of zero, on the reference robot
 HEAD_LIMIT = 1.2  # [rad]
 PUSHES = {"Front": (1, 0), "Back": (-1, 0), "Left": (0, 1), "Right": (0, -1)}
-HISTORY = round(10.0 / CONTROL_DT)  # ticks in the plots
+HISTORY = 10.0  # in the plots [s]
 COLOURS = ("#0072b2", "#d55e00", "#009e73")
 
 
@@ -31,17 +30,18 @@ class Panel:
     def __init__(self, gui: viser.GuiApi, live: LiveRobot) -> None:
         self._gui, self._live = gui, live
         self._clicks: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._history: deque[list[float]] = deque(maxlen=HISTORY)
+        self._history: deque[list[float]] = deque(maxlen=live.robot.ticks(HISTORY))
         self._refused_while: str | None = None  # what the robot was doing
 
         self._status: Any = gui.add_text("Status", "", disabled=True)
         self._speed: Any = gui.add_text("Real speed", "", disabled=True)
         self._stand: Any = gui.add_text("Stand", "", disabled=True, visible=bool(live.sim.harness))
         walks = live.repertoire.walker is not None
+        ends = live.scaled_twist(list(TWIST.values())).round(2).tolist()
         with gui.add_folder("Walk"):
             self._twist: list[Any] = [
                 gui.add_slider(label, -max(end, abs(value)), max(end, abs(value)), 0.01, float(value), visible=walks)
-                for (label, end), value in zip(TWIST.items(), live.twist, strict=True)
+                for label, end, value in zip(TWIST, ends, live.twist, strict=True)
             ]
             release = {"Let go": live.let_go} if live.sim.harness else {}
             self._buttons("Robot", {"Stop": self._stop, "Reset": self._reset, **release})
@@ -59,13 +59,17 @@ class Panel:
             with gui.add_folder("Head [rad]"):
                 joints = live.repertoire.resting.interface.head_joints
                 self._head = [gui.add_slider(joint, -HEAD_LIMIT, HEAD_LIMIT, 0.01, 0.0) for joint in joints]
+        speed = live.robot.scaled(1.0, "m/s")
         with gui.add_folder("Push"):
-            self._strength = gui.add_slider("Push [m/s]", 0.0, 1.5, 0.05, 0.3)
+            self._strength = gui.add_slider("Push [m/s]", 0.0, round(1.5 * speed, 1), 0.05, round(0.3 * speed, 1))
             self._buttons("Towards", {name: partial(self._push, *way) for name, way in PUSHES.items()})
         with gui.add_folder("Hardware"):
             self._add_hardware()
             self._chain = gui.add_dropdown(
-                "Action chain", CHAINS, initial_value=CHAINS[live.daemon], hint="A change resets the robot."
+                "Action chain",
+                CHAINS if live.robot.daemon else CHAINS[:1],
+                initial_value=CHAINS[live.daemon],
+                hint="A change resets the robot.",
             )
 
         plots = gui.add_panel()
@@ -89,9 +93,9 @@ class Panel:
             self._clicks.put(partial(self._ask, name))
 
     def _add_hardware(self) -> None:
-        live, conditions = self._live, self._live.config.randomization
+        live, conditions = self._live, self._live.sim.conditions
         sliders = {  # label, from, to, step, and the parameter's unit in the slider's
-            "vin": ("Battery [V]", conditions.vin_min, round(1.05 * conditions.bounds("vin")[1], 1), 0.05, 1.0),
+            "vin": ("Battery [V]", conditions.vin_min or 0.0, round(1.05 * conditions.bounds("vin")[1], 1), 0.05, 1.0),
             "friction_scale": ("Joint friction [x]", 0.0, 3.0, 0.05, 1.0),
             "backlash": ("Backlash [±deg]", 0.0, 5.0, 0.05, math.degrees(1.0)),
         }

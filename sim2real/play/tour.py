@@ -8,7 +8,7 @@ from sim2real.play.live import LiveRobot
 from sim2real.runtime import timing
 from sim2real.runtime.repertoire import Repertoire
 
-# The twist until each share of the walk. Then it stands.
+# The twist until each share of the walk, for the reference robot. Then it stands.
 WALK = ((0.05, (0.0, 0.0, 0.0)), (0.45, (0.3, 0.0, 0.0)), (0.6, (0.0, 0.0, -1.0)), (0.9, (0.2, 0.0, 0.5)))
 PAUSE = 1.0  # before the first move and after each [s]
 SHOVE = -1.5  # forward [m/s]
@@ -35,7 +35,7 @@ class Tour:
         live.twist[:] = 0.0
         if live.state == "on the stand":
             return
-        live.twist[:] = next((twist for until, twist in WALK if live.time < until * self._walk), 0.0)
+        live.twist[:] = live.scaled_twist(next((twist for until, twist in WALK if live.time < until * self._walk), 0.0))
         if self._cues and live.time >= self._due:
             action, seconds = self._cues.popleft()
             action(live)
@@ -52,7 +52,7 @@ def _cues(repertoire: Repertoire) -> list[Cue]:
             cues.append((ask, timing.SIT_SECONDS + PAUSE))
         cues.append((ask, timing.move_seconds(role) + PAUSE))
     if repertoire.rescuer:
-        cues.append((partial(LiveRobot.push, forward=SHOVE, left=0.0), FALL_SECONDS))
+        cues.append((lambda live: live.push(live.robot.scaled(SHOVE, "m/s"), 0.0), FALL_SECONDS))
     return [(_wait, PAUSE), *cues] if cues or not repertoire.walker else []
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from sim2real.errors import InputError
 from sim2real.files import write_atomically
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.play.camera import Camera
 from sim2real.play.live import LiveRobot
 from sim2real.play.tour import Tour
@@ -19,7 +18,7 @@ SIZE = (640, 480)
 MAX_SECONDS, MIN_SIDE, MAX_SIDE = 600.0, 64, 4096
 GIF_PIXELS = 1 << 28  # of all frames: ffmpeg holds them until it has the palette
 
-FORMATS = {".mp4": 2, ".gif": 3}  # ticks to a frame
+FORMATS = {".mp4": 0.04, ".gif": 0.06}  # from frame to frame, which is rounded to whole ticks [s]
 _PALETTE = "split[a][b];[a]palettegen=max_colors=32[p];[b][p]paletteuse=dither=none"
 _ENCODERS = {
     ".mp4": {"codec": "libx264", "pix_fmt_out": "yuv420p", "output_params": ["-crf", "23", "-movflags", "+faststart"]},
@@ -36,23 +35,23 @@ def check_clip(path: Path, seconds: float, size: tuple[int, int]) -> None:
         raise InputError(f"A clip cannot last {seconds:g} s. Give --seconds from 0.1 to {MAX_SECONDS:g}.")
     if not all(MIN_SIDE <= side <= MAX_SIDE and side % 2 == 0 for side in size):
         raise InputError(f"A clip cannot be {size[0]} by {size[1]}. Give even sides from {MIN_SIDE} to {MAX_SIDE}.")
-    if suffix == ".gif" and size[0] * size[1] * seconds / (FORMATS[suffix] * CONTROL_DT) > GIF_PIXELS:
+    if suffix == ".gif" and size[0] * size[1] * seconds / FORMATS[suffix] > GIF_PIXELS:
         raise InputError("That GIF would take over 1 GB of memory. Lower --seconds or --size, or write an MP4.")
 
 
 def film(live: LiveRobot, path: Path, seconds: float, size: tuple[int, int] = SIZE, tour: bool = True) -> None:
     """Run the robot and write the clip. With `tour` it shows what it can do; without, it keeps its commands."""
     check_clip(path, seconds, size)
-    ticks = FORMATS[path.suffix.lower()]
+    ticks = max(1, live.robot.ticks(FORMATS[path.suffix.lower()]))
     with closing(Camera(live.robot, *size, live.ground)) as camera, tempfile.TemporaryDirectory() as folder:
         path.parent.mkdir(parents=True, exist_ok=True)
         clip = Path(folder) / f"clip{path.suffix.lower()}"
-        _encode(clip, size, 1 / (ticks * CONTROL_DT), _frames(live, camera, seconds, ticks, tour))
+        _encode(clip, size, 1 / (ticks * live.robot.control_dt), _frames(live, camera, seconds, ticks, tour))
         write_atomically(path, clip.read_bytes())
 
 
 def _frames(live: LiveRobot, camera: Camera, seconds: float, ticks: int, tour: bool) -> Iterator[np.ndarray]:
-    count, qpos = round(seconds / (ticks * CONTROL_DT)), live.qpos
+    count, qpos = round(seconds / (ticks * live.robot.control_dt)), live.qpos
     guide = Tour(live, seconds) if tour else None
     for _ in range(count):
         if guide:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 import viser
 
 from sim2real.errors import InputError
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.play.live import LiveRobot
 from sim2real.play.panel import Panel
 from sim2real.play.scene import Scene
@@ -50,7 +49,8 @@ class Viewer:
                     if tick % TICKS_PER_PLOT == 0:
                         self._panel.draw()
                 tick += 1
-            due = max(due + CONTROL_DT, time.monotonic() - 5 * CONTROL_DT)
+            dt = self._live.robot.control_dt
+            due = max(due + dt, time.monotonic() - 5 * dt)
             time.sleep(max(0.0, due - time.monotonic()))
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ import pydantic
 
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
-from sim2real.evaluate.scorecard import SCORECARD_VERSION, standard_conditions
+from sim2real.evaluate.scorecard import SCORECARD_VERSION, as_trained
 from sim2real.evaluate.stress import StressResult, fingerprint
 from sim2real.files import check_version, read_json
 from sim2real.learn.logs import read_metrics
@@ -82,7 +82,8 @@ class Result:
         """The scorecard's, on as many threads as the run had."""
         physics = self.config.get("physics")
         threads = physics.get("threads") if isinstance(physics, dict) else None
-        values = standard_conditions(self.config) | {"physics": {"engine": engine, "threads": threads}, "seed": seed}
+        assert self.policy
+        values = as_trained(self.policy).plain() | {"physics": {"engine": engine, "threads": threads}, "seed": seed}
         return EvalConfig.parse(values | changes, str(self.run.config))
 
     def names(self, prefix: str) -> list[str]:

@@ -8,14 +8,13 @@ from sim2real.evaluate import Bench, Trace
 from sim2real.evaluate.probe import Probe, probe_for
 from sim2real.evaluate.scorecard import SCORECARD_SEED
 from sim2real.files import read_text
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.report.page import COLORS, Page, panels
 from sim2real.report.results import Card, Result
 from sim2real.report.robustness import add_stress
 from sim2real.robot import Robot
 from sim2real.runs.folder import RunFolder
 
-HOLD = 2.5  # [s] of each command in the tour
+HOLD = 2.5  # [s] of each command in the tour, on the reference robot
 GAIT_COMMAND = 2  # The gait is shown at this command of the tour, or its last.
 CURVES = {
     "reward/": "reward per second",
@@ -34,8 +33,8 @@ def write_run_report(run: RunFolder) -> None:
         page.warning(f"This run failed: {result.error}" if result.error else "This run is not finished.")
     if result.metrics:
         _add_curves(page, result)
-    if result.policy and result.has_probe:
-        _add_motion(page, result)
+    if result.policy and result.has_probe and isinstance(probe := probe_for(result.policy), Probe):
+        _add_motion(page, result, probe)
     if result.stress:
         add_stress(page, result.stress)
     if result.config:
@@ -78,27 +77,27 @@ def _add_curves(page: Page, result: Result) -> None:
             figure.supxlabel("million steps", fontsize="medium")
 
 
-def _add_motion(page: Page, result: Result) -> None:
+def _add_motion(page: Page, result: Result, probe: Probe) -> None:
     """One robot in MuJoCo stands, goes through the probe's commands, and stands again."""
     assert result.policy
-    probe, bench = probe_for(result.policy), Bench(result.conditions("mujoco", SCORECARD_SEED))
-    tour = np.pad(probe.commands, ((1, 1), (0, 0)))
-    hold = round(HOLD / CONTROL_DT)
-    asked = np.repeat(tour, hold, axis=0)
-    trace = bench.run(
-        result.policy, lambda t: {probe.block: asked[round(t / CONTROL_DT), None]}, np.array([False]), HOLD * len(tour)
-    )[:, 0]
-    _add_tracking(page, probe, asked, trace, probe.fallen(trace, bench.robot))
+    bench = Bench(result.conditions("mujoco", SCORECARD_SEED))
+    robot, tour = bench.robot, np.pad(probe.commands, ((1, 1), (0, 0))) * probe.factors(bench.robot)
+    hold = robot.ticks(robot.scaled(HOLD, "s"))
+    asked, seconds = np.repeat(tour, hold, axis=0), hold * len(tour) * robot.control_dt
+    trace = bench.run(result.policy, lambda t: {probe.block: asked[robot.ticks(t), None]}, np.array([False]), seconds)[
+        :, 0
+    ]
+    _add_tracking(page, probe, asked, trace, robot)
     shown = min(GAIT_COMMAND, len(probe.commands))
     _add_gait(page, trace[shown * hold + hold // 4 : (shown + 1) * hold], bench.robot, probe, tour[shown])
 
 
-def _add_tracking(page: Page, probe: Probe, asked: np.ndarray, trace: Trace, fallen: np.ndarray) -> None:
+def _add_tracking(page: Page, probe: Probe, asked: np.ndarray, trace: Trace, robot: Robot) -> None:
     page.heading("Command tracking")
-    time, achieved = np.arange(len(asked)) * CONTROL_DT, probe.achieved(trace)
-    if fallen.any():
+    time, achieved = np.arange(len(asked)) * robot.control_dt, probe.achieved(trace)
+    if (fallen := probe.fallen(trace, robot)).any():
         page.warning(f"The robot fell after {time[fallen.argmax()]:.1f} s.")
-    window = np.hanning(round(1 / CONTROL_DT))
+    window = np.hanning(robot.ticks(1.0))
     with page.figure(0.6 + 1.5 * len(probe.labels), "One trial of the exported policy in MuJoCo.") as figure:
         for k, axes in enumerate(panels(figure, len(probe.labels), 1)):
             axes.plot(time, achieved[:, k], color=COLORS[0], alpha=0.25, linewidth=0.7, label="achieved")
@@ -111,7 +110,7 @@ def _add_tracking(page: Page, probe: Probe, asked: np.ndarray, trace: Trace, fal
 
 def _add_gait(page: Page, trace: Trace, robot: Robot, probe: Probe, command: np.ndarray) -> None:
     page.heading("Gait")
-    time = np.arange(len(trace.height)) * CONTROL_DT
+    time = np.arange(len(trace.height)) * robot.control_dt
     feet = [robot.model.body(body).name for body in robot.foot_bodies]
     caption = "The same trial at " + ", ".join(f"{name} = {v:g}" for name, v in zip(probe.labels, command, strict=True))
     with page.figure(3.2, f"{caption}.") as figure:

@@ -10,7 +10,7 @@ import numpy as np
 from sim2real import __version__
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig
-from sim2real.evaluate.probe import probe_for, run_probe
+from sim2real.evaluate.probe import probe_for
 from sim2real.evaluate.stress import STRESS_SEED, fingerprint
 from sim2real.files import check_version, read_json, write_json
 from sim2real.report.ranking import Setting
@@ -49,7 +49,7 @@ def transfer_matrix(folder: Path, settings: Sequence[Setting]) -> tuple[np.ndarr
     columns: dict[str, tuple[int, EvalConfig]] = {}
     for k, setting in enumerate(settings):
         config = _trained_on(setting.judged[0])
-        text = f"{__version__} {REPEATS} {config.plain() | {'physics': None}}"
+        text = f"{__version__} {REPEATS} {config.portable().plain() | {'physics': None}}"
         columns.setdefault(hashlib.sha256(text.encode()).hexdigest()[:16], (k, config))
 
     matrix = np.full((len(settings), len(columns)), np.nan)
@@ -60,7 +60,8 @@ def transfer_matrix(folder: Path, settings: Sequence[Setting]) -> tuple[np.ndarr
             with suppress(InputError):
                 for key in policies.keys() - scores.keys():
                     bench, policy = bench or Bench(config), policies[key]
-                    scores[key] = float(run_probe(policy, bench, REPEATS * probe_for(policy).cases).score.round(4))
+                    probe = probe_for(policy)
+                    scores[key] = float(probe.outcomes(bench, policy, REPEATS * probe.cases).score.round(4))
                 matrix[row, column] = np.mean([scores[key] for key in policies])
         write_json(path, _Scores(scores=scores).plain())
     return matrix, [k for k, _ in columns.values()]

@@ -1,7 +1,7 @@
 """Gear play as a second, unpowered hinge on the same link and axis. The link's angle is the sum of the two.
 
-The hinge's figures are those of Pollen Robotics' trainer. Its limit is soft: ordinary motion passes it by up to half
-a degree.
+The hinge's figures are those of Pollen Robotics' trainer, scaled with the robot. Its limit is soft: ordinary motion
+passes it by up to half a degree.
 """
 
 import math
@@ -11,9 +11,11 @@ import mujoco
 import numpy as np
 
 from sim2real.robot.mjcf import HINGE
+from sim2real.robot.scale import Scaling
 
 NOMINAL_PLAY = math.radians(1.0)  # [rad], either side of centre
 WIDEST_PLAY = math.radians(10.0)  # [rad], from end to end
+ARMATURE, DAMPING = 0.001, 0.01  # on the reference robot [kg m^2, N m s/rad]
 _JOINT_FIELDS = (
     *("name", "type", "pos", "axis", "ref", "limited", "range", "margin", "stiffness", "springref", "springdamper"),
     *("armature", "damping", "frictionloss", "solref_limit", "solimp_limit", "solref_friction", "solimp_friction"),
@@ -55,8 +57,8 @@ def fit_backlash(spec: mujoco.MjSpec, written: mujoco.MjModel, plays: Mapping[st
         spec.delete(spec.joint(play))
     limit = math.degrees(NOMINAL_PLAY) if spec.compiler.degree else NOMINAL_PLAY
     usual = {
-        "armature": 0.001,
-        "damping": (0.01, 0.0, 0.0),
+        "armature": ARMATURE,
+        "damping": (DAMPING, 0.0, 0.0),
         "stiffness": (0.0, 0.0, 0.0),
         "frictionloss": 0.0,
         "margin": 0.0,
@@ -69,6 +71,13 @@ def fit_backlash(spec: mujoco.MjSpec, written: mujoco.MjModel, plays: Mapping[st
             place = {"name": play_name(name), "type": servo.type, "pos": servo.pos, "axis": servo.axis, "ref": 0.0}
             limits = {"limited": mujoco.mjtLimited.mjLIMITED_TRUE, "range": (-limit, limit)}
             _insert_after(spec, servo, own.get(name, usual) | place | limits)
+
+
+def scale_backlash(spec: mujoco.MjSpec, plays: Mapping[str, str], joints: Sequence[str], scaled: Scaling) -> None:
+    """Bring the hinges that `fit_backlash` made up to the robot's size. The file's own stay as they are."""
+    for name in set(joints) - set(plays.values()):
+        if hinge := spec.joint(play_name(name)):
+            hinge.armature, hinge.damping = scaled(ARMATURE, "kg m2"), (scaled(DAMPING, "Nm s"), 0.0, 0.0)
 
 
 def _fields(joint: mujoco.MjsJoint) -> dict:

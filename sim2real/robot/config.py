@@ -1,13 +1,18 @@
-"""What a user says about a robot. Only `path` is needed: the rest is inferred from the file."""
+"""A robot's profile: all that is said about a robot. Only `path` is needed; the rest is inferred or has a default."""
 
+import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from sim2real.errors import InputError
+from sim2real.errors import InputError, unknown
 from sim2real.files import user_path
-from sim2real.settings import Settings, asset
+from sim2real.interface.daemon import shipped_daemons
+from sim2real.robot.battery import Battery
+from sim2real.robot.scale import Scale, Scaling
+from sim2real.settings import NonNegativeRange, Settings
+from sim2real.shipped import REFERENCE, asset
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -24,12 +29,21 @@ def _one_form(home: Any, parse: Any) -> Any:
         raise ValueError("give a keyframe's name, or angles in radians by joint, as {left_knee: 0.5}") from None
 
 
+def _known_daemon(name: str) -> str:
+    if name.lower() not in (choices := ["auto", *shipped_daemons()]):
+        raise unknown("daemon", name, [*choices, "null"])
+    return name.lower()
+
+
 Names = Annotated[tuple[str, ...], pydantic.AfterValidator(_distinct)]
 Forward = Literal["+x", "-x", "+y", "-y"]
 
 
 class RobotConfig(Settings):
-    """A robot: its MJCF, and the names of the parts that training needs. None means inferred."""
+    """A robot's profile: its model and the names of its parts, its hardware, and what runs its policies.
+
+    None means inferred from the model, unless a field says otherwise.
+    """
 
     path: str  # An MJCF file, or a file under assets/robots/.
     joints: Names | None = None  # The joints that have servos, in the policy's order.
@@ -40,26 +54,81 @@ class RobotConfig(Settings):
     imu: str | None = None  # A site on the trunk. Its axes, renamed as forward, left and up, are the trunk's.
     forward: Forward | None = None  # The axis of the file's world that the robot faces at home.
     mirror: dict[str, str] | None = None  # Each joint's image, with a minus in front if its angle changes sign.
+    scale: Scale | None = None  # What commands, rewards, terrain and scorecards are scaled by.
+
+    servos: dict[str, Any] = REFERENCE["servos"]  # The settings that the configs of the `actuator` group begin from.
+    battery: Battery = Battery()
+    delay_range: NonNegativeRange = tuple(REFERENCE["delay_range"])  # From a reading to its target at the servo [s].
+    control_hz: Annotated[float, pydantic.Field(ge=1, le=2000)] = REFERENCE["control_hz"]
+    physics_hz: Annotated[float, pydantic.Field(ge=1, le=20_000)] | None = None  # A multiple of `control_hz`.
+
+    # The onboard daemon whose action filters it trains on too: a shipped one, `auto` for one that fits, or None.
+    daemon: Annotated[str, pydantic.AfterValidator(_known_daemon)] | None = "auto"
+    bus: str | dict[str, Any] | None = None  # Its bus map, as a file or its contents. A shipped model has its own.
+
+    digest: str | None = None  # Of the model that was trained on. Training fills it in.
+    kept_at: str | None = pydantic.Field(
+        default=None, exclude_if=lambda path: path is None
+    )  # A copy to read for `path`.
+
+    @pydantic.model_validator(mode="after")
+    def _rates_fit(self) -> Self:
+        if self.physics_hz and not math.isclose(self.physics_hz, self.decimation * self.control_hz):
+            raise ValueError(
+                f"physics_hz ({self.physics_hz:g}) is not a multiple of control_hz ({self.control_hz:g}). "
+                f"Use {self.decimation * self.control_hz:g}, or null"
+            )
+        daemon = shipped_daemons().get(str(self.daemon))
+        if daemon and daemon.control_hz != self.control_hz:
+            raise ValueError(f"the {self.daemon} daemon runs at {daemon.control_hz:g} Hz only. Set daemon to null")
+        return self
+
+    @property
+    def decimation(self) -> int:
+        """The number of physics steps in a control tick."""
+        return max(1, math.ceil((self.physics_hz or REFERENCE["physics_hz"]) / self.control_hz - 1e-9))
+
+    @property
+    def control_dt(self) -> float:
+        """The length of a control tick [s]."""
+        return 1 / self.control_hz
+
+    @property
+    def physics_dt(self) -> float:
+        """The length of a physics step [s]."""
+        return 1 / (self.control_hz * self.decimation)
+
+    @property
+    def scaled(self) -> Scaling:
+        """As `Robot.scaled`. The profile must have its `scale`."""
+        assert self.scale
+        return Scaling(self.scale, self.battery.voltage, self.control_dt)
 
     def portable_path(self) -> str:
         """`path` for files that are shared: without the folders of this machine."""
         return Path(self.path).name if Path(self.path).is_absolute() else self.path
 
-    def anchored(self) -> "RobotConfig":
+    def portable(self) -> Self:
+        """The profile for files that are shared."""
+        return self.model_copy(update={"path": self.portable_path(), "kept_at": None})
+
+    def anchored(self) -> Self:
         """The same robot, found from any working directory."""
         path = user_path(self.path)
         return self.model_copy(update={"path": str(path.resolve())}) if path.is_file() else self
 
     def file(self) -> Path:
-        for candidate in (user_path(self.path), asset("robots", self.path)):
+        """The model file to read."""
+        for candidate in (user_path(self.kept_at or self.path), asset("robots", self.path)):
             if candidate.is_file():
                 return candidate
         raise InputError(f"robot.path: there is no file '{self.path}'. Give the path of an MJCF file.")
 
 
 class CompleteConfig(RobotConfig):
-    """A `RobotConfig` whose lists of parts are filled in."""
+    """A `RobotConfig` with all that was inferred filled in."""
 
     joints: Names
     feet: Names
     head_joints: Names
+    scale: Scale

@@ -10,7 +10,7 @@ import numpy as np
 from sim2real.errors import InputError, unknown
 from sim2real.robot.geometry import posed
 from sim2real.robot.mjcf import HINGE, SLIDE, UNNAMED
-from sim2real.settings import asset
+from sim2real.shipped import asset
 
 HOME_NAMES = ("^home$", "^stand(ing)?$", "home", "stand", "default|nominal|neutral|ready")  # The first match wins.
 SAME_BUILD = 0.02  # Two robots are variants of one build if their joints are this near [m].

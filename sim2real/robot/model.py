@@ -7,18 +7,21 @@ import mujoco
 import numpy as np
 
 from sim2real.errors import InputError
+from sim2real.interface.daemon import fitting_daemon, shipped_daemons
 from sim2real.robot import trunk
-from sim2real.robot.backlash import fit_backlash, play_name, written_plays
+from sim2real.robot.backlash import fit_backlash, play_name, scale_backlash, written_plays
 from sim2real.robot.config import CompleteConfig, RobotConfig
 from sim2real.robot.feet import Soles, find_feet, mark_sole
-from sim2real.robot.geometry import floor_geoms, posed
+from sim2real.robot.geometry import ancestors, floor_geoms, posed
 from sim2real.robot.joints import head_joints, home_pose, servo_joints
 from sim2real.robot.mirror import find_mirror, find_site_mirror, given_mirror, in_trunk
 from sim2real.robot.mjcf import FREE, explained, read_mjcf
-from sim2real.robot.scene import FLOOR, PHYSICS_DT, lay_floor, set_numerics
+from sim2real.robot.scale import Scale
+from sim2real.robot.scene import FLOOR, lay_floor, set_numerics
 from sim2real.robot.scenery import Scenery
+from sim2real.shipped import REFERENCE
 
-__all__ = ["FLOOR", "PHYSICS_DT", "Robot", "RobotConfig"]
+__all__ = ["FLOOR", "Robot", "RobotConfig"]
 
 GROUNDED = 1e-5  # A home pose whose soles are this near the floor keeps its height to the digit [m].
 
@@ -27,7 +30,11 @@ class Robot:
     """A compiled robot. With `backlash` every servo's hinge has gear play, and without it none has.
 
     Attributes:
-        config: The settings, with the inferred `joints`, `feet` and `head_joints` filled in.
+        config: The profile, with the inferred `joints`, `feet`, `head_joints`, `scale` and `daemon` filled in.
+        leg_length, mass: The height of its hips at home [m], and its weight [kg].
+        scaled: Turns a figure for the reference robot into this one's, as in `scaled(0.3, "m/s")`.
+        control_dt, physics_dt: The lengths of a control tick and of a physics step [s].
+        daemon: The onboard daemon that can run its policies, or None.
         spec, model: The prepared MuJoCo model. It has no actuators: efforts are applied to the joints directly.
         joints: The servo joints' names. Every per-joint array of the framework is in this order.
         qpos_index, dof_index: Where the servo joints are in MuJoCo's vectors.
@@ -45,6 +52,7 @@ class Robot:
 
     def __init__(self, config: RobotConfig, backlash: bool = False) -> None:
         self._file = config.file()
+        self.control_dt, self.physics_dt = config.control_dt, config.physics_dt
         self.scenery: Scenery | None = None
         self.spec, written = read_mjcf(self._file)
         plays = written_plays(written)
@@ -55,14 +63,25 @@ class Robot:
         self.floating = bool(written.jnt_type[0] == FREE and written.jnt_bodyid[0] == root)
         imu = trunk.find_imu(written, root, config.imu) if self.floating or config.imu else None
 
-        _prepare(self.spec, written, self.joints)
+        _prepare(self.spec, written, self.joints, self.physics_dt)
         fit_backlash(self.spec, written, plays, self.joints if backlash else ())
         self.home_qpos = _carried_pose(written, pose, self._compile(), skip=list(plays))
         self.base_body = _root(self.model, self.joints)
         self._steady_passive_joints()
         feet = self._stand(config, imu)
+        self.leg_length = _leg_length(self._compile(), self.home_qpos, list(feet.values()))
+        self.mass = float(self.model.body_subtreemass[self.base_body])
+        scale = config.scale or Scale.of(self.leg_length, self.mass)
+        self.scaled = config.model_copy(update={"scale": scale}).scaled
+        scale_backlash(self.spec, plays, self.joints, self.scaled)
         model = self._compile()
-        self.config = CompleteConfig.parse(dict(config) | {"joints": self.joints, "feet": [*feet], "head_joints": head})
+        daemon = config.daemon
+        if daemon == "auto":
+            same_size = abs(scale.length - 1) < 0.2
+            daemon = fitting_daemon(self.joints, self.control_dt, config.battery.voltage) if same_size else None
+        self.daemon = shipped_daemons()[daemon] if daemon else None
+        inferred = {"joints": self.joints, "feet": [*feet], "head_joints": head, "scale": scale, "daemon": daemon}
+        self.config = CompleteConfig.parse(dict(config) | inferred)
 
         servo = self.joint_ids(self.joints)
         play = self.joint_ids([play_name(name) for name in self.joints])
@@ -93,6 +112,10 @@ class Robot:
             scenery.furnish(robot.spec)
         robot.home_qpos = np.append(self.home_qpos, robot._compile().qpos0[self.model.nq :])
         return robot
+
+    def ticks(self, seconds: float) -> int:
+        """The number of control ticks that last this long."""
+        return round(seconds / self.control_dt)
 
     def joint_ids(self, names: Sequence[str]) -> np.ndarray:
         """MuJoCo's ids of the joints `names`; -1 for a name that the model lacks."""
@@ -138,9 +161,9 @@ class Robot:
         The servos' own damping is checked with their armature, once the actuator is known.
         """
         model = self.model
-        for dof in np.flatnonzero(model.dof_damping * PHYSICS_DT > model.dof_M0):
+        for dof in np.flatnonzero(model.dof_damping * self.physics_dt > model.dof_M0):
             if (name := model.joint(model.dof_jntid[dof]).name) not in self.joints:
-                self.spec.joint(name).armature = model.dof_armature[dof] + model.dof_damping[dof] * PHYSICS_DT
+                self.spec.joint(name).armature = model.dof_armature[dof] + model.dof_damping[dof] * self.physics_dt
 
 
 def _root(model: mujoco.MjModel, joints: Sequence[str]) -> int:
@@ -153,9 +176,24 @@ def _root(model: mujoco.MjModel, joints: Sequence[str]) -> int:
     return root
 
 
-def _prepare(spec: mujoco.MjSpec, written: mujoco.MjModel, joints: Sequence[str]) -> None:
+def _leg_length(model: mujoco.MjModel, home_qpos: np.ndarray, soles: Sequence[str]) -> float:
+    """The mean height of each leg's first joint above its sole [m]. A leg begins where it leaves the others."""
+    data = posed(model, home_qpos)
+    chains = [ancestors(model, model.site(sole).bodyid[0]) for sole in soles]
+    shared = set.intersection(*map(set, chains)) if len(chains) > 1 else set()
+    heights = [
+        data.xanchor[joints[0], 2] - data.site(sole).xpos[2]
+        for sole, chain in zip(soles, chains, strict=True)
+        if len(
+            joints := np.flatnonzero(np.isin(model.jnt_bodyid, list(set(chain) - shared)) & (model.jnt_type != FREE))
+        )
+    ]
+    return float(np.mean(heights)) if heights and min(heights) > 0 else REFERENCE["leg_length"]
+
+
+def _prepare(spec: mujoco.MjSpec, written: mujoco.MjModel, joints: Sequence[str], physics_dt: float) -> None:
     """Set what all engines must agree on, and remove what the framework supplies itself."""
-    set_numerics(spec)
+    set_numerics(spec, physics_dt)
     for element in [*spec.keys, *spec.sensors, *spec.actuators]:
         spec.delete(element)
     lay_floor(spec, written)

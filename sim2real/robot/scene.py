@@ -3,7 +3,6 @@
 import mujoco
 import numpy as np
 
-PHYSICS_DT = 0.005  # [s]
 FLOOR = "floor"
 PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 _FLOOR_BIT = 1 << 30  # of the collision masks, for geoms that touch the floor alone
@@ -24,14 +23,14 @@ _SOLVER = ("integrator", "cone", "solver", "iterations", "ls_iterations", "toler
 _CONTACT = ("contype", "conaffinity", "condim", "priority", "friction", "solref", "solimp", "margin", "gap")
 
 
-def set_numerics(spec: mujoco.MjSpec) -> None:
+def set_numerics(spec: mujoco.MjSpec, physics_dt: float) -> None:
     """MuJoCo's defaults (Euler, Newton run to convergence, friction pyramids), but with explicit damping."""
     option, default = spec.option, mujoco.MjOption()
     if option.cone != default.cone:
         option.impratio = default.impratio  # A ratio chosen for cones would harden a pyramid's normal too.
     for name in _SOLVER:
         setattr(option, name, getattr(default, name))
-    option.timestep = PHYSICS_DT
+    option.timestep = physics_dt
     option.disableflags &= sum(getattr(mujoco.mjtDisableBit, f"mjDSBL_{name}").value for name in _PHYSICAL)
     option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP.value
     option.enableflags &= mujoco.mjtEnableBit.mjENBL_OVERRIDE.value

@@ -5,11 +5,12 @@ from abc import ABC, abstractmethod
 import mujoco
 import numpy as np
 import numpy.typing as npt
+from scipy.spatial.transform import Rotation
 
 from sim2real.settings import Positive, Settings
 
 BALL = "ball"
-ASIDE = 1.0  # A ball that was never placed lies this far to the robot's left [m].
+ASIDE = 30  # A ball that was never placed lies this many radii to the robot's left.
 
 
 class Scenery(Settings, ABC):
@@ -28,7 +29,9 @@ class Ball(Scenery):
     spot: tuple[float, float] = (0.09, -0.042)  # ahead and left of the trunk [m]
 
     def furnish(self, spec: mujoco.MjSpec) -> None:
-        body = spec.worldbody.add_body(name=BALL, pos=(0, ASIDE, self.radius), explicitinertial=True, mass=self.mass)
+        body = spec.worldbody.add_body(
+            name=BALL, pos=(0, ASIDE * self.radius, self.radius), explicitinertial=True, mass=self.mass
+        )
         body.inertia, body.ipos = [2 / 3 * self.mass * self.radius**2] * 3, (0, 0, 0)
         body.add_freejoint(name=BALL)
         looks = {"rgba": (0.15, 0.45, 0.85, 1), "group": 0}
@@ -45,6 +48,5 @@ class Ball(Scenery):
 
 def heading(qpos: np.ndarray) -> np.ndarray:
     """The level unit vector that the trunk faces along, (count, 2)."""
-    w, x, y, z = qpos[:, 3:7].T
-    forward = np.column_stack([1 - 2 * (y * y + z * z), 2 * (x * y + w * z)])
+    forward = Rotation.from_quat(qpos[:, 3:7], scalar_first=True).apply((1.0, 0.0, 0.0))[:, :2]
     return np.asarray(forward / np.linalg.norm(forward, axis=1, keepdims=True))

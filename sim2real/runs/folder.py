@@ -12,8 +12,9 @@ import yaml
 
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, check_version, cut_short, read_text, write_atomically
+from sim2real.interface.record import upgraded_profile
 
-CONFIG_VERSION = 1
+CONFIG_VERSION = 2
 
 
 class _PlainLoader(yaml.SafeLoader):
@@ -76,12 +77,17 @@ class RunFolder:
     def metrics(self) -> Path:
         return self.path / "metrics.jsonl"
 
+    @property
+    def model(self) -> Path:
+        """The folder with the run's own copy of its robot's model."""
+        return self.path / "model"
+
     def checkpoint(self, name: str) -> Path:
         """`last` resumes the run; `best` has the networks that did best without noise."""
         return self.path / "checkpoints" / f"{name}.pt"
 
     def read_config(self) -> dict[str, Any]:
-        """Names and numbers: nothing in the file is instantiated or interpolated."""
+        """Names and numbers, in today's format: nothing in the file is instantiated or interpolated."""
         if not self.config.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no config.yaml. Check the path.")
         text = read_text(self.config, MEGABYTE)
@@ -89,9 +95,10 @@ class RunFolder:
             values = yaml.load(text, _PlainLoader)
         except (yaml.YAMLError, RecursionError, ValueError) as error:
             raise InputError(f"{self.config} is not valid YAML ({' '.join(str(error).split())}). Mend it.") from None
-        check_version(
-            values.pop("format_version", None) if isinstance(values, dict) else None, CONFIG_VERSION, self.config
-        )
+        version = values.pop("format_version", None) if isinstance(values, dict) else None
+        check_version(version, CONFIG_VERSION, self.config)
+        if version == 1 and isinstance(values.get("robot"), dict):
+            values["robot"] = upgraded_profile(values)
         return values
 
     def write_config(self, values: Mapping[str, Any]) -> None:

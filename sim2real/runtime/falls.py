@@ -2,7 +2,7 @@
 
 import math
 
-FALLEN_GRAVITY_Z = -0.5  # 60 degrees from upright
+FALLEN_GRAVITY_Z = -0.6  # A tilt of 53 degrees ends an episode in training, so no gait knows what to do beyond it.
 FALLEN_TICKS = 3
 UPRIGHT_GRAVITY_Z = -math.cos(math.radians(25))
 UPRIGHT_SECONDS = 1.0  # The trunk can be upright while the legs still have to straighten.

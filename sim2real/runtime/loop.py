@@ -9,8 +9,6 @@ import numpy.typing as npt
 from sim2real.interface import ControlChain, Readings
 from sim2real.runtime.policy import Policy
 
-DAEMON_COMMAND_SMOOTHING = 0.2  # the share of the way that a command moves in each tick
-
 
 class ControlLoop:
     """Runs `policy` on a batch of robots. `daemon` says for each whether it is on the daemon's chain or the raw one.
@@ -46,13 +44,14 @@ class ControlLoop:
     def tick(self, readings: Readings, commands: Mapping[str, npt.ArrayLike]) -> np.ndarray:
         """The servo targets [rad]. `commands` holds blocks of the observation, such as `twist`; others are zero."""
         given: dict[str, npt.ArrayLike] = dict(self.smoothed(commands))
-        if self.policy.interface.role.encoding != "constant":  # A flag or a phase is the daemon's own, not a client's.
-            given["twist"] = commands.get("twist", 0.0)
+        for name, source in self.policy.interface.sources.items():
+            if source in ("flag", "phase"):  # These are the daemon's own, not a client's.
+                given[name] = commands.get(name, 0.0)
         return self.act(readings, given)
 
     def smoothed(self, commands: Mapping[str, npt.ArrayLike]) -> Mapping[str, np.ndarray]:
         """The first half of a tick: a client's commands as the chain passes them on."""
-        rate = 1 + self._daemon * (DAEMON_COMMAND_SMOOTHING - 1)
+        rate = 1 + self._daemon * (self.chain.filters.command_lowpass - 1)
         for name in {*commands, *self._commands}:
             current = self._commands.get(name, 0.0)
             self._commands[name] = current + (np.asarray(commands.get(name, 0.0)) - current) * rate

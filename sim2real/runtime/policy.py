@@ -1,7 +1,6 @@
 """An ONNX policy, with the interface that its file declares."""
 
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,10 @@ from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, read_bytes, user_path
 from sim2real.interface.metadata import METADATA_KEY, read_metadata
 from sim2real.interface.mjlab import Scaling, read_mjlab_metadata, read_mjlab_scaling
+from sim2real.shipped import asset
 
 SIZE_LIMIT = 256 * MEGABYTE
-MEMORY_LIMIT = 1 << 20  # values in each of an LSTM's two states, as on the Microduck's onboard daemon
+MEMORY_LIMIT = 1 << 20  # values in each of an LSTM's two states, as on an onboard daemon
 LSTM_INPUTS = ("obs", "h_in", "c_in")
 LSTM_OUTPUTS = ("actions", "h_out", "c_out")
 
@@ -21,13 +21,13 @@ LSTM_OUTPUTS = ("actions", "h_out", "c_out")
 def find_policy(source: str | Path) -> Path:
     """The ONNX file that `source` means: itself, a run folder's, or the one shipped for a task of that name."""
     path = user_path(source)
-    policies = Path(str(resources.files("sim2real.assets"))) / "policies"
+    policies = asset("policies")
     shipped = {file.parent.name: file for file in policies.glob("*/policy.onnx")}
     for candidate in (path, path / "policy.onnx", shipped.get(str(source).lower())):
         if candidate is not None and candidate.is_file():
             return candidate
     if path.is_dir():
-        raise InputError(f"{path} has no policy.onnx. If it is an unfinished run, use `sim2real export` on it first.")
+        raise InputError(f"{path} has no policy.onnx. If it is an unfinished run, resume it or `sim2real export` it.")
     raise InputError(
         f"There is no policy '{source}'. Give an ONNX file, a run folder, or one of: {', '.join(sorted(shipped))}."
     )
@@ -43,7 +43,8 @@ class Policy:
         content: The file's bytes.
         input_name: What the file calls its observation.
         interface: How observations are laid out and actions become targets.
-        training: What the file says it was trained on, as plain data. Another trainer's has only `task`.
+        training: What the file says it was trained on, as plain data; see `interface.record`. Another trainer's has
+            only `task`.
         scaling: What a call does to the observation before the graph, if another trainer's metadata asks for it.
         recurrent: Whether it has a memory; see `new_memory`.
     """

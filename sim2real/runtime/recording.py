@@ -20,6 +20,7 @@ import numpy.typing as npt
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, check_version, parse_json, read_text
 from sim2real.interface import Readings
+from sim2real.interface.record import upgraded_record
 from sim2real.runtime.policy import Policy
 
 LOG_VERSION = 1
@@ -133,7 +134,9 @@ class Recording:
             if k and columns["tick"][k] - columns["tick"][k - 1] not in range(1, LONGEST_GAP):
                 raise InputError(f"{where}: its tick does not follow the one before. Give one log, in its own order.")
         tick = (columns["tick"] - columns.pop("tick")[0]).astype(int)
-        return cls(str(path), tuple(map(str, joints)), dt, training, tick, doing=np.array(doing), **columns)
+        return cls(
+            str(path), tuple(map(str, joints)), dt, upgraded_record(training), tick, doing=np.array(doing), **columns
+        )
 
 
 def _numbers(value: Any, shape: tuple[int, ...], where: str) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Decides in each tick which of a robot's policies runs, and what its commands are.
 
-The rules are those of the Microduck's onboard daemon: a skill, a ground pick or a sit comes before standing and
+The rules are those of an onboard daemon: a skill, a ground pick or a sit comes before standing and
 walking. Two are stricter, since every move is trained from a stance: no move starts during another or on a seated
 robot, and a rise gets `timing.RISE_SECONDS`.
 """
@@ -11,7 +11,8 @@ import numpy as np
 import numpy.typing as npt
 
 from sim2real.interface import Readings
-from sim2real.interface.role import TIMED, phase_command
+from sim2real.interface.commands import as_on_the_robot
+from sim2real.interface.role import TIMED
 from sim2real.runtime import timing
 from sim2real.runtime.falls import FallWatch
 from sim2real.runtime.loop import ControlLoop
@@ -102,9 +103,6 @@ class Switcher:
 
 def _encoded(policy: Policy, commands: Commands, sit: bool, time: float) -> Commands:
     """The commands of a policy's role, `time` [s] into its move."""
-    role = policy.interface.role
-    if role.slot == "sitstand":
-        return {**commands, "twist": SIT if sit else STILL}
-    if role.duration_s is None:
-        return commands
-    return {"twist": phase_command(time / role.duration_s)} if role.slot == "ground_pick" else {}
+    sources = policy.interface.sources
+    flags = {name: SIT if sit else STILL for name, source in sources.items() if source == "flag"}
+    return as_on_the_robot(sources, policy.interface.role, {**commands, **flags}, time)

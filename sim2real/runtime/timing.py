@@ -1,4 +1,4 @@
-"""How long the moves last, here and in the manifests for the Microduck's onboard daemon."""
+"""How long the moves last, here and in the manifests for an onboard daemon."""
 
 from sim2real.interface import Role
 

@@ -4,23 +4,28 @@ The actor has no clock, so only its pose and last action tell it whether it has 
 from a gait, in that gait's stance. Unless episodes begin in such stances too, it takes them for the end of a kick.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
 
-from sim2real.env import Environment, Task, TaskConfig, critic_input, reward
+from sim2real.env import Task, TaskConfig
 from sim2real.interface import Role
 from sim2real.robot import Robot
 from sim2real.robot.scenery import Ball, heading
 from sim2real.settings import NonNegative, Positive, Share
 
-from .. import terms  # noqa: F401  (registers them)
+from ..common.stance import has_fallen
 from ..common.starts import check_joints, resting
-from ..velocity.falls import has_fallen
+from .scorecard import GONE, KICKING, ball_kick_scorecard
 
-KICKED = 0.05  # The ball has left once it is this far from where it lay [m].
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sim2real.env import Environment
+
 STANCES = 512
 
 
@@ -53,6 +58,8 @@ class BallKickTask(Task):
     """
 
     Config = BallKickConfig
+    scorecard = staticmethod(ball_kick_scorecard)
+    probe = KICKING
 
     def __init__(self, env: Environment, config: BallKickConfig) -> None:
         super().__init__(env, config)
@@ -79,34 +86,20 @@ class BallKickTask(Task):
         self._forward[ids] = self.env.tensor(heading(self.env.state.qpos[ids].cpu().numpy()))
         self._start[ids] = self.ball_pos_w[ids]
 
-    def turned(self, vectors_w: torch.Tensor) -> torch.Tensor:
+    def turned(self, vectors_w: Tensor) -> Tensor:
         """Level vectors, along and left of the first heading."""
-        (cos, sin), (x, y) = self._forward.T, vectors_w.T
-        return torch.stack([cos * x + sin * y, cos * y - sin * x]).T
+        (cos, sin), (x, y), turned = self._forward.T, vectors_w.T, vectors_w.clone()
+        turned[:, 0], turned[:, 1] = cos * x + sin * y, cos * y - sin * x
+        return turned
 
-    def measure(self) -> Mapping[str, torch.Tensor]:
+    def measure(self) -> Mapping[str, Tensor]:
         self.ball_velocity = self.turned(self.env.state.qvel[:, -6:-4])
-        after = ((self.ball_pos_w - self._start).norm(dim=1) > KICKED).float()
+        after = ((self.ball_pos_w - self._start).norm(dim=1) > self.env.scaled(GONE, "m")).float()
         self.phases = {"before": 1 - after, "after": after}
         return {"ball_speed": self.ball_velocity[:, 0].nanmean(), "progress": after.mean()}
 
-    def fallen(self) -> torch.Tensor:
-        state = self.env.state
-        return has_fallen(state.gravity_b[:, 2], state.height, state.home_height, state.body_force > 0)
+    def fallen(self) -> Tensor:
+        return has_fallen(self.env.state, self.env.sim.robot)
 
     def advance(self) -> None:
         """There is no command to move on."""
-
-
-@reward
-def ball_speed(env: Environment, enough: Positive) -> torch.Tensor:
-    """Rises to 1 as the ball's speed straight ahead reaches `enough` [m/s]. Its speed across counts against it."""
-    ahead, across = env.task.ball_velocity.T
-    return (ahead.clamp(0, enough) - across.abs()) / enough
-
-
-@critic_input("same")
-def ball(env: Environment) -> torch.Tensor:
-    """Its offset from the trunk in tenths of a metre, up to three, and its velocity. It has no mirror image."""
-    offset = env.task.turned(env.task.ball_pos_w - env.state.qpos[:, :2]).clamp(-0.3, 0.3) * 10
-    return torch.hstack([offset, env.task.turned(env.state.qvel[:, -6:-4]) * 2])

@@ -1,13 +1,21 @@
 """What tasks share that move between the stance and one other pose, along a straight line of joint angles."""
 
-import numpy as np
-import torch
+from __future__ import annotations
 
-from sim2real.env import Environment, Task, TaskConfig, critic_input, reward
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sim2real.env import Task, TaskConfig
 from sim2real.robot import Robot
-from sim2real.settings import Positive, Share
+from sim2real.settings import Share
 
 from .starts import check_joints, resting
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sim2real.env import Environment
 
 STOPS = 33  # starting poses along the line
 
@@ -33,6 +41,7 @@ class SlideTask(Task):
         way -= robot.home
         stops = np.linspace(0, 1, STOPS)
         self._stops = resting(robot, robot.home + stops[:, None] * way, stops * config.pose_pitch, 0 * stops)
+        self._heights = self._stops[:, 2].astype(np.float32)
         self._way = env.tensor(way)  # [rad]
         self._guided = env.tensor(np.isin(robot.joints, list(config.pose)))
 
@@ -41,20 +50,15 @@ class SlideTask(Task):
         self.blend[ids] = self.env.tensor(blend)
         return np.where(blend[:, None] > 0, self._stops[np.rint(blend * (STOPS - 1)).astype(int)], qpos)
 
-    def pose_error(self) -> torch.Tensor:
+    def lead_harness(self) -> None:
+        """Have an assist, if there is one, hold the trunk at the height that it has at `blend`."""
+        if harness := self.env.sim.harness:
+            harness.height.write(
+                slice(None), np.interp(self.blend.cpu().numpy(), np.linspace(0, 1, STOPS), self._heights)
+            )
+
+    def pose_error(self) -> Tensor:
         """The mean distance from the line's pose, over the joints that `pose` names [rad]."""
         state = self.env.state
         error = state.joint_pos - state.home - self.blend[:, None] * self._way
         return error.abs_() @ self._guided / self._guided.sum().clamp(min=1)
-
-
-@reward
-def pose_tracking(env: Environment, width: Positive) -> torch.Tensor:
-    """Falls in a straight line, to zero at a mean joint error of `width` [rad]."""
-    error: torch.Tensor = env.task.pose_error()
-    return 1 - error / width
-
-
-@critic_input("same")
-def blend(env: Environment) -> torch.Tensor:
-    return env.task.blend[:, None] - 0.5

@@ -1,11 +1,24 @@
-"""What counts as standing in the stance, in training and on the scorecards."""
+"""What counts as standing in the stance and as a fall, in training and on the scorecards.
+
+Each function takes an environment's `state` or a scorecard's `Trace`.
+"""
 
 import math
 from typing import Any
 
+from sim2real.robot import Robot
+from sim2real.runtime.falls import FALLEN_GRAVITY_Z
+
 MAX_TILT = math.radians(15)
-MIN_HEIGHT_SHARE = 0.92  # of the trunk's home height: 0.108 m on the Microduck
+STANCE_HEIGHT, FALLEN_HEIGHT = 0.92, 0.64  # as shares of the trunk's height at home
 
 
-def is_stance(gravity_z: Any, height: Any, home_height: float, body_contact: Any) -> Any:
-    return (gravity_z <= -math.cos(MAX_TILT)) & (height >= MIN_HEIGHT_SHARE * home_height) & ~body_contact
+def in_stance(now: Any, robot: Robot) -> Any:
+    upright = now.gravity_b[..., 2] <= -math.cos(MAX_TILT)
+    return upright & (now.height >= STANCE_HEIGHT * float(robot.home_qpos[2])) & ~now.body_contact
+
+
+def has_fallen(now: Any, robot: Robot) -> Any:
+    """Any part but a foot on the ground counts too: a walker can otherwise lean on its head as a third leg."""
+    low = now.height < FALLEN_HEIGHT * float(robot.home_qpos[2])
+    return (now.gravity_b[..., 2] > FALLEN_GRAVITY_Z) | low | now.body_contact

@@ -11,7 +11,7 @@ from sim2real.robot import Robot
 from sim2real.robot.geometry import floor_geoms, low_points
 from sim2real.robot.scene import FLOOR
 
-CLEARANCE = 0.001  # above the floor [m]
+CLEARANCE = 0.001  # above the floor, on the reference robot [m]
 TRIES = 6
 
 
@@ -31,7 +31,7 @@ def resting(robot: Robot, joint_pos: np.ndarray, pitch: np.ndarray, roll: np.nda
     geoms = floor_geoms(model, floor, robot.base_body)
     limits = model.jnt_range[robot.joint_ids(robot.joints)].T
     poses = np.tile(robot.home_qpos, (len(pitch), 1))
-    poses[:, 2] = 1.0
+    poses[:, 2] = max(1.0, 8 * robot.leg_length)
     poses[:, 3:7] = Rotation.from_euler("YX", np.column_stack([pitch, roll])).as_quat(scalar_first=True)
     for pose, joints in zip(poses, np.where(limits[0] < limits[1], joint_pos.clip(*limits), joint_pos), strict=True):
         for share in np.linspace(1, 0, TRIES):
@@ -41,7 +41,7 @@ def resting(robot: Robot, joint_pos: np.ndarray, pitch: np.ndarray, roll: np.nda
             mujoco.mj_collision(model, data)
             if not (data.contact.geom != floor).all(axis=1).any():
                 break
-        pose[2] += CLEARANCE - min(low_points(model, data, geom)[:, 2].min() for geom in geoms)
+        pose[2] += robot.scaled(CLEARANCE, "m") - min(low_points(model, data, geom)[:, 2].min() for geom in geoms)
     return poses
 
 

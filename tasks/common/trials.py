@@ -1,22 +1,33 @@
 """What scorecards that count successful trials share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from sim2real.evaluate import Trace
 from sim2real.evaluate.bench import CHAINS
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.robot import Robot
 
-from .stance import is_stance
+from .stance import has_fallen
+
+POSTURE = ("gravity_b", "height", "body_contact")  # the fields of a trace that tell a stance and a fall
 
 
-def both_chains(cases: Iterable[str], trials: int) -> tuple[np.ndarray, np.ndarray]:
-    """For `trials` of every case on each chain: each trial's case, and whether it is on the daemon's chain."""
+def mean(values: np.ndarray | np.generic) -> float:
+    """NaN for no values, which fails any check."""
+    return float(values.mean()) if values.size else float("nan")
+
+
+def halves(chains: Sequence[str], count: int) -> np.ndarray:
+    """For two runs of `count` trials, whether each is on the daemon's chain. With one chain, both runs are raw."""
+    return np.repeat([False, "daemon" in chains], count)
+
+
+def on_each_chain(chains: Sequence[str], cases: Sequence[str], trials: int) -> tuple[np.ndarray, np.ndarray]:
+    """For `trials` of every case, twice: each trial's case, and whether it is on the daemon's chain."""
     once = np.repeat(list(cases), trials)
-    return np.tile(once, len(CHAINS)), np.repeat([chain == "daemon" for chain in CHAINS], len(once))
+    return np.tile(once, 2), halves(chains, len(once))
 
 
 def shares(case: np.ndarray, daemon: np.ndarray, succeeded: np.ndarray) -> list[dict[str, Any]]:
@@ -36,14 +47,15 @@ def tilt(trace: Trace) -> np.ndarray:
     return np.asarray(np.arccos(np.clip(-trace.gravity_b[..., 2], -1, 1)))
 
 
-def time_until_always(holds: np.ndarray) -> np.ndarray:
+def time_until_always(holds: np.ndarray, dt: float) -> np.ndarray:
     """From when on `holds`, (ticks, trials), is true to the end [s]; infinite if it is false there."""
     last_run = np.logical_and.accumulate(holds[::-1]).sum(axis=0)
-    return np.where(last_run > 0, (len(holds) - last_run + 1) * CONTROL_DT, np.inf)
+    return np.where(last_run > 0, (len(holds) - last_run + 1) * dt, np.inf)
 
 
-def in_stance(trace: Trace, robot: Robot) -> np.ndarray:
-    return np.asarray(is_stance(trace.gravity_b[..., 2], trace.height, robot.home_qpos[2], trace.body_contact))
+def fell(trace: Trace, robot: Robot) -> np.ndarray:
+    """Whether each trial fell at any time, or stopped being finite."""
+    return np.asarray((has_fallen(trace, robot) | ~np.isfinite(trace.height)).any(axis=0))
 
 
 def counted(

@@ -1,51 +1,76 @@
-"""The ground_pick scorecard: one bow, in which the beak takes a payload, and the robot stands up and lets it go."""
+"""The ground_pick scorecard and stress trials: the beak takes a payload, and the robot stands up and lets it go."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from sim2real.errors import InputError
-from sim2real.evaluate import Bench, Trace
+from sim2real.evaluate import Bench, Trace, task_settings
+from sim2real.evaluate.probe import Trials
 from sim2real.evaluate.scorecard import Check
-from sim2real.interface.role import phase_command
 from sim2real.physics import Simulation
 from sim2real.physics.payload import find_site
-from sim2real.physics.simulation import CONTROL_DT
+from sim2real.robot import Robot
 from sim2real.runtime import Policy
+from sim2real.runtime.timing import PICK_END_PHASE
 
-from ..common.trials import both_chains, counted, in_stance, time_until_always
-from ..velocity.gait import mean
-from .grip import BEAK, REACH, grip
+from ..common.stance import in_stance
+from ..common.trials import POSTURE, counted, mean, on_each_chain, time_until_always
+from .grip import grip, reach
 
 TRIALS = 100  # on each chain
-PAYLOADS = (0.01, 0.04)  # [kg]
-BACK_BY = 0.7  # the phase at which the onboard daemon hands back to the walker
+PAYLOADS = (0.125, 0.875)  # the part of the trained range that trials draw from
 MIN_SHARE = 0.95
 
 
-def ground_pick_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, Any]:
-    if (period := policy.interface.role.duration_s) is None:
-        raise InputError(f"{policy.name} does not say its period. Export it again.")
-    case, daemon = both_chains(["pick"], TRIALS)
-    mass = np.random.default_rng(bench.config.seed).uniform(*PAYLOADS, len(case))
-    site, carried = find_site(bench.robot.model, BEAK), list[np.ndarray]()
+def _period(policy: Policy, robot: Robot) -> float:
+    return float(task_settings(policy).period_s)
+
+
+def _bow(bench: Bench, policy: Policy, daemon: np.ndarray, **options: Any) -> dict[str, np.ndarray]:
+    """How each trial went."""
+    robot, settings = bench.robot, task_settings(policy)
+    lightest, heaviest = np.interp(PAYLOADS, (0, 1), settings.payload_range)
+    mass = np.random.default_rng(bench.config.seed).uniform(lightest, heaviest, len(daemon))
+    site, period, within = find_site(robot.model, settings.beak), settings.period_s, reach(settings, robot)
+    carried, beak = list[np.ndarray](), list[np.ndarray]()
 
     def react(sim: Simulation, now: Trace) -> None:
-        phase = np.array(len(carried) * CONTROL_DT / period)
-        grip(sim.payload(BEAK), mass, phase, now.site_pos_w[:, site, 2], in_stance(now, bench.robot))
-        carried.append(sim.payload(BEAK).mass.numpy() > 0)
+        phase, payload = np.array(len(carried) * robot.control_dt / period), sim.payload(settings.beak)
+        beak.append(now.site_pos_w[:, site, 2].copy())
+        grip(payload, mass, phase, beak[-1] <= within, in_stance(now, robot))
+        carried.append(payload.mass.numpy() > 0)
 
-    def schedule(time: float) -> dict[str, np.ndarray]:
-        return {"twist": phase_command(np.full(len(case), time / period))}
+    trace = bench.run(policy, lambda _: {}, daemon, period, POSTURE, react=react, **options)
+    lowest, back = np.min(beak, axis=0), time_until_always(in_stance(trace, robot), robot.control_dt) / period
+    return {
+        "lowest": lowest,
+        "back": back,
+        "reached": (lowest <= within) & carried[robot.ticks(PICK_END_PHASE * period)],
+        "returned": (back <= PICK_END_PHASE) & ~carried[-1],
+        "touched": trace.body_contact.any(axis=0),
+        "fell": ~(trace.gravity_b[..., 2] <= -math.cos(settings.max_tilt)).all(axis=0) | trace.body_contact[-1],
+    }
 
-    trace = bench.run(policy, schedule, daemon, period, react=react)
-    lowest = trace.site_pos_w[:, :, site, 2].min(axis=0)
-    back = time_until_always(in_stance(trace, bench.robot)) / period
-    reached = (lowest <= REACH) & carried[round(BACK_BY * period / CONTROL_DT)]
-    returned = (back <= BACK_BY) & ~carried[-1]
-    touching = mean(trace.body_contact.any(axis=0))
+
+def _under_stress(bench: Bench, policy: Policy, daemon: np.ndarray, **options: Any) -> tuple[np.ndarray, np.ndarray]:
+    bows = _bow(bench, policy, daemon, **options)
+    return bows["fell"], ~(bows["reached"] & bows["returned"])
+
+
+PICKING = Trials(_under_stress, _period)
+
+
+def ground_pick_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, Any]:
+    case, daemon = on_each_chain(bench.chains(policy), ["pick"], TRIALS)
+    bows = _bow(bench, policy, daemon)
+    reached, returned, touching = bows["reached"], bows["returned"], mean(bows["touched"])
     card = counted(case, daemon, {"not reaching": ~reached, "not returning": ~returned}, "picking", touching / 20)
-    figures = {"lowest_beak_m": mean(lowest), "back_at_phase": mean(back[returned]), "floor_touch_share": touching}
+    figures = {
+        "lowest_beak_m": mean(bows["lowest"]),
+        "back_at_phase": mean(bows["back"][returned]),
+        "floor_touch_share": touching,
+    }
     return card | {
         "checks": [Check("picks, returns and lets go", mean(reached & returned), MIN_SHARE, at_least=True)],
         "summary": card["summary"] | figures,

@@ -1,27 +1,30 @@
 """The ground_pick task. The twist block holds the phase of one bow, and the other commands are zero."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Mapping
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import pydantic
-import torch
 
-from sim2real.env import Environment, critic_input, reward
 from sim2real.interface import Role
 from sim2real.interface.role import phase_command
 from sim2real.physics.payload import find_site
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.robot import Robot
 from sim2real.robot.geometry import posed
 from sim2real.settings import NonNegative, NonNegativeRange, Positive, Share
 
 from ..common.slide import SlideConfig, SlideTask
-from ..common.stance import is_stance
-from ..terms import bell
-from .grip import BEAK, grip
+from ..common.stance import in_stance
+from .grip import grip, reach
+from .scorecard import PICKING, ground_pick_scorecard
 
-FALLEN_GRAVITY_Z = -0.35  # a tilt of 70 degrees
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sim2real.env import Environment
 
 
 class GroundPickConfig(SlideConfig):
@@ -32,6 +35,8 @@ class GroundPickConfig(SlideConfig):
     beak_height: NonNegative  # at the bottom [m]
     head_load: NonNegative  # the most with which the head may press on the floor [N]
     payload_range: NonNegativeRange  # [kg]
+    beak: str = "beak_tip"  # the robot's site that takes the payload
+    max_tilt: Positive = 1.213  # of the trunk, beyond which the bow has become a fall [rad]
 
     @pydantic.model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -44,7 +49,7 @@ class GroundPickConfig(SlideConfig):
 
     def check_fits(self, robot: Robot) -> None:
         super().check_fits(robot)
-        find_site(robot.model, BEAK)
+        find_site(robot.model, self.beak)
 
 
 class GroundPickTask(SlideTask):
@@ -55,11 +60,13 @@ class GroundPickTask(SlideTask):
     """
 
     Config = GroundPickConfig
+    scorecard = staticmethod(ground_pick_scorecard)
+    probe = PICKING
 
     def __init__(self, env: Environment, config: GroundPickConfig) -> None:
         super().__init__(env, config)
         robot, model = env.sim.robot, env.sim.model
-        self.payload = env.sim.payload(BEAK)
+        self.payload = env.sim.payload(config.beak)
         self.commands = {"twist": env.buffer("twist_command", 3)}
         self._phase, self._mass = env.buffer("phase", 1)[:, 0], env.buffer("payload", 1)[:, 0]
         self._top = float(posed(model, robot.home_qpos).site_xpos[self.payload.site, 2])  # [m]
@@ -79,9 +86,10 @@ class GroundPickTask(SlideTask):
         self._mass[ids] = self.env.tensor(self.env.rng.uniform(lightest, heaviest, len(ids)))
         self.commands["twist"][ids] = self.env.tensor(phase_command(self._phase[ids].cpu().numpy()))
 
-    def measure(self) -> Mapping[str, torch.Tensor]:
+    def measure(self) -> Mapping[str, Tensor]:
         env, c = self.env, self.config
         self.blend.copy_(env.tensor(self._depth(self._phase.cpu().numpy())))
+        self.lead_harness()
         self.phases = {"low": (self.blend > 0.97).float(), "standing": (self.blend < 0.03).float()}
         self._beak = env.state.site_pos_w[:, self.payload.site, 2]
         self.beak_error = self._beak - (self._top + (c.beak_height - self._top) * self.blend)
@@ -89,35 +97,16 @@ class GroundPickTask(SlideTask):
         missed = (self.beak_error.abs() * low).nansum() / low.sum() if low.any() else env.tensor(self._top)
         return {"error_beak": missed, "progress": 1 - missed / self._top}
 
-    def fallen(self) -> torch.Tensor:
+    def fallen(self) -> Tensor:
         """The head may brush the floor, but not lean on it: from there the robot cannot rise."""
         state = self.env.state
-        return (state.gravity_b[:, 2] > FALLEN_GRAVITY_Z) | (state.touch[:, self._head] > self.config.head_load)
+        return (state.gravity_b[:, 2] > -math.cos(self.config.max_tilt)) | (
+            state.touch[:, self._head] > self.config.head_load
+        )
 
     def advance(self) -> None:
-        state = self.env.state
-        stance = is_stance(state.gravity_b[:, 2], state.height, state.home_height, state.body_force > 0)
-        grip(self.payload, *(values.cpu().numpy() for values in (self._mass, self._phase, self._beak, stance)))
-        self._phase.add_(CONTROL_DT / self.config.period_s).frac_()
+        robot = self.env.sim.robot
+        in_reach, stance = self._beak <= reach(self.config, robot), in_stance(self.env.state, robot)
+        grip(self.payload, *(values.cpu().numpy() for values in (self._mass, self._phase, in_reach, stance)))
+        self._phase.add_(self.env.dt / self.config.period_s).frac_()
         self.commands["twist"].copy_(self.env.tensor(phase_command(self._phase.cpu().numpy())))
-
-
-@reward
-def beak_tracking(env: Environment, width: Positive) -> torch.Tensor:
-    """Falls in a straight line, to zero at an error of `width` [m]."""
-    return 1 - env.task.beak_error.abs() / width
-
-
-@reward
-def beak_precision(env: Environment, width: Positive) -> torch.Tensor:
-    return bell(env.task.beak_error.square(), width)
-
-
-@critic_input("same")
-def payload(env: Environment) -> torch.Tensor:
-    return env.task.payload.mass.torch()[:, None]
-
-
-@critic_input("same")
-def beak_height(env: Environment) -> torch.Tensor:
-    return env.state.site_pos_w[:, env.task.payload.site, 2:]

@@ -1,20 +1,23 @@
 """The sitstand task. The twist block holds a flag: (1, 0, 0) to sit and zeros to stand."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
 
-from sim2real.env import Environment, reward
 from sim2real.interface import Role
-from sim2real.physics.simulation import CONTROL_DT
+from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.settings import NonNegative, Positive, PositiveRange, Share
 
 from ..common.slide import SlideConfig, SlideTask
-from ..terms import bell
-from ..velocity import rewards  # noqa: F401  (registers the head's terms)
-from ..velocity.falls import FALLEN_GRAVITY_Z
+from .scorecard import SITTING, sitstand_scorecard
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sim2real.env import Environment
 
 
 class SitstandConfig(SlideConfig):
@@ -39,6 +42,8 @@ class SitstandTask(SlideTask):
     """
 
     Config = SitstandConfig
+    scorecard = staticmethod(sitstand_scorecard)
+    probe = SITTING
 
     def __init__(self, env: Environment, config: SitstandConfig) -> None:
         super().__init__(env, config)
@@ -50,7 +55,7 @@ class SitstandTask(SlideTask):
         self._time_left = env.buffer("command_time_left", 1)[:, 0]  # [s]
 
     @property
-    def head_error(self) -> torch.Tensor:
+    def head_error(self) -> Tensor:
         return self.env.state.head_pos - self.head
 
     def place(self, ids: np.ndarray, qpos: np.ndarray) -> np.ndarray:
@@ -60,21 +65,22 @@ class SitstandTask(SlideTask):
     def reset(self, ids: np.ndarray) -> None:
         self._draw(ids)
 
-    def measure(self) -> Mapping[str, torch.Tensor]:
+    def measure(self) -> Mapping[str, Tensor]:
         state = self.env.state
+        self.lead_harness()
         travel = state.home_height - self.config.seat_height
         self.height_error = state.height - (state.home_height - travel * self.blend)
         self.phases = {"seated": (self.blend > 0.99).float(), "standing": (self.blend < 0.01).float()}
         error = self.height_error.abs().nanmean()
         return {"error_height": error, "progress": 1 - 2 * error / travel}
 
-    def fallen(self) -> torch.Tensor:
+    def fallen(self) -> Tensor:
         return self.env.state.gravity_b[:, 2] > FALLEN_GRAVITY_Z
 
     def advance(self) -> None:
-        step = CONTROL_DT / self.config.slide_s
+        step = self.env.dt / self.config.slide_s
         self.blend += (self.twist[:, 0] - self.blend).clamp_(-step, step)
-        self._time_left -= CONTROL_DT
+        self._time_left -= self.env.dt
         self._draw(np.flatnonzero(self._time_left.cpu().numpy() <= 0))
 
     def _draw(self, ids: np.ndarray) -> None:
@@ -84,22 +90,3 @@ class SitstandTask(SlideTask):
         self.head[ids] = env.tensor(head * (rng.random((len(ids), 1)) < c.head_share))
         shortest, longest = c.interval_range
         self._time_left[ids] = env.tensor(rng.uniform(shortest, longest, len(ids)))
-
-
-@reward
-def height_tracking(env: Environment, width: Positive) -> torch.Tensor:
-    """Half a bell of `width` [m], and half a slope that reaches zero at five widths."""
-    error = env.task.height_error
-    return (bell(error.square(), width) + 1 - error.abs() / (5 * width)) / 2
-
-
-@reward
-def settled(env: Environment, enough: Positive) -> torch.Tensor:
-    """Rises to 1 as the ground carries `enough` [N] through more than the feet."""
-    return (env.state.body_force / enough).clamp_(max=1)
-
-
-@reward
-def haste(env: Environment, limit: Positive) -> torch.Tensor:
-    """The trunk's vertical speed beyond `limit` [m/s]."""
-    return (env.state.qvel[:, 2].abs() - limit).clamp_(min=0)

@@ -3,17 +3,13 @@
 import numpy as np
 
 from sim2real.evaluate import Trace
-from sim2real.physics.simulation import CONTROL_DT
 
-SHORTEST_SWING = 2  # A foot that is off the ground for fewer ticks has bounced, not stepped.
+from ..common.trials import mean
 
-
-def mean(values: np.ndarray | np.generic) -> float:
-    """NaN for no values, which fails any check."""
-    return float(values.mean()) if values.size else float("nan")
+SHORTEST_SWING = 0.04  # A foot that is off the ground for less has bounced, not stepped [s].
 
 
-def swings(trace: Trace) -> tuple[float, float]:
+def swings(trace: Trace, dt: float) -> tuple[float, float]:
     """The median peak height of the worst foot's swings [m], 0 if it never lifts; and the strides per second."""
     ticks, trials, feet = trace.foot_contact.shape
     medians, count = [], 0
@@ -22,10 +18,14 @@ def swings(trace: Trace) -> tuple[float, float]:
         airborne = np.pad(~trace.foot_contact[..., foot].T, ((0, 0), (1, 1))).ravel()
         height = np.pad(trace.foot_pos_w[..., foot, 2].T, ((0, 0), (1, 1))).ravel()
         edges = np.flatnonzero(np.diff(airborne)) + 1
-        peaks = np.maximum.reduceat(height, edges)[::2][np.diff(edges)[::2] >= SHORTEST_SWING] if len(edges) else edges
+        peaks = (
+            np.maximum.reduceat(height, edges)[::2][np.diff(edges)[::2] >= round(SHORTEST_SWING / dt)]
+            if len(edges)
+            else edges
+        )
         medians.append(float(np.median(peaks)) if len(peaks) else 0.0)
         count += len(peaks)
-    return min(medians), count / max(feet * trials * ticks * CONTROL_DT, CONTROL_DT)
+    return min(medians), count / max(feet * trials * ticks * dt, dt)
 
 
 def slip(trace: Trace) -> float:
@@ -33,11 +33,11 @@ def slip(trace: Trace) -> float:
     return mean(np.linalg.norm(trace.foot_vel_w[..., :2], axis=-1)[trace.foot_contact])
 
 
-def servo_load(trace: Trace, joints: tuple[str, ...]) -> tuple[dict[str, float], dict[str, float]]:
+def servo_load(trace: Trace, joints: tuple[str, ...], dt: float) -> tuple[dict[str, float], dict[str, float]]:
     """Figures of what the gait asks of the servos and the battery, and each servo's RMS current [A]."""
     rms = {joint: mean(np.square(trace.current[..., j])) ** 0.5 for j, joint in enumerate(joints)}
     figures = {
-        "action_rate_per_s": mean(np.square(np.diff(trace.action, axis=0))) ** 0.5 / CONTROL_DT,
+        "action_rate_per_s": mean(np.square(np.diff(trace.action, axis=0))) ** 0.5 / dt,
         "full_duty_share": mean(np.abs(trace.duty) >= 0.95),
         "highest_rms_current_a": max(rms.values()),
         "lowest_voltage_v": float(trace.voltage.min()) if trace.voltage.size else float("nan"),

@@ -1,18 +1,9 @@
 """What `stress` and the reports ask of a walker."""
 
-import numpy as np
-
-from sim2real.evaluate import Trace
 from sim2real.evaluate.probe import Probe
-from sim2real.robot import Robot
 
-from .falls import has_fallen
-from .scorecard import MAX_PLANAR_ERROR, MAX_YAW_RATE_ERROR
-
-
-def _fallen(trace: Trace, robot: Robot) -> np.ndarray:
-    return np.asarray(has_fallen(trace.gravity_b[..., 2], trace.height, robot.home_qpos[2], trace.body_contact))
-
+from ..common.stance import has_fallen
+from .scorecard import MAX_PLANAR_ERROR, MAX_YAW_RATE_ERROR, TWIST_UNITS
 
 WALKING = Probe(
     block="twist",
@@ -29,5 +20,6 @@ WALKING = Probe(
         (-0.2, 0.0, 0.0),
     ),
     achieved=lambda trace: trace.twist,
-    fallen=_fallen,
+    fallen=has_fallen,
+    units=TWIST_UNITS,
 )

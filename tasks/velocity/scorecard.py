@@ -1,20 +1,25 @@
-"""The walking scorecard: does the exported policy follow its commands, with real steps, and stay up?"""
+"""The walking scorecard: does the exported policy follow its commands, with real steps, and stay up?
 
-from itertools import product
+Figures are the reference robot's, and scale with the robot that is judged.
+"""
+
 from typing import Any
 
 import numpy as np
 
-from sim2real.evaluate import Bench, Trace
+from sim2real.evaluate import Bench, Trace, task_settings
 from sim2real.evaluate.bench import CHAINS
 from sim2real.evaluate.scorecard import Check
-from sim2real.physics.simulation import CONTROL_DT
+from sim2real.evaluate.trained import knows_settings
+from sim2real.robot import Robot
 from sim2real.runtime import Policy
 
+from ..common.trials import fell, halves, mean
 from . import gait
-from .falls import has_fallen
+from .commands import Commands
 
-COMMANDS = (  # vx, vy [m/s], yaw rate [rad/s]
+TWIST_UNITS = ("m/s", "m/s", "rad/s")  # of vx, vy and the yaw rate
+COMMANDS = (
     (0.0, 0.0, 0.0),
     *((vx, 0.0, 0.0) for vx in (0.1, 0.2, 0.3, 0.4, -0.15)),
     (0.0, 0.1, 0.0),
@@ -25,7 +30,7 @@ COMMANDS = (  # vx, vy [m/s], yaw rate [rad/s]
 )
 TRIALS = 5  # of each command on each chain
 SECONDS = 10.0
-SETTLED = round(2.0 / CONTROL_DT)  # Means leave out the ticks before this.
+SETTLING = 2.0  # Means leave out the time before this [s].
 
 MAX_FALLS = 1
 MAX_PLANAR_ERROR = 0.03  # [m/s]
@@ -50,38 +55,53 @@ HEAD_PROBE = 0.2  # [rad]
 
 
 def walking_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, Any]:
-    cases = list(product(CHAINS, COMMANDS))
-    twist = np.repeat([command for _, command in cases], TRIALS, axis=0)
-    daemon = np.repeat([chain == "daemon" for chain, _ in cases], TRIALS)
-    trace = bench.run(policy, lambda _: {"twist": twist}, daemon, SECONDS)
-    card = judge_walk(trace, twist, daemon, float(bench.robot.home_qpos[2]), bench.robot.joints)
+    robot = bench.robot
+    usual = np.array(COMMANDS) * twist_factors(robot)
+    commands = _within_training(usual, policy)
+    twist = np.tile(np.repeat(commands, TRIALS, axis=0), (2, 1))
+    daemon = halves(bench.chains(policy), len(twist) // 2)
+    trace = bench.run(policy, lambda _: {"twist": twist}, daemon, robot.scaled(SECONDS, "s"))
+    card = judge_walk(trace, twist, daemon, robot)
+    if not np.array_equal(commands, usual):
+        card["warnings"] = [
+            "The policy was trained on a narrower range of commands than usual, and is judged within it."
+        ]
     if not brief:
         card["extremes"], card["summary"]["head_error_rad"] = _extremes(bench, policy)
     return card
 
 
-def fell(trace: Trace, home_height: float) -> np.ndarray:
-    down = has_fallen(trace.gravity_b[..., 2], trace.height, home_height, trace.body_contact)
-    down |= ~np.isfinite(trace.twist).all(axis=2)
-    return np.asarray(down.any(axis=0))
+def twist_factors(robot: Robot) -> np.ndarray:
+    """What a twist for the reference robot is multiplied by on `robot`."""
+    return np.array([robot.scaled(1.0, unit) for unit in TWIST_UNITS])
 
 
-def judge_walk(
-    trace: Trace, twist: np.ndarray, daemon: np.ndarray, home_height: float, joints: tuple[str, ...]
-) -> dict[str, Any]:
+def _within_training(commands: np.ndarray, policy: Policy) -> np.ndarray:
+    """The exported network clips its commands to those that it was trained on, and so do the trials."""
+    trained = getattr(task_settings(policy), "commands", None) if knows_settings(policy) else None
+    if not isinstance(trained, Commands):
+        return commands
+    low, high = trained.twist_limits()
+    return np.array(list(dict.fromkeys(map(tuple, commands.clip(np.minimum(low, 0), np.maximum(high, 0)) + 0.0))))
+
+
+def judge_walk(trace: Trace, twist: np.ndarray, daemon: np.ndarray, robot: Robot) -> dict[str, Any]:
     """Judge trials at constant twists, in which each run of `TRIALS` has one command and chain.
 
     The errors count every trial. The gait is measured on those that stayed up.
     """
-    down, steady = fell(trace, home_height), trace[SETTLED:]
+    scaled, dt = robot.scaled, robot.control_dt
+    max_planar_error, min_swing = scaled(MAX_PLANAR_ERROR, "m/s"), scaled(MIN_SWING, "m")
+    max_yaw_rate_error, max_drift = scaled(MAX_YAW_RATE_ERROR, "rad/s"), scaled(MAX_DRIFT, "rad/s")
+    down, steady = fell(trace, robot), trace[robot.ticks(scaled(SETTLING, "s")) :]
     achieved = np.nan_to_num(steady.twist.mean(axis=0, dtype=float))
-    planar_error = gait.mean(np.linalg.norm((achieved - twist)[:, :2], axis=1))
-    yaw_rate_error = gait.mean(np.abs(achieved - twist)[:, 2])
+    planar_error = mean(np.linalg.norm((achieved - twist)[:, :2], axis=1))
+    yaw_rate_error = mean(np.abs(achieved - twist)[:, 2])
 
     rows, reaches, drifts, stances, heights = [], [], [], [], []
     for trials in np.arange(len(twist)).reshape(-1, TRIALS):
         command, result, up = twist[trials[0]], achieved[trials].mean(axis=0), trials[~down[trials]]
-        height, stride_rate = gait.swings(steady[:, up])
+        height, stride_rate = gait.swings(steady[:, up], dt)
         rows.append(
             {
                 "chain": CHAINS[int(daemon[trials[0]])],
@@ -96,31 +116,32 @@ def judge_walk(
             reaches.append((result[command != 0] / command[command != 0]).min())
             heights.append(height)
         else:
-            stances.append(gait.mean(steady.foot_contact[:, up].all(axis=2)))
+            stances.append(mean(steady.foot_contact[:, up].all(axis=2)))
         if command[0] and not command[1:].any():
-            drifts.append(gait.mean(np.abs(achieved[up, 2])))
+            drifts.append(mean(np.abs(achieved[up, 2])))
 
-    falls, reach, drift, swing = int(down.sum()), np.min(reaches), np.max(drifts), np.min(heights)
+    falls, reach, swing = int(down.sum()), np.min(reaches or np.nan), np.min(heights or np.nan)
+    drift = np.max(drifts or 0.0)
     checks = [
         Check("falls", falls, MAX_FALLS, f"in {len(twist)} trials"),
-        Check("planar error", planar_error, MAX_PLANAR_ERROR, "m/s"),
-        Check("yaw-rate error", yaw_rate_error, MAX_YAW_RATE_ERROR, "rad/s"),
+        Check("planar error", planar_error, max_planar_error, "m/s"),
+        Check("yaw-rate error", yaw_rate_error, max_yaw_rate_error, "rad/s"),
         Check("least share of a command reached", reach, MIN_REACH, at_least=True),
-        Check("drift when going straight", drift, MAX_DRIFT, "rad/s"),
+        Check("drift when going straight", drift, max_drift, "rad/s"),
         Check("feet down when standing", np.min(stances), MIN_STANCE, "of the time", at_least=True),
-        Check("lowest swing", swing, MIN_SWING, "m", at_least=True),
+        Check("lowest swing", swing, min_swing, "m", at_least=True),
     ]
     walking = steady[:, twist.any(axis=1) & ~down]
-    typical_swing, stride_rate = gait.swings(walking)
-    load, rms_current = gait.servo_load(walking, joints)
-    speed_share = (achieved * twist)[:, :2].sum() / np.square(twist[:, :2]).sum()
+    typical_swing, stride_rate = gait.swings(walking, dt)
+    load, rms_current = gait.servo_load(walking, robot.joints, dt)
+    speed_share = (achieved * twist)[:, :2].sum() / asked if (asked := np.square(twist[:, :2]).sum()) else reach
     misses = sum(not check.plain()["passed"] for check in checks)
     # Each figure as a share of what passing allows. The two worst cases count half: they are noisier than the means.
-    means = planar_error / MAX_PLANAR_ERROR + yaw_rate_error / MAX_YAW_RATE_ERROR
-    worst = np.fmin([drift / MAX_DRIFT, abs(1 - reach) / (1 - MIN_REACH)], 4.0).sum()
+    means = planar_error / max_planar_error + yaw_rate_error / max_yaw_rate_error
+    worst = np.fmin([drift / max_drift, abs(1 - reach) / (1 - MIN_REACH)], 4.0).sum()
     return {
         "checks": checks,
-        "verdict": _verdict(falls / len(twist), speed_share, stride_rate, typical_swing, drift),
+        "verdict": _verdict(falls / len(twist), speed_share, stride_rate, typical_swing / min_swing, drift / max_drift),
         "cost": float(means + worst / 2 + falls / 4 + misses / 4),
         "commands": rows,
         "summary": {
@@ -133,7 +154,7 @@ def judge_walk(
             "lowest_swing_m": float(swing),
             "strides_per_s": stride_rate,
             "slip_m_s": gait.slip(walking),
-            "self_contact_share": gait.mean(walking.self_contacts > 0),
+            "self_contact_share": mean(walking.self_contacts > 0),
             **load,
         },
         "rms_current_a": rms_current,
@@ -141,29 +162,31 @@ def judge_walk(
 
 
 def _verdict(fall_share: float, speed_share: float, stride_rate: float, swing: float, drift: float) -> str:
+    """`swing` and `drift` are shares of their limits."""
     if fall_share > 0.1:
         return "falling"
     if speed_share < 0.3:
         return "marching" if stride_rate > 0.5 else "standing"
-    if swing < MIN_SWING:
+    if swing < 1:
         return "shuffling"
-    return "circling" if drift > 4 * MAX_DRIFT else "walking"
+    return "circling" if drift > 4 else "walking"
 
 
 def _extremes(bench: Bench, policy: Policy) -> tuple[list[dict[str, Any]], float]:
     """Falls at the gamepad's limits and at sudden reversals; and the mean error of a moderate head command [rad]."""
     robot = bench.robot
     cases = [*EXTREMES.values(), ((0.1, 0.0, 0.0), HEAD_PROBE, False)]
-    repeats = len(CHAINS) * TRIALS
+    repeats, period = 2 * TRIALS, robot.scaled(4.0, "s")
     twist, head, reversing = (np.repeat(column, repeats, axis=0) for column in zip(*cases, strict=True))
-    daemon = np.tile(np.repeat([False, True], TRIALS), len(cases))
+    daemon = np.tile(halves(bench.chains(policy), TRIALS), len(cases))
+    twist = twist * twist_factors(robot)
 
     def schedule(time: float) -> dict[str, np.ndarray]:
-        sign = np.where(reversing & (time % 4 >= 2), -1.0, 1.0)[:, None]
+        sign = np.where(reversing & (time % period >= period / 2), -1.0, 1.0)[:, None]
         return {"twist": twist * sign, "head_command": head[:, None] * sign}
 
-    trace = bench.run(policy, schedule, daemon, SECONDS)
-    falls = fell(trace, float(robot.home_qpos[2])).reshape(len(cases), repeats).sum(axis=1)
+    trace = bench.run(policy, schedule, daemon, robot.scaled(SECONDS, "s"))
+    falls = fell(trace, robot).reshape(len(cases), repeats).sum(axis=1)
     rows = [{"extreme": name, "falls": int(falls[k]), "trials": repeats} for k, name in enumerate(EXTREMES)]
-    held = trace.joint_pos[SETTLED:, -repeats:, robot.head_slots].mean(axis=0) - robot.home[robot.head_slots]
-    return rows, gait.mean(np.abs(held - HEAD_PROBE))
+    held = (trace.joint_pos[robot.ticks(robot.scaled(SETTLING, "s")) :, -repeats:] - robot.home).mean(axis=0)
+    return rows, mean(np.abs(held[:, robot.head_slots] - HEAD_PROBE))

@@ -1,23 +1,28 @@
 """The velocity task: its commands, and the tracking errors that its rewards share."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
 
-from sim2real.env import Environment, Task, TaskConfig
+from sim2real.env import Task, TaskConfig
 from sim2real.errors import InputError
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.robot import Robot
 from sim2real.settings import Share
 
-from .. import forces, terms  # noqa: F401  (registers them)
-from . import rewards  # noqa: F401
+from ..common.stance import has_fallen
 from .commands import Commands
-from .falls import has_fallen
+from .probe import WALKING
+from .scorecard import walking_scorecard
 
-SLOW = 0.1  # An error counts against at least this speed [m/s].
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sim2real.env import Environment
+
+SLOW = 0.1  # An error counts against at least this speed, on the reference robot [m/s].
 
 
 class VelocityConfig(TaskConfig):
@@ -46,11 +51,14 @@ class VelocityTask(Task):
     """
 
     Config: ClassVar[type[TaskConfig]] = VelocityConfig
+    scorecard = staticmethod(walking_scorecard)
+    probe = WALKING
 
     def __init__(self, env: Environment, config: VelocityConfig) -> None:
         super().__init__(env, config)
         head = np.ones(len(env.sim.robot.head_slots)) * config.commands.head_limits
         low, high = config.commands.twist_limits()
+        self.slow = env.scaled(SLOW, "m/s")
         self.twist = env.buffer("twist_command", 3)
         self.head = env.buffer("head_command", len(head))
         self.commands = {"twist": self.twist, "head_command": self.head}
@@ -64,26 +72,25 @@ class VelocityTask(Task):
         self.head_error[ids] = 0.0
         self._draw(ids)
 
-    def measure(self) -> Mapping[str, torch.Tensor]:
+    def measure(self) -> Mapping[str, Tensor]:
         state = self.env.state
         self.average_twist.lerp_(state.twist, self.config.twist_smoothing)
         self.head_error.lerp_(state.head_pos - self.head, self.config.head_smoothing)
 
         error = (self.average_twist - self.twist).abs_()
-        asked = torch.hypot(self.twist[:, 0], self.twist[:, 1])
-        self.planar_error, self.yaw_error = torch.hypot(error[:, 0], error[:, 1]), error[:, 2]
-        self.shortfall = self.planar_error / asked.clamp(min=SLOW)
+        asked = self.twist[:, 0].hypot(self.twist[:, 1])
+        self.planar_error, self.yaw_error = error[:, 0].hypot(error[:, 1]), error[:, 2]
+        self.shortfall = self.planar_error / asked.clamp(min=self.slow)
         self.moving = (asked + self.twist[:, 2].abs()).sign_()
         error_vx, error_vy, error_yaw_rate = error.nanmean(dim=0)
         progress = 1 - self.planar_error.nansum() / asked.sum().clamp(min=1e-6)
         return {"error_vx": error_vx, "error_vy": error_vy, "error_yaw_rate": error_yaw_rate, "progress": progress}
 
-    def fallen(self) -> torch.Tensor:
-        state = self.env.state
-        return has_fallen(state.gravity_b[:, 2], state.height, state.home_height, state.body_force > 0)
+    def fallen(self) -> Tensor:
+        return has_fallen(self.env.state, self.env.sim.robot)
 
     def advance(self) -> None:
-        self._time_left -= CONTROL_DT
+        self._time_left -= self.env.dt
         self._draw(np.flatnonzero(self._time_left.cpu().numpy() <= 0))
 
     def _draw(self, ids: np.ndarray) -> None:

@@ -1,18 +1,25 @@
 """The velocity_rough task: the velocity task on a terrain, where each robot moves up and down the levels on its own."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from sim2real.env import Environment, critic_input
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.robot.terrain import Terrain
 from sim2real.settings import Share
 
-from ..velocity.task import SLOW, VelocityConfig, VelocityTask
+from ..velocity.task import VelocityConfig, VelocityTask
+from .scorecard import ON_ROUGH_GROUND, velocity_rough_scorecard
 
-LOOK_AHEAD = 0.25  # [s]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sim2real.env import Environment
+
+HEADROOM = 1.3  # The highest level of training is this much rougher than the ground that a policy is judged on.
+TRIAL_SEED = 20_261_001  # of the blocks there
 
 
 class VelocityRoughConfig(VelocityConfig):
@@ -23,11 +30,21 @@ class VelocityRoughConfig(VelocityConfig):
     def scenery(self) -> Terrain:
         return self.terrain
 
+    def trial_scenery(self) -> Terrain:
+        """One level of each kind that is trained on."""
+        own = self.terrain
+        sizes = {name: round(getattr(own, name) / HEADROOM, 6) for name in ("step_height", "slope")}
+        return own.model_copy(
+            update=sizes | {"kinds": tuple(dict.fromkeys(own.kinds)), "levels": 1, "seed": TRIAL_SEED}
+        )
+
 
 class VelocityRoughTask(VelocityTask):
     """All robots begin on the lowest level. One that masters the highest goes on at a random one."""
 
     Config = VelocityRoughConfig
+    scorecard = staticmethod(velocity_rough_scorecard)
+    probe = ON_ROUGH_GROUND
 
     def __init__(self, env: Environment, config: VelocityRoughConfig) -> None:
         super().__init__(env, config)
@@ -53,16 +70,9 @@ class VelocityRoughTask(VelocityTask):
         self.level.zero_()
         self._record.zero_()
 
-    def measure(self) -> Mapping[str, torch.Tensor]:
+    def measure(self) -> Mapping[str, Tensor]:
         measures = super().measure()
-        asked = torch.hypot(self.twist[:, 0], self.twist[:, 1]).clamp_(min=SLOW)
-        self._record += torch.stack([asked * CONTROL_DT, self.planar_error * CONTROL_DT, self.fallen()]).T
+        asked = self.twist[:, 0].hypot(self.twist[:, 1]).clamp_(min=self.slow)
+        for k, value in enumerate((asked * self.env.dt, self.planar_error * self.env.dt, self.fallen())):
+            self._record[:, k] += value
         return {**measures, "terrain_level": self.level.mean()}
-
-
-@critic_input("feet")
-def ground_ahead(env: Environment) -> torch.Tensor:
-    """How much higher the ground is a short way ahead of each foot, as the trunk moves, than under it [m]."""
-    state = env.state
-    feet = state.foot_pos_w[..., :2]
-    return state.ground_under(feet + state.qvel[:, None, :2] * LOOK_AHEAD) - state.ground_under(feet)

@@ -1,18 +1,23 @@
 """The velstand task: a fall does not end the episode, and many episodes begin on the floor."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
 
-from sim2real.env import Environment, critic_input, reward
 from sim2real.interface import Role
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.settings import Positive, Share
 
 from ..common.starts import resting, scattered
 from ..velocity.task import VelocityConfig, VelocityTask
+from .scorecard import GETTING_UP, velstand_scorecard
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sim2real.env import Environment
 
 START_POSES = 2048
 
@@ -32,6 +37,8 @@ class VelstandTask(VelocityTask):
     """The robot is `down` while the velocity task would call it fallen, and `up` otherwise."""
 
     Config = VelstandConfig
+    scorecard = staticmethod(velstand_scorecard)
+    probe = GETTING_UP
 
     def __init__(self, env: Environment, config: VelstandConfig) -> None:
         super().__init__(env, config)
@@ -52,45 +59,23 @@ class VelstandTask(VelocityTask):
         super().reset(ids)
         self._time_down[ids] = 0.0
 
-    def measure(self) -> Mapping[str, torch.Tensor]:
-        down = super().fallen().float()
+    def measure(self) -> Mapping[str, Tensor]:
+        down = self.is_down().float()
         self.phases = {"up": 1 - down, "down": down}
         measures = super().measure()
-        asked = torch.hypot(self.twist[:, 0], self.twist[:, 1]) @ (1 - down)
+        asked = self.twist[:, 0].hypot(self.twist[:, 1]) @ (1 - down)
         progress = 1 - (self.planar_error * (1 - down)).nansum() / asked.clamp(min=1e-6)
         return {**measures, "progress": progress, "down_share": down.mean()}
 
-    def fallen(self) -> torch.Tensor:
-        return torch.zeros_like(self._time_down, dtype=torch.bool)
+    def is_down(self) -> Tensor:
+        return super().fallen()
 
-    def expired(self) -> torch.Tensor:
+    def fallen(self) -> Tensor:
+        return self._time_down.new_zeros(self.env.num_envs).bool()
+
+    def expired(self) -> Tensor:
         return self._time_down > self.config.longest_down_s
 
     def advance(self) -> None:
         super().advance()
-        self._time_down.add_(CONTROL_DT).mul_(self.phases["down"])
-
-
-@reward
-def righting(env: Environment) -> torch.Tensor:
-    """1 upright, a half lying flat and 0 upside down. Unlike `upright`, it has a slope everywhere."""
-    return 1 - torch.acos((-env.state.gravity_b[:, 2]).clamp_(-1, 1)) / torch.pi
-
-
-@reward
-def rising(env: Environment) -> torch.Tensor:
-    """The trunk's height as a share of its height at home, up to 1."""
-    return (env.state.height / env.state.home_height).clamp_(max=1)
-
-
-@reward
-def feet_under(env: Environment) -> torch.Tensor:
-    """1 with the feet on the floor below the trunk, and 0 with them the trunk's home height away from there."""
-    state = env.state
-    offset = state.foot_pos_w[..., :2].mean(dim=1) - state.qpos[:, :2]
-    return 1 - (torch.hypot(offset[:, 0], offset[:, 1]) + state.foot_height.mean(dim=1)) / state.home_height
-
-
-@critic_input("same")
-def is_down(env: Environment) -> torch.Tensor:
-    return VelocityTask.fallen(env.task).float()[:, None]
+        self._time_down.add_(self.env.dt).mul_(self.phases["down"])

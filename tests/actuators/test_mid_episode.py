@@ -8,7 +8,7 @@ from sim2real.errors import InputError
 from sim2real.experiments.compose import compose_training
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.robot import Robot, RobotConfig
-from sim2real.settings import asset
+from sim2real.shipped import asset
 
 FIRST, BOTH = np.array([0]), np.arange(2)
 

@@ -21,7 +21,7 @@ from sim2real.interface.metadata import write_metadata
 from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 from sim2real.runtime.policy import find_policy
-from sim2real.settings import asset
+from sim2real.shipped import asset
 from sim2real.tasks.velocity import scorecard
 
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from sim2real.cli import main; sys.exit(main())"

@@ -17,7 +17,7 @@ from sim2real.experiments.job import plan_job
 from sim2real.experiments.sweep_job import SweepJob, folder_name
 from sim2real.learn.logs import read_metrics
 from sim2real.runs.folder import RunFolder
-from sim2real.settings import asset
+from sim2real.shipped import asset
 
 
 def mishaps(kinds):

@@ -10,7 +10,7 @@ import torch
 from training_cases import trainer
 
 from sim2real.learn.export import export_policy
-from sim2real.settings import asset
+from sim2real.shipped import asset
 
 # The Microduck's mirror, as Pollen Robotics' trainer has it.
 SOURCE, SIGN = np.r_[9:14, 5:9, 0:5], np.r_[[-1] * 5, 1, 1, [-1] * 7]

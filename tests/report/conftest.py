@@ -8,7 +8,7 @@ from sim2real.evaluate import probe
 from sim2real.evaluate.stress import AXES
 from sim2real.runs.folder import RunFolder
 from sim2real.runs.jobs import JobRecord
-from sim2real.settings import asset
+from sim2real.shipped import asset
 
 SHIPPED = RunFolder(asset("policies", "velocity"))
 

@@ -11,7 +11,7 @@ from sim2real.experiments.compose import compose_training
 from sim2real.learn.config import TrainConfig
 from sim2real.physics import Simulation
 from sim2real.physics.harness import Stand
-from sim2real.settings import asset
+from sim2real.shipped import asset
 from sim2real.tasks import forces
 
 

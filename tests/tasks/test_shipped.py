@@ -11,7 +11,7 @@ from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.files import read_json
 from sim2real.robot.scenery import heading
 from sim2real.runtime import Policy
-from sim2real.settings import asset
+from sim2real.shipped import asset
 from sim2real.tasks.ball_kick.scorecard import BALL
 from sim2real.tasks.velocity.scorecard import fell
 

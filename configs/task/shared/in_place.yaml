@@ -3,28 +3,28 @@ action_scale: 1.0
 action_clip: 3.0
 
 input_scales:
-  base_ang_vel: 0.5
+  base_ang_vel: ${scaled:0.5,s}
   projected_gravity: 5.0
   joint_pos: 2.0
-  joint_vel: 0.3
+  joint_vel: ${scaled:0.3,s}
   actions: 1.0
   twist: 0.0 # A block that is never trained must do nothing on the robot.
   head_command: 0.0
   body_command: 0.0
 critic_inputs:
-  true_twist: 5.0
+  true_twist: ${scaled:5.0,s/m}
   foot_contact: 1.0
-  trunk_height: 30.0
+  trunk_height: ${scaled:30.0,1/m}
   conditions: 0.5
 
 rewards:
   feet_down: {weight: 1.0}
-  foot_slip: {weight: -3.0}
+  foot_slip: {weight: "${scaled:-3.0,s/m}"}
   action_rate: {weight: -0.5, easy_weight: -0.1}
-  trunk_rotation: {weight: -0.05}
-  crowding: {weight: -1.0, margin: 0.002}
-fall_penalty: 10.0
+  trunk_rotation: {weight: "${scaled:-0.05,s2}"}
+  crowding: {weight: -1.0, margin: "${scaled:0.002,m}"}
+fall_penalty: ${scaled:10.0,s}
 
 curriculum:
   threshold: 0.6
-  steps: 4_000_000
+  steps: ${ticks:4_000_000}

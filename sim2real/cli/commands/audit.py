@@ -14,23 +14,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.errors import InputError
-    from sim2real.experiments.compose import compose_training, parse_overrides, search_path
+    from sim2real.experiments.api import compose
+    from sim2real.experiments.compose import parse_overrides
 
     for override in parse_overrides(args.overrides):
         if override.is_sweep_override():
             raise InputError(f"'{override.input_line}' lists several values. Give one, or a range as [low,high].")
-    values = compose_training([*args.overrides, *search_path(args.config_dir)])
-    del values["run_dir"]
-    if values.pop("resume"):
-        raise InputError("audit does not read a run's settings. Give the run's overrides, and --policy RUN.")
+        if override.key_or_group == "resume" and override.value():
+            raise InputError("audit does not read a run's settings. Give the run's overrides, and --policy RUN.")
+    config = compose(args.overrides, config_dir=args.config_dir)
 
     from sim2real.evaluate.scorecard import finite
     from sim2real.learn.audit.findings import audit
-    from sim2real.learn.config import TrainConfig
     from sim2real.report.audit import format_audit
     from sim2real.runtime import Policy
 
-    config = TrainConfig.parse(values)
     result = finite(audit(config, None if args.policy is None else Policy.load(args.policy)))
     print(json.dumps(result, indent=2) if args.json else format_audit(result))
     return 0 if result["passed"] else 1

@@ -28,9 +28,7 @@ def run(args: argparse.Namespace) -> int:
     file, overrides = args.robot, args.overrides
     if file and "=" in file and not Path(file).is_file():
         file, overrides = None, [file, *overrides]
-    values = compose_training([*overrides, *search_path(args.config_dir)])
-    if file:
-        values["robot"]["path"] = file
+    values = compose_training([*overrides, *([f"robot.path={file}"] if file else []), *search_path(args.config_dir)])
     setup = Setup.parse({key: values[key] for key in Setup.model_fields})
     robot = Robot(setup.robot, setup.actuator.backlash)
     report = vet(robot, setup.actuator, setup.randomization, bool(values["algorithm"].get("symmetric")))

@@ -51,6 +51,10 @@ def run(args: argparse.Namespace) -> int:
             f"Give a walking policy too, as in `sim2real drive velocity --with {args.policy}`."
         )
     bus_map = BusMap.for_policy(repertoire.policies[0], args.bus)
+    if args.chain not in repertoire.resting.interface.chains:
+        raise InputError(
+            "The policy's robot has no onboard daemon, and it never trained on that chain. Use --chain raw."
+        )
     if not args.seconds > 0:
         raise InputError(f"--seconds must be over 0, not {args.seconds:g}.")
     if args.twist:

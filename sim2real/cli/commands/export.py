@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from sim2real.runtime import Policy
 
 PREVIEW_SECONDS, PREVIEW_SIZE = 6.0, (480, 360)  # of a walk; a move takes its own time
-ABOUT_THE_ROBOT = ("robot", "actuator", "physics")  # The scorecard's other conditions are not the exporter's to ease.
+# The scorecard's other conditions, and the size that its limits follow, are not the exporter's to ease.
+ABOUT_THE_ROBOT = r"(robot(?!\.(scale|daemon))|actuator|physics|randomization\.vin_(range|min))\b"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run folder, for its best checkpoint; a checkpoint; an ONNX file; a task's name")
+    add("run", metavar="RUN", help="a run folder; a checkpoint; an ONNX file; a task's name")
     add("overrides", nargs="*", metavar="KEY=VALUE", help="the robot to judge it on, such as robot.path=FILE.xml")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder to write the bundle into")
     add("--name", help="the policy's name on the robot; by default its task's")
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="runtime",
         choices=("daemon", "drive"),
         default="daemon",
-        help="what will run it: the Microduck's onboard daemon (the default), or `sim2real drive` on any robot",
+        help="what will run it: the robot's onboard daemon (the default), or `sim2real drive` on any robot",
     )
     add("--no-preview", action="store_true", help="leave out the clip")
     add("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
@@ -42,18 +43,22 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.bundle.manifest import manifest
     from sim2real.evaluate import Bench, evaluate
     from sim2real.evaluate.text import format_scorecard
+    from sim2real.evaluate.verdict import with_verdict
     from sim2real.experiments.conditions import conditions_for
+    from sim2real.runtime import Policy
 
     if args.name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", args.name, re.ASCII):
         raise InputError(f"{args.name!r} cannot be a policy's name. Use up to 64 letters, digits, '-', '_' and '.'.")
     for override in args.overrides:
-        if re.split("[.=]", override.lstrip("+"))[0] not in ABOUT_THE_ROBOT:
-            raise InputError(f"'{override}' would change the scorecard. Set only {', '.join(ABOUT_THE_ROBOT)} keys.")
+        if not re.match(ABOUT_THE_ROBOT, override.lstrip("+")):
+            raise InputError(
+                f"'{override}' would change the scorecard. Set only the robot's hardware, actuator or physics keys."
+            )
     check_replaceable(args.out)
     policy = _policy(args.run)
     if args.runtime == "daemon" and (objection := daemon.objection(policy)):
         raise InputError(
-            f"The Microduck's daemon cannot run this policy: {objection}. For a robot of your own, add --for drive."
+            f"The onboard daemon cannot run this policy: {objection}. For a robot of your own, add --for drive."
         )
     if not daemon.warms_up(policy):
         raise InputError("The policy's first output is not finite, so no robot can run it. Use an earlier checkpoint.")
@@ -66,6 +71,7 @@ def run(args: argparse.Namespace) -> int:
         print("Not exported: it fails its scorecard. Train it further, or add --force.", file=sys.stderr)
         return 1
     preview = None if args.no_preview else _preview(policy, conditions)
+    policy = Policy(with_verdict(policy.content, card), policy.name)
     write_bundle(args.out, policy, manifest(policy, card, args.name, args.runtime == "daemon"), preview)
     print(f"Bundle: {args.out}. Its README.md has the install line.")
     return 0
@@ -76,20 +82,18 @@ def _policy(source: str) -> "Policy":
     from sim2real.runtime import Policy
 
     path = user_path(source)
-    folder = RunFolder(path if path.is_dir() else path.resolve().parent.parent)
-    candidates = [folder.checkpoint("best"), folder.checkpoint("last")] if path.is_dir() else [path]
-    checkpoint = next((file for file in candidates if file.is_file() and file.suffix.lower() != ".onnx"), None)
-    if checkpoint is None:
-        if path.is_dir() and not folder.policy.is_file():
-            raise InputError(f"{path} has no checkpoint and no policy.onnx. Give a run folder that has trained.")
+    folder = RunFolder(path)  # One that version 1 left unfinished has checkpoints and no policy.
+    candidates = [folder.policy, folder.checkpoint("best"), folder.checkpoint("last")] if path.is_dir() else [path]
+    checkpoint = next((file for file in candidates if file.is_file()), None)
+    if path.is_dir() and checkpoint is None:
+        raise InputError(f"{path} has no checkpoint and no policy.onnx. Give a run folder that has trained.")
+    if checkpoint is None or checkpoint.suffix.lower() == ".onnx":
         return Policy.load(source)
 
     from sim2real.learn.checkpoints import load_checkpoint
     from sim2real.learn.export import export_policy
 
-    # Named as its run's policy, since the config beside that says where the robot's file is.
-    in_run = checkpoint.resolve().parent == folder.checkpoint("best").parent.resolve()
-    return Policy(export_policy(load_checkpoint(checkpoint), checkpoint), str(folder.policy if in_run else checkpoint))
+    return Policy(export_policy(load_checkpoint(checkpoint), checkpoint), str(checkpoint))
 
 
 def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:

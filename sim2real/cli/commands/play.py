@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.twist and not all(math.fabs(value) <= MAX_TWIST for value in args.twist):
         raise InputError(f"--twist is in m/s and rad/s. Give three numbers within {MAX_TWIST:g} of zero.")
 
-    from sim2real.experiments.conditions import conditions_for
+    from sim2real.experiments.conditions import conditions_for, say_if_another_model
     from sim2real.play import video
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds
@@ -68,9 +68,14 @@ def run(args: argparse.Namespace) -> int:
     if args.video:
         video.check_clip(args.video, seconds, size)
     config = conditions_for(repertoire.policies[0], [*args.overrides, *trailing], args.config_dir)
+    say_if_another_model(repertoire.policies[0], config)
     if config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: there is one robot. Use --chain.")
-    live = LiveRobot(repertoire, config, (args.chain or _shared_chain(repertoire)) == "daemon")
+    if args.chain == "daemon" and not config.robot.daemon:
+        raise InputError("The robot has no onboard daemon, so --chain daemon would not be true of it. Leave it out.")
+    live = LiveRobot(
+        repertoire, config, bool(config.robot.daemon) and (args.chain or _shared_chain(repertoire)) == "daemon"
+    )
     live.twist[:] = args.twist or 0.0
     if args.video:
         video.film(live, args.video, seconds, size, tour=args.twist is None)

@@ -1,33 +1,33 @@
-"""What the Microduck's onboard daemon accepts, and how it must be set for a policy.
+"""What an onboard daemon accepts, and how it must be set for a policy.
 
 The daemon checks a file's tensors but never reads its metadata: the joints, their order and the home pose are built in.
 A policy that differs in those would load and then throw the robot over, so it is refused here too.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from sim2real.evaluate.scorecard import trained_on
-from sim2real.files import read_json
-from sim2real.interface import Layout, chain
+from sim2real.evaluate.trained import trained_on
+from sim2real.interface import Layout
+from sim2real.interface.commands import standard_sources
+from sim2real.interface.daemon import Daemon, default_daemon, shipped_daemons
 from sim2real.runtime import Policy
-from sim2real.settings import asset
 
 HOME_TOLERANCE = 1e-3  # mjlab's metadata has three decimals [rad].
 
 
-@cache
-def contract() -> dict[str, Any]:
-    """The daemon's `robot`, its `home` pose in its joint order, and its `head_joints`."""
-    return read_json(asset("robots", "microduck", "daemon.json"))
+def daemon_of(policy: Policy) -> Daemon:
+    """The daemon that its robot's profile names, or else the one that is shipped."""
+    robot = policy.training.get("robot")
+    return shipped_daemons().get(str(robot.get("daemon")) if isinstance(robot, dict) else "", default_daemon())
 
 
 def objection(policy: Policy) -> str | None:
     """Why the daemon would refuse the policy or run it wrongly; None if it would do neither."""
-    interface, home, head = policy.interface, contract()["home"], contract()["head_joints"]
-    layout, rate = Layout.standard(len(home), len(head)), contract()["robot"]["control_hz"]
+    interface, daemon = policy.interface, daemon_of(policy)
+    home, head, rate = daemon.home, daemon.head_joints, daemon.control_hz
+    layout = Layout.standard(len(home), len(head))
     if len(interface.joints) != len(home):
         return f"it has {len(interface.joints)} actions, not {len(home)}"
     if interface.layout.size != layout.size:
@@ -48,7 +48,11 @@ def objection(policy: Policy) -> str | None:
     if interface.role.slot == "sitstand" and interface.action_scales[0] != 1:
         return f"its action scale is {interface.action_scales[0]:g}, and the daemon always sits and rises at 1"
     if abs(interface.control_dt * rate - 1) > 1e-6:
-        return f"it runs at {1 / interface.control_dt:g} Hz, not {rate}"
+        return f"it runs at {1 / interface.control_dt:g} Hz, not {rate:g}"
+    if interface.daemon is None:
+        return "its robot's profile has no daemon"
+    if interface.sources != standard_sources(interface.role) or interface.term_settings:
+        return "its inputs are not filled as the daemon fills them"
     return None
 
 
@@ -68,7 +72,7 @@ def trained_chains(policy: Policy) -> list[str]:
 
 def action_scale(policy: Policy, chain_name: str) -> float:
     """What the daemon must multiply the actions by to act as that chain does."""
-    share = 1.0 if chain_name == "raw" else chain.daemon_action_scale(policy.interface.role)
+    share = 1.0 if chain_name == "raw" else daemon_of(policy).filters.scale_for(policy.interface.role)
     return round(share * policy.interface.action_scales[0], 12)
 
 
@@ -88,10 +92,11 @@ def settings(policy: Policy, name: str, chain_name: str, gain: float | None) -> 
     if chain_name == "raw":
         values |= {"head_lowpass": 1.0, "legs_lowpass": 1.0, "voltage_adapt": False}
     else:
+        filters = daemon_of(policy).filters
         values |= {
-            "head_lowpass": chain.DAEMON_HEAD_LOWPASS,
-            "legs_lowpass": chain.DAEMON_LEGS_LOWPASS,
+            "head_lowpass": filters.head_lowpass,
+            "legs_lowpass": filters.legs_lowpass,
             "voltage_adapt": True,
-            "nominal_voltage": chain.DAEMON_VOLTAGE,
+            "nominal_voltage": filters.voltage,
         }
     return values if gain is None else values | {"gain": round(gain)}

@@ -1,4 +1,4 @@
-"""`manifest.json`, in schema 2 of the Microduck's onboard daemon."""
+"""`manifest.json`, in schema 2 of the onboard daemon."""
 
 import hashlib
 import re
@@ -34,7 +34,7 @@ def manifest(
         "model_api": 2 if policy.recurrent else 1,
         "obs_len": interface.layout.size,
         "action_len": len(interface.joints),
-        "robot": daemon.contract()["robot"] | ({"servos": servo} if servo else {}),
+        "robot": daemon.daemon_of(policy).robot | ({"servos": servo} if servo else {}),
         "name": name or task,
         "description": f"A policy for the {task} task. It {verdict}.",
         "entry_pose": "standing",

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
-from importlib import resources
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from sim2real.deploy.hardware.table import COUNTS_PER_TURN, FIRST_RAM_ADDRESS, R
 from sim2real.errors import InputError, unknown
 from sim2real.files import check_version, read_json, write_json
 from sim2real.runtime.policy import Policy
+from sim2real.shipped import asset
 
 BUS_MAP_VERSION = 1
 BAUD_RATES = (9600, 57_600, 115_200, 1_000_000, 2_000_000, 3_000_000, 4_000_000)  # by the value of `baud_rate`
@@ -47,7 +47,12 @@ class BusMap:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        values = read_json(path)
+        return cls.parse(read_json(path), path)
+
+    @classmethod
+    def parse(cls, values: dict[str, Any], path: object) -> Self:
+        """From a map's contents. `path` says where they are from."""
+        values = dict(values)
         check_version(values.pop("format_version", None), BUS_MAP_VERSION, path)
         try:
             _check(values, _RULES)
@@ -61,11 +66,14 @@ class BusMap:
 
     @classmethod
     def for_policy(cls, policy: Policy, path: Path | None = None) -> Self:
-        """The map in `path`, or the one shipped for the policy's robot, cut down to its joints and in their order."""
-        path = path or _shipped(policy)
-        whole = cls.load(path)
+        """The map in `path`, or else that of the policy's robot, cut down to its joints and in their order."""
+        robot = policy.training.get("robot")
+        if path is None and isinstance(robot, dict) and isinstance(robot.get("bus"), dict):
+            whole = cls.parse(robot["bus"], source := f"The bus map in {policy.name}")
+        else:
+            whole = cls.load(Path(source := str(path or _shipped(policy))))
         if missing := [name for name in policy.interface.joints if name not in whole.joints]:
-            raise InputError(f"{path} has no servo for {', '.join(missing)}. Give --bus a map of the policy's robot.")
+            raise InputError(f"{source} has no servo for {', '.join(missing)}. Give --bus a map of the policy's robot.")
         return replace(whole, joints={name: whole.joints[name] for name in policy.interface.joints})
 
     def save(self, path: Path) -> None:
@@ -105,7 +113,7 @@ def wrapped(counts: np.ndarray) -> np.ndarray:
 
 def _shipped(policy: Policy) -> Path:
     """By the folder of the robot that the policy was trained on, or by its joints if it does not say."""
-    maps = sorted((Path(str(resources.files("sim2real.assets"))) / "robots").glob("*/bus.json"))
+    maps = sorted(asset("robots").glob("*/bus.json"))
     robot = policy.training.get("robot")
     for path in maps:
         if isinstance(robot, dict):

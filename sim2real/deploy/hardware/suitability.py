@@ -11,7 +11,6 @@ from sim2real.deploy.hardware.table import REGISTERS
 from sim2real.errors import InputError
 from sim2real.runtime.policy import Policy
 
-NOMINAL_VOLTAGE = 7.4  # [V] of a training run with no `vin_range`
 VOLTAGE_MARGIN = 0.05  # [V]; half of the servos' step
 
 
@@ -25,11 +24,11 @@ def servo_warning(policy: Policy, bus_map: BusMap) -> str | None:
 
 
 def voltage_warning(policy: Policy, voltage: float) -> str | None:
-    match policy.training.get("randomization"):
-        case {"vin_range": [int() | float() as low, int() | float() as high]}:
+    match policy.training:
+        case {"randomization": {"vin_range": [int() | float() as low, int() | float() as high]}}:
             pass
-        case dict():
-            low = high = NOMINAL_VOLTAGE
+        case {"robot": {"battery": {"voltage": int() | float() as low}}}:
+            high = low
         case _:
             return None
     if low - VOLTAGE_MARGIN <= voltage <= high + VOLTAGE_MARGIN:

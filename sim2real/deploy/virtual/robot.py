@@ -20,7 +20,6 @@ from sim2real.deploy.virtual.devices import ROOM_TEMPERATURE, Device, Imu, Servo
 from sim2real.deploy.virtual.packets import Packet
 from sim2real.errors import InputError, unknown
 from sim2real.physics import Simulation
-from sim2real.physics.simulation import CONTROL_DT
 
 FAULTS = ("drop", "corrupt", "silent", "overload", "hot", "brownout", "battery", "imu", "push", "unplug")
 LOSS_SHARE = 0.5  # of the requests that `drop` and `corrupt` spoil
@@ -127,7 +126,7 @@ class VirtualRobot:
         self._imu_was_read = False
         self._sense()
         for servo in servos:
-            servo.pass_time(CONTROL_DT)
+            servo.pass_time(self.sim.robot.control_dt)
 
     def _hold(self, pose: np.ndarray, at_home: bool) -> None:
         """In the air the hand carries the limbs' weight too. On the ground it only steadies the trunk."""
@@ -145,7 +144,7 @@ class VirtualRobot:
     def _begin_faults(self) -> None:
         everyone = np.arange(self.sim.num_envs)
         for fault in self._faults:
-            due = fault.time is None or (self.held is None and self.ticks * CONTROL_DT >= fault.time)
+            due = fault.time is None or (self.held is None and self.ticks * self.sim.robot.control_dt >= fault.time)
             if not due or fault.name in self.active:
                 continue
             self.active.add(fault.name)

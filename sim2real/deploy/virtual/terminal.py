@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Self
 
 from sim2real.deploy.virtual.robot import VirtualRobot
-from sim2real.physics.simulation import CONTROL_DT
 
 PATIENCE = 1.0  # [s] of silence after which time passes without the client
 
@@ -55,4 +54,4 @@ class Terminal:
                 timeout = PATIENCE
             elif self._robot.held is None:
                 self._robot.step()
-                timeout = CONTROL_DT
+                timeout = self._robot.sim.robot.control_dt

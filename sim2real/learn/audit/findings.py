@@ -12,8 +12,6 @@ from sim2real.learn.audit.behaviours import Behaviour, Flailing, Following, Lyin
 from sim2real.learn.audit.returns import Earnings, Rehearsal, earnings
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.teacher import check_policy
-from sim2real.physics import Simulation
-from sim2real.physics.simulation import CONTROL_DT
 from sim2real.runtime import Policy
 
 AUDIT_VERSION = 1
@@ -32,13 +30,13 @@ def audit(config: TrainConfig, policy: Policy | None = None) -> dict[str, Any]:
     config = config.model_copy(update={"num_envs": min(config.num_envs, MOST_ROBOTS)})
     robot = config.checked_robot()
     if policy:
-        check_policy(policy, robot)
+        check_policy(policy, robot, config.task)
 
     c = config
     torch.set_num_threads(1)
-    sim = Simulation(robot, c.actuator, c.randomization, c.num_envs, c.physics, c.device, c.seed, 0.0, c.harness)
+    sim = c.simulation(robot)
     env = Rehearsal(sim, c.task, c.seed)
-    start, ticks = env.state_dict(), max(1, min(env.max_episode_length, round(LONGEST / CONTROL_DT)))
+    start, ticks = env.state_dict(), max(1, min(env.max_episode_length, robot.ticks(robot.scaled(LONGEST, "s"))))
     behaviours: dict[str, Callable[[], Behaviour]] = {
         "standing": lambda: Standing(env),
         "lying": lambda: Lying(env),
@@ -71,7 +69,7 @@ def audit(config: TrainConfig, policy: Policy | None = None) -> dict[str, Any]:
         "task": c.task.name,
         "policy": policy.name if policy else None,
         "robots": c.num_envs,
-        "seconds": ticks * CONTROL_DT,
+        "seconds": ticks * env.dt,
         "gamma": gamma,
         "passed": not warnings,
         "levels": levels,

@@ -7,7 +7,6 @@ import torch
 
 from sim2real.env import Environment
 from sim2real.learn.audit.behaviours import Behaviour
-from sim2real.physics.simulation import CONTROL_DT
 
 NOTHING = 1e-9  # A step that earns less is at the floor.
 ENOUGH_EPISODES = 8  # for each robot
@@ -78,7 +77,7 @@ def earnings(env: Rehearsal, behaviour: Behaviour, ticks: int, gamma: float) -> 
         terms={
             name.removeprefix("reward/"): value + 0.0 for name, value in metrics.items() if name.startswith("reward/")
         },
-        reward=float(before_penalty.mean(dtype=float) / CONTROL_DT),
+        reward=float(before_penalty.mean(dtype=float) / env.dt),
         floored_share=float((before_penalty < NOTHING).mean()),
         falls_per_second=metrics["task/falls_per_second"],
         progress=metrics["task/progress"],

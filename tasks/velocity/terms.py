@@ -2,8 +2,7 @@
 
 import torch
 
-from sim2real.env import Environment
-from sim2real.env.task import critic_input, reward
+from sim2real.env import Environment, critic_input, reward
 from sim2real.settings import Positive
 
 from ..terms import bell, feet_down
@@ -81,7 +80,7 @@ def head_tracking(env: Environment, width: Positive) -> torch.Tensor:
 @critic_input("twist")
 def twist_error(env: Environment) -> torch.Tensor:
     """Of the averaged twist, with the yaw rate brought to the size of the speeds."""
-    return (env.task.average_twist - env.task.twist) * env.tensor((1.0, 1.0, 0.25))
+    return (env.task.average_twist - env.task.twist) * env.tensor((1.0, 1.0, env.scaled(0.25, "m")))
 
 
 @critic_input("same")

@@ -1,0 +1,65 @@
+"""The interpolations with which a config follows its robot. They read the robot's profile once it is complete."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from sim2real.shipped import REFERENCE
+
+
+def _profile(root: DictConfig) -> Any:
+    from sim2real.robot import RobotConfig
+
+    keys = ("path", "scale", "battery", "control_hz")
+    return RobotConfig.parse(OmegaConf.to_container(OmegaConf.masked_copy(root.robot, list(keys)), resolve=True))
+
+
+def scaled(value: float, unit: str, *, _root_: DictConfig) -> float:
+    """A figure for the reference robot, brought to this one's size."""
+    return float(_profile(_root_).scaled(value, unit))
+
+
+def ticks(count: int, *, _root_: DictConfig) -> int:
+    """As many control ticks as last equally long, for the robot's size and rate."""
+    return max(1, round(scaled(count, "ticks", _root_=_root_)))
+
+
+def decay(factor: float, *, _root_: DictConfig) -> float:
+    """A factor for each tick, such as a discount, that has the same horizon."""
+    return round(factor ** (1 / scaled(1.0, "ticks", _root_=_root_)), 5)
+
+
+def smoothing(share: float, *, _root_: DictConfig) -> float:
+    """The share of the new value in a moving average with the same memory."""
+    return round(1 - decay(1 - share, _root_=_root_), 5)
+
+
+def battery(end: int, *, _root_: DictConfig) -> float:
+    """The voltage of the robot's battery when empty (0) or full (1)."""
+    return float(_profile(_root_).battery.at_rest[end])
+
+
+def if_daemon(value: float, *, _root_: DictConfig) -> float:
+    """The value if the robot has an onboard daemon, and otherwise 0."""
+    return value if _root_.robot.daemon else 0.0
+
+
+def fit(model: str, *, _root_: DictConfig) -> str:
+    """The shipped fit of the robot's servo with another friction model."""
+    from sim2real.actuators import ServoFit
+
+    params = _root_.robot.servos.params
+    return str(
+        PurePosixPath(params.actuator if isinstance(params, DictConfig) else ServoFit.load(params).actuator, model)
+    )
+
+
+def reference(key: str) -> Any:
+    """A figure of the reference robot."""
+    return OmegaConf.select(OmegaConf.create(REFERENCE), key)
+
+
+def register_resolvers() -> None:
+    for resolver in (scaled, ticks, decay, smoothing, battery, if_daemon, fit, reference):
+        OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)
