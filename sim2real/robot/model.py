@@ -8,6 +8,7 @@ import numpy as np
 
 from sim2real.errors import InputError
 from sim2real.interface.daemon import fitting_daemon, shipped_daemons
+from sim2real.interface.layout import Mirror
 from sim2real.robot import trunk
 from sim2real.robot.backlash import fit_backlash, play_name, scale_backlash, written_plays
 from sim2real.robot.config import CompleteConfig, RobotConfig
@@ -46,7 +47,8 @@ class Robot:
         foot_sites, foot_bodies: A site on each sole, and the body that touches the ground there.
         imu_site: The IMU's site, if the file has one. Readings are in the trunk's axes however it is mounted.
         head_slots: Where the head joints are among `joints`.
-        mirror, foot_mirror: The left-right maps of the joints and the feet; None if the robot is not symmetric.
+        mirror, foot_mirror: The left-right maps of the joints and the feet; None if they do not pair up.
+        no_mirror: Why `mirror` is None, in words.
         scenery: What is in its world besides a level floor; see `among`.
     """
 
@@ -93,14 +95,9 @@ class Robot:
         self.foot_bodies = model.site_bodyid[self.foot_sites]
         self.imu_site = None if imu is None else written.site(imu).name
         self.head_slots = np.array([self.joints.index(name) for name in head], int)
-        if config.mirror is None:
-            self.mirror = find_mirror(model, self.joints, self.home_qpos) or find_mirror(
-                model, self.joints, self.home_qpos, self._between_feet()
-            )
-            self.foot_mirror = find_site_mirror(model, self.foot_sites, self.home_qpos)
-        else:
-            self.mirror = given_mirror(self.joints, config.mirror)
-            self.foot_mirror = find_site_mirror(model, self.foot_sites, self.home_qpos, np.inf)
+        found = self._find_mirror() if config.mirror is None else given_mirror(self.joints, config.mirror)
+        self.mirror, self.no_mirror = (None, found) if isinstance(found, str) else (found, None)
+        self.foot_mirror = find_site_mirror(model, self.foot_sites, self.home_qpos)
 
     def among(self, scenery: Scenery | None) -> "Robot":
         """The same robot with `scenery` in its world."""
@@ -150,10 +147,14 @@ class Robot:
         self.home_qpos[:7] = (0.0, 0.0, origin[2] - ground, *trunk.quaternion(level.T @ axes))
         return sites
 
-    def _between_feet(self) -> float:
-        data = posed(self.model, self.home_qpos)
-        feet = in_trunk(data, self.base_body, data.site_xpos[self.foot_sites])
-        return float(feet[:, 1].mean()) if len(feet) else 0.0
+    def _find_mirror(self) -> Mirror | str:
+        """About the trunk's own middle, or else about the middle between the feet."""
+        feet = in_trunk(data := posed(self.model, self.home_qpos), self.base_body, data.site_xpos[self.foot_sites])
+        for middle in (0.0, float(feet[:, 1].mean()) if len(feet) else 0.0):
+            found = find_mirror(self.model, self.joints, self.home_qpos, middle, self.leg_length)
+            if isinstance(found, Mirror):
+                break
+        return found
 
     def _steady_passive_joints(self) -> None:
         """Explicit damping overshoots on a light part. An armature of damping x dt makes it implicit, as in MuJoCo.

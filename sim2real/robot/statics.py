@@ -2,6 +2,7 @@
 
 import mujoco
 import numpy as np
+from scipy.optimize import nnls
 
 from sim2real.robot.feet import Soles
 from sim2real.robot.geometry import floor_geoms, posed
@@ -9,7 +10,7 @@ from sim2real.robot.model import Robot
 from sim2real.robot.scene import FLOOR
 
 RIM = np.array([(np.cos(angle), np.sin(angle), 0.0) for angle in np.arange(16) * np.pi / 8 + 0.1])
-BALANCE_WEIGHT = 1e6  # on the trunk's equilibrium, against 1 on the joints' efforts
+BALANCE_WEIGHT = 1e3  # on the trunk's equilibrium, against 1 on the joints' efforts
 
 
 def holding_efforts(robot: Robot) -> tuple[np.ndarray, float]:
@@ -31,10 +32,7 @@ def holding_efforts(robot: Robot) -> tuple[np.ndarray, float]:
 
     weights = np.zeros(model.nv)
     weights[robot.dof_index], weights[:6] = 1.0, BALANCE_WEIGHT
-    count, hessian = len(points), lift.T * weights @ lift + 1e-6 * np.eye(len(points))
-    forces = np.zeros(count)
-    gradient = -lift.T * weights @ load
-    mujoco.mju_boxQP(forces, np.empty((count, count + 7)), None, hessian, gradient, np.zeros(count), None)
+    forces, _ = nnls(weights[:, None] * lift, weights * load, maxiter=100 * len(points))
     pressure_centre = forces @ np.array(points) / max(forces.sum(), 1e-12)
     outside = np.linalg.norm((pressure_centre - data.subtree_com[robot.base_body])[:2]) if forces.any() else 0.0
     return (load - lift @ forces)[robot.dof_index], float(outside)
