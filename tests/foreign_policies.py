@@ -3,10 +3,14 @@
 import io
 import warnings
 
+import numpy as np
 import onnx
 import torch
+from onnx import TensorProto, helper, numpy_helper
 from rsl_rl.models import MLPModel, RNNModel
 from tensordict import TensorDict
+
+from sim2real.runtime.policy import find_policy
 
 JOINTS = [
     *(f"left_{part}" for part in ("hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle")),
@@ -15,6 +19,7 @@ JOINTS = [
 ]
 HOME = [0, -0.087, -0.458, -0.005, 0.453, 0.349, 0.349, 0, 0, 0, 0.087, 0.458, 0.005, -0.453]
 TERMS = "base_ang_vel,projected_gravity,joint_pos,joint_vel,actions,command"
+SETTLED = {"control_dt": "0.02", "imu_axes": "1,0,0,0,1,0,0,0,1", "root_axes": "1,0,0,0,1,0,0,0,1"}  # for `drive`
 
 
 def mjlab_metadata(inputs=61, **changes):
@@ -32,6 +37,25 @@ def with_metadata(content, metadata):
     model = onnx.load_from_string(content)
     onnx.helper.set_model_props(model, metadata)
     return model.SerializeToString()
+
+
+def rewrapped_walker(before=None, after=None, **changes):
+    """The shipped walker as walker(obs @ before) @ after, with mjlab's metadata."""
+    model = onnx.load(find_policy("velocity"))
+    before, after = np.eye(61) if before is None else before, np.eye(14) if after is None else after
+    graph = model.graph
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [f"own_{name}" if name in ("obs", "actions") else name for name in names]
+    graph.node.insert(0, helper.make_node("MatMul", ["obs", "before"], ["own_obs"]))
+    graph.node.append(helper.make_node("MatMul", ["own_actions", "after"], ["actions"]))
+    graph.initializer.extend(
+        numpy_helper.from_array(np.float32(v), k) for k, v in (("before", before), ("after", after))
+    )
+    graph.input[0].CopyFrom(helper.make_tensor_value_info("obs", TensorProto.FLOAT, ["batch", len(before)]))
+    graph.output[0].CopyFrom(helper.make_tensor_value_info("actions", TensorProto.FLOAT, ["batch", after.shape[1]]))
+    exact = next(entry.value for entry in model.metadata_props if entry.key == "default_joint_pos")
+    return with_metadata(model.SerializeToString(), mjlab_metadata(**{"default_joint_pos": exact} | changes))
 
 
 def foreign_policy(inputs=61, memory=None, symbolic=False, outputs=14, **changes):

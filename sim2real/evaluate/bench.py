@@ -12,7 +12,8 @@ import pydantic
 
 from sim2real.actuators.kinds import AnyActuator
 from sim2real.compute.batch import Field
-from sim2real.evaluate.simulated import SimulatedRobots, check_interface_fits
+from sim2real.evaluate.foreign import on_robot
+from sim2real.evaluate.simulated import SimulatedRobots
 from sim2real.evaluate.stand import Lowerings, OnlyStand
 from sim2real.interface.commands import as_on_the_robot
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
@@ -91,7 +92,7 @@ class Bench:
 
     def chains(self, policy: Policy) -> tuple[str, ...]:
         """The action chains to judge `policy` on: `raw`, and `daemon` if its robot has one."""
-        return policy.interface.chains if self.robot.daemon else CHAINS[:1]
+        return on_robot(policy, self.robot).interface.chains if self.robot.daemon else CHAINS[:1]
 
     def run(
         self,
@@ -140,8 +141,8 @@ class Bench:
             react: Is called after each tick, and may change the simulation.
             scenery: What is in the robot's world in these trials.
         """
+        policy = on_robot(policy, self.robot)
         interface, dt = policy.interface, self.robot.control_dt
-        check_interface_fits(interface, self.robot)
         daemon = np.logical_and(daemon, "daemon" in self.chains(policy))
         sim = self._fresh_simulation(len(daemon), fixed, place, scenery)
         measures = Measures(sim, Field.numpy, np.asarray)

@@ -11,6 +11,7 @@ import numpy as np
 from sim2real.actuators.kinds import ActuatorConfig, AnyActuator, FrictionDRBamActuator, JointServo
 from sim2real.errors import InputError
 from sim2real.evaluate.bench import Bench, EvalConfig
+from sim2real.evaluate.foreign import on_robot
 from sim2real.evaluate.stand import Lowerings
 from sim2real.evaluate.trained import check_model, check_plugins, model_note, trained_on, trained_robot
 from sim2real.physics import Randomization
@@ -110,6 +111,7 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     bench = bench or Bench(as_trained(policy))
     if bench.config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: a scorecard runs both chains. Leave it at 0.")
+    policy = on_robot(policy, bench.robot)
     task, warnings = str(policy.training.get("task")), _warnings(policy, bench.config)
     bench.unsolved_steps, bench.lowerings = 0, Lowerings()
     result = _checked(SCORECARDS[task](bench, policy, brief), task)
@@ -157,7 +159,10 @@ def finite(value: Any) -> Any:
 def _warnings(policy: Policy, config: EvalConfig) -> list[str]:
     """Where the conditions are not what the policy was trained for."""
     if "actuator" not in policy.training:
-        return ["The file does not say what servos it was trained on. If they differ, set actuator=NAME."]
+        return [
+            "The file does not say what servos it was trained on. If they differ, set actuator=NAME.",
+            *policy.notes,
+        ]
     robot = trained_robot(policy)
     warnings = [note] if (note := model_note(robot, config.robot)) else []
     low, high = config.randomization.on(config.robot.battery).bounds("vin")

@@ -4,13 +4,20 @@ import numpy as np
 
 from sim2real.errors import InputError
 from sim2real.interface import PolicyInterface, Readings
+from sim2real.interface.adapter import ForeignInterface
 from sim2real.physics import Simulation
 from sim2real.robot import Robot
 
 
+def passive_joints(interface: PolicyInterface) -> tuple[str, ...]:
+    """The joints that a policy sees although they have no servo."""
+    return interface.passive if isinstance(interface, ForeignInterface) else ()
+
+
 def check_interface_fits(interface: PolicyInterface, robot: Robot) -> None:
     """Refuse a robot whose servo joints are not the policy's, in whatever order, and a policy for another rate."""
-    joints = robot.joints
+    passive = passive_joints(interface)
+    joints = (*robot.joints, *(name for name in passive if robot.joint_ids([name])[0] >= 0))
     sides = {"the policy": (interface.joints, joints), "the robot": (joints, interface.joints)}
     odd = {side: [name for name in own if name not in other] for side, (own, other) in sides.items()}
     if any(odd.values()):
@@ -27,25 +34,32 @@ def check_interface_fits(interface: PolicyInterface, robot: Robot) -> None:
 
 
 class SimulatedRobots:
-    """Joints are matched to the policy's by name."""
+    """Joints are matched to the policy's by name. One without a servo is read as it truly is, and takes no target."""
 
     def __init__(self, sim: Simulation, interface: PolicyInterface) -> None:
-        joints = sim.robot.joints
         check_interface_fits(interface, sim.robot)
-        self.sim = sim
+        self.sim, passive = sim, passive_joints(interface)
+        joints = (*sim.robot.joints, *passive)
         self.slots = np.array([joints.index(name) for name in interface.joints])
+        self._servos = np.argsort(self.slots)[: len(sim.robot.joints)]
+        ids, model = sim.robot.joint_ids(passive), sim.robot.model
+        self._passive_qpos, self._passive_dofs = model.jnt_qposadr[ids], model.jnt_dofadr[ids]
 
     def read(self) -> Readings:
-        sensors = self.sim.sensors
+        sensors, arrays = self.sim.sensors, self.sim.arrays
+        positions, speeds = sensors.joint_pos.numpy(), sensors.joint_vel.numpy()
+        if len(self._passive_qpos):
+            positions = np.hstack([positions, arrays.qpos.numpy()[:, self._passive_qpos]])
+            speeds = np.hstack([speeds, arrays.qvel.numpy()[:, self._passive_dofs]])
         return Readings(
             sensors.gyro_b.numpy(),
             sensors.gravity_b.numpy(),
-            sensors.joint_pos.numpy()[:, self.slots],
-            sensors.joint_vel.numpy()[:, self.slots],
+            positions[:, self.slots],
+            speeds[:, self.slots],
             self.sim.actuators.signals.voltage.numpy()[:, None],
         )
 
     def write(self, targets: np.ndarray) -> None:
         """Send the targets [rad], and let one control tick pass."""
-        self.sim.actuators.signals.command.write(slice(None), targets[:, np.argsort(self.slots)])
+        self.sim.actuators.signals.command.write(slice(None), targets[:, self._servos])
         self.sim.step()

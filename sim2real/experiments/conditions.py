@@ -1,6 +1,6 @@
 """The conditions that a command runs a policy under: the scorecard's, with a user's overrides."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +8,11 @@ from hydra.core.override_parser.types import Override
 
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
+from sim2real.evaluate.foreign import on_robot
 from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.evaluate.trained import check_model, model_note, trained_robot
 from sim2real.experiments.compose import assign, check_key, composed, parse_overrides, plain, resolved, search_path
 from sim2real.experiments.profile import completed, self_contained
-from sim2real.interface import PolicyInterface
 from sim2real.messages import say
 from sim2real.registry import ACTUATORS
 from sim2real.robot import RobotConfig
@@ -61,6 +61,15 @@ def say_if_another_model(policy: Policy | Recording, config: EvalConfig) -> None
         say(f"Warning: {note}")
 
 
+def as_run(policy: Policy, config: EvalConfig) -> Policy:
+    """For commands without a scorecard: another trainer's policy as it runs under `config`, after saying how."""
+    if policy.foreign:
+        policy = on_robot(policy, config.checked_robot())
+        for note in policy.notes:
+            say(f"{policy.name}: {note}")
+    return policy
+
+
 def _apply(overrides: Sequence[Override], values: dict[str, Any]) -> None:
     for override in overrides:
         if not override.is_add():
@@ -76,21 +85,29 @@ def _robot(policy: Policy | Recording, named: RobotConfig | None, overrides: Seq
     if trained and robot.battery == RobotConfig(path="").battery:
         robot = robot.model_copy(update={"battery": trained.battery})
     values = {"robot": robot.plain()}
+    if trained is None and (rate := _own_rate(policy)) and rate != robot.control_hz:
+        values["robot"] |= {"control_hz": rate, "physics_hz": None, "daemon": robot.daemon and "auto"}
     _apply(overrides, values)
     if any(override.key_or_group == "robot.path" for override in overrides):
         values["robot"] |= {"kept_at": None, "digest": None}
     robot = RobotConfig.parse(values["robot"], "robot")
     check_model(robot)
-    if trained is None and isinstance(policy, Policy):
-        robot = _with_home(robot, policy.interface)
+    if isinstance(policy, Policy) and policy.foreign:
+        robot = _with_home(robot, policy.foreign.home)
     return self_contained(completed(robot.plain()))
 
 
-def _with_home(robot: RobotConfig, interface: PolicyInterface) -> RobotConfig:
+def _own_rate(policy: Policy | Recording) -> float | None:
+    """The rate [Hz] that another trainer's policy declares, or that its log was recorded at."""
+    if isinstance(policy, Recording):
+        return round(1 / policy.control_dt, 9)
+    return policy.foreign.control_hz if policy.foreign else 1 / policy.interface.control_dt
+
+
+def _with_home(robot: RobotConfig, home: Mapping[str, float]) -> RobotConfig:
     """mjlab keeps the home pose outside the MJCF, so a file without a keyframe takes the policy's."""
     if robot.home is not None:
         return robot
     spec, model = read_mjcf(robot.file())
-    if model.nkey or not all(map(spec.joint, interface.joints)):
-        return robot
-    return robot.model_copy(update={"home": dict(zip(interface.joints, interface.home, strict=True))})
+    known = {name: angle for name, angle in home.items() if spec.joint(name)}
+    return robot.model_copy(update={"home": known}) if known and not model.nkey else robot

@@ -18,6 +18,7 @@ from sim2real.learn.ppo.mlp import ThreadedPPO, collect
 from sim2real.learn.ppo.network import Encoder, MirrorMlp
 from sim2real.learn.ppo.optimizer import Soap
 from sim2real.learn.teacher import Teacher, check_policy
+from sim2real.messages import say
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
 
@@ -33,8 +34,7 @@ CRITIC_ROLLOUTS = 12
 def load_source(source: str, robot: Robot, task: TaskConfig) -> Policy:
     """The policy that `init_from` names, if it suits `robot`."""
     try:
-        policy = Policy.load(source)
-        check_policy(policy, robot, task)
+        policy = check_policy(Policy.load(source), robot, task)
     except InputError as error:
         raise InputError(f"init_from: {error}") from None
     if policy.recurrent:
@@ -45,6 +45,8 @@ def load_source(source: str, robot: Robot, task: TaskConfig) -> Policy:
 @torch.no_grad()
 def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
     """Make the actor act as `policy` does. Return how, in words."""
+    for note in policy.notes:
+        say(f"init_from: {note}")
     teacher, encoder, actor = Teacher(policy, env), ppo.encoders["actor"], ppo.actor.mlp
     assert isinstance(encoder, Encoder)
     untrained = {key: value.clone() for key, value in actor.state_dict().items()}
@@ -54,8 +56,11 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
         probe[:, where] *= name not in env.interface.sources
     probe += env.tensor(env.actor_inputs.centre)
     clip = env.config.action_clip
-    if _copy(policy, encoder, actor) and torch.allclose(
-        actor(encoder(probe)).clamp(-clip, clip), teacher(probe), atol=COPY_TOLERANCE
+    remembers = policy.new_memory(1).size > 0
+    if (
+        not remembers
+        and _copy(policy, encoder, actor)
+        and torch.allclose(actor(encoder(probe)).clamp(-clip, clip), teacher(probe), atol=COPY_TOLERANCE)
     ):
         how = "copied"
     else:
@@ -106,13 +111,16 @@ def _copy(policy: Policy, encoder: Encoder, actor: MirrorMlp) -> bool:
 
 def _imitate(teacher: Teacher, env: Environment, encoder: Encoder, actor: MirrorMlp) -> float:
     """DAgger (Ross, Gordon and Bagnell, 2011). Return the RMS error that is left."""
+    fresh = np.ones(env.num_envs, bool)
 
     def rollout(by_student: bool) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         obs: TensorDict = env.get_observations()
         for _ in range(IMITATION_TICKS):
-            encoded, wanted = encoder(obs["actor"]), teacher(obs["actor"])
+            encoded, wanted = encoder(obs["actor"]), teacher(obs["actor"], fresh)
             yield encoded, wanted
-            obs, *_ = env.step((actor(encoded) if by_student else wanted) + IMITATION_NOISE * torch.randn_like(wanted))
+            action = (actor(encoded) if by_student else wanted) + IMITATION_NOISE * torch.randn_like(wanted)
+            obs, _, done, _ = env.step(action)
+            fresh[:] = done.cpu().numpy()
 
     optimizer, samples = Soap(actor.parameters(), 0.0), list[tuple[torch.Tensor, torch.Tensor]]()
     for turn in range(IMITATION_ROUNDS):

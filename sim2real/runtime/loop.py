@@ -13,7 +13,8 @@ from sim2real.runtime.policy import Policy
 class ControlLoop:
     """Runs `policy` on a batch of robots. `daemon` says for each whether it is on the daemon's chain or the raw one.
 
-    A recurrent policy's memory is kept here, one for each robot. `reset` clears it, and so does a tick that is held.
+    A policy's memory, an LSTM's or an observation history, is kept here, one for each robot. `reset` clears it, and so
+    does a tick that is held.
 
     Attributes:
         observation: The policy's last input.
@@ -62,8 +63,8 @@ class ControlLoop:
         action = self.policy(self.chain.observe(readings, commands, self.observation), self._memory)
 
         self.held = ~(np.isfinite(action).all(axis=1) & np.isfinite(self.observation).all(axis=1))
-        if self.policy.recurrent:
-            self.held |= ~np.isfinite(self._memory).all(axis=(1, 2, 3))
+        if self._memory.size:
+            self.held |= ~np.isfinite(self._memory).reshape(len(self.held), -1).all(axis=1)
         targets = self.chain.targets(np.where(self.held[:, None], 0.0, action))
         self.held |= ~np.isfinite(targets).all(axis=1)
         self._targets = np.where(self.held[:, None], self._targets, targets)

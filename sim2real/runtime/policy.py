@@ -1,15 +1,23 @@
 """An ONNX policy, with the interface that its file declares."""
 
+import copy
+import math
+import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import onnxruntime
 
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, read_bytes, user_path
-from sim2real.interface.metadata import METADATA_KEY, read_metadata
-from sim2real.interface.mjlab import Scaling, read_mjlab_metadata, read_mjlab_scaling
+from sim2real.interface.adapter import Adapter
+from sim2real.interface.metadata import METADATA_KEY, PolicyInterface, read_metadata
+from sim2real.interface.mjlab import INPUT_LIMIT, Declared, read_mjlab_metadata
+from sim2real.interface.setup import Host, set_up
+from sim2real.runtime.weights import with_weights_inside
 from sim2real.shipped import asset
 
 SIZE_LIMIT = 256 * MEGABYTE
@@ -33,6 +41,10 @@ def find_policy(source: str | Path) -> Path:
     )
 
 
+class _NotWhole(InputError):
+    """ONNX Runtime cannot open the content by itself."""
+
+
 class Policy:
     """Maps observations, (batch, inputs), to actions, (batch, joints). It keeps nothing between calls.
 
@@ -42,11 +54,13 @@ class Policy:
     Attributes:
         content: The file's bytes.
         input_name: What the file calls its observation.
-        interface: How observations are laid out and actions become targets.
         training: What the file says it was trained on, as plain data; see `interface.record`. Another trainer's has
             only `task`.
-        scaling: What a call does to the observation before the graph, if another trainer's metadata asks for it.
-        recurrent: Whether it has a memory; see `new_memory`.
+        recurrent: Whether it is an LSTM; see `new_memory`.
+        num_inputs, num_actions: The network's own sizes, which are those of `interface` if it is ours.
+        foreign: What the file says of itself, if it is another trainer's.
+        host: What a robot has told of such a policy; see `evaluate.foreign.on_robot`.
+        notes: How that was settled, in sentences.
     """
 
     def __init__(self, content: bytes, name: str) -> None:
@@ -62,42 +76,93 @@ class Policy:
         self._inputs = list(LSTM_INPUTS if self.recurrent else inputs)
         self._outputs = list(LSTM_OUTPUTS if self.recurrent else outputs)
         self.input_name = self._inputs[0]
-        obs_shape = inputs[self.input_name]
-        if len(obs_shape) != 2 or obs_shape[0] not in (1, None) or obs_shape[1] is None:
-            raise InputError(f"The input of {name} has the shape {obs_shape}. Export it as [1, inputs].")
-        self._memory_shape = _memory_shape(inputs, name) if self.recurrent else (0, 0)
-
         metadata = self._session.get_modelmeta().custom_metadata_map
-        self.scaling: Scaling | None = None
-        if METADATA_KEY in metadata:
+        ours, obs_shape = METADATA_KEY in metadata, inputs[self.input_name]
+        self._shape = tuple(size or 0 for size in obs_shape[1:])
+        if len(obs_shape) not in ((2,) if ours else (2, 3)) or obs_shape[0] not in (1, None) or not all(self._shape):
+            raise InputError(f"The input of {name} has the shape {obs_shape}. Export it as [1, inputs].")
+        self.num_inputs = math.prod(self._shape)
+        if self.num_inputs > INPUT_LIMIT:
+            raise InputError(f"{name} is over the limit of {INPUT_LIMIT} inputs. Check that it is the right file.")
+        self._memory_shape = _memory_shape(inputs, name) if self.recurrent else (0, 0)
+        self.num_actions = self._actions_for(1)
+        self._batched = self._actions_for(2) > 0  # Some files declare a symbolic batch and have 1 built in.
+
+        self.foreign: Declared | None = None
+        self.host: Host | None = None
+        self.notes: tuple[str, ...] = ()
+        self.training: dict[str, Any] = {"task": "velocity"}
+        if ours:
             self.interface, self.training = read_metadata(metadata, name)
+            if (self.interface.layout.size, len(self.interface.joints)) != (self.num_inputs, self.num_actions):
+                raise InputError(
+                    f"{name} does not map {self.interface.layout.size} inputs to the actions of the "
+                    f"{len(self.interface.joints)} joints that its metadata names. Export it again."
+                )
+        elif not self.num_actions:
+            raise InputError(f"{name} does not map an observation to a row of actions. Export it again.")
         else:
-            self.interface, self.training = read_mjlab_metadata(metadata, obs_shape[1], name), {"task": "velocity"}
-            self.scaling = read_mjlab_scaling(metadata, self.interface.layout, name)
-        if not self._takes_batch(1):
-            raise InputError(
-                f"{name} does not map {self.interface.layout.size} inputs to the actions of the "
-                f"{len(self.interface.joints)} joints that its metadata names. Export it again."
-            )
-        self._batched = self._takes_batch(2)  # Some files declare a symbolic batch and have 1 built in.
+            self.foreign = read_mjlab_metadata(metadata, self._shape, self.num_actions, name)
+            if len(self.foreign.home) <= self.num_actions:  # No robot could mend what is wrong with it.
+                self.adapter = Adapter(self.foreign, set_up(self.foreign, Host()))
 
     @classmethod
     def load(cls, source: str | Path) -> "Policy":
-        """From an ONNX file, a run folder, or a task's name."""
+        """From an ONNX file, a run folder, or a task's name. Weights in a file beside it become part of `content`."""
         path = find_policy(source)
-        return cls(read_bytes(path, SIZE_LIMIT), str(path))
+        content = read_bytes(path, SIZE_LIMIT)
+        try:
+            return cls(content, str(path))
+        except _NotWhole:
+            return cls(with_weights_inside(content, path, SIZE_LIMIT), str(path))
+
+    @cached_property
+    def adapter(self) -> Adapter | None:
+        """What stands between `interface` and another trainer's network. It asks for joints that cannot be told."""
+        return Adapter(self.foreign, set_up(self.foreign, Host())) if self.foreign else None
+
+    @cached_property
+    def interface(self) -> PolicyInterface:
+        """How observations are laid out and actions become targets."""
+        assert self.adapter
+        return self.adapter.interface
+
+    def set_up(self, host: Host) -> Self:
+        """Another trainer's policy, with what its file leaves open taken from `host`."""
+        assert self.foreign
+        policy, adapter = copy.copy(self), Adapter(self.foreign, set_up(self.foreign, host))
+        policy.host, policy.adapter, policy.interface = host, adapter, adapter.interface
+        return policy
 
     def new_memory(self, count: int) -> np.ndarray:
-        """The memory of `count` robots at the start: zeros, (count, 2, layers, width). Empty if not `recurrent`."""
-        return np.zeros((count, 2, *self._memory_shape), np.float32)
+        """The memory of `count` robots at the start: zeros, with a robot for each row.
+
+        It holds an LSTM's states, as (count, 2, layers, width), and is empty for a feed-forward policy. With an
+        observation history it is flat, and has that after the states.
+        """
+        states = self._new_states(count)
+        if self.adapter and self.adapter.memory_size:
+            return np.zeros((count, math.prod(states.shape[1:]) + self.adapter.memory_size), np.float32)
+        return states
 
     def __call__(self, obs: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
-        """The actions. `memory` is advanced in place; without it, a recurrent policy acts as in its first tick."""
-        obs = np.ascontiguousarray(self.scaling(obs) if self.scaling else obs, np.float32)
+        """The actions. `memory` is advanced in place; without it, a policy acts as in its first tick."""
         memory = self.new_memory(len(obs)) if memory is None else memory
+        if self.adapter is None:
+            return self._network(obs, memory)
+        states = history = memory
+        if size := self.adapter.memory_size:
+            states, history = memory[:, :-size].reshape(len(obs), 2, *self._memory_shape), memory[:, -size:]
+        return self.adapter.actions(self._network(self.adapter.inputs(obs, history), states))
+
+    def _new_states(self, count: int) -> np.ndarray:
+        return np.zeros((count, 2, *self._memory_shape), np.float32)
+
+    def _network(self, obs: np.ndarray, states: np.ndarray) -> np.ndarray:
+        obs = np.ascontiguousarray(obs, np.float32)
         if self._batched or len(obs) == 1:
-            return self._run(obs, memory)
-        return np.concatenate([self._run(obs[k : k + 1], memory[k : k + 1]) for k in range(len(obs))])
+            return self._run(obs, states)
+        return np.concatenate([self._run(obs[k : k + 1], states[k : k + 1]) for k in range(len(obs))])
 
     def _run(self, obs: np.ndarray, memory: np.ndarray) -> np.ndarray:
         states = np.ascontiguousarray(memory.transpose(1, 2, 0, 3)) if self.recurrent else ()
@@ -106,22 +171,25 @@ class Policy:
             memory[:] = np.stack(after).reshape(np.shape(states)).transpose(2, 0, 1, 3)
         return np.asarray(actions)
 
-    def _takes_batch(self, count: int) -> bool:
+    def _actions_for(self, count: int) -> int:
+        """The number of actions that each robot of a batch gets; 0 if the graph does not take that batch."""
         try:
-            actions = self._run(np.zeros((count, self.interface.layout.size), np.float32), self.new_memory(count))
+            actions = self._run(np.zeros((count, *self._shape), np.float32), self._new_states(count))
         except Exception:  # ONNX Runtime's errors share no base class.
-            return False
-        return actions.shape == (count, len(self.interface.joints))
+            return 0
+        return actions.shape[1] if actions.ndim == 2 and len(actions) == count else 0
 
 
 def _open(content: bytes, name: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
+    # Or it would take weights that the content lacks from the working directory.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     try:
         return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception:  # ONNX Runtime's errors share no base class.
-        raise InputError(f"{name} is not a whole ONNX file with its weights inside. Export or copy it again.") from None
+        raise _NotWhole(f"{name} is not a whole ONNX file with its weights inside. Export or copy it again.") from None
 
 
 def _shapes(ends: Sequence[onnxruntime.NodeArg], name: str) -> dict[str, list[int | None]]:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from sim2real.errors import InputError
+from sim2real.interface.setup import left_open
 from sim2real.runtime.policy import Policy
 
 GAITS = ("walk", "stand")
@@ -56,6 +57,18 @@ class Repertoire:
     def load(cls, sources: Sequence[str | Path]) -> Self:
         """Each from an ONNX file, a run folder, or a task's name."""
         return cls([Policy.load(source) for source in sources])
+
+    @classmethod
+    def for_hardware(cls, sources: Sequence[str | Path]) -> Self:
+        """As `load`, where there is no model to tell what another trainer's file leaves open. So that is refused."""
+        policies = [Policy.load(source) for source in sources]
+        for policy in policies:
+            if policy.foreign and (unsaid := left_open(policy.foreign)):
+                raise InputError(
+                    f"{policy.name} does not say {', nor '.join(unsaid)}. Run `sim2real export POLICY --for drive "
+                    "--out DIR`, with robot=NAME or robot.path=FILE unless it is for a Microduck, and drive DIR."
+                )
+        return cls(policies)
 
     def _free_name(self, policy: Policy) -> str:
         """A second skill of one task is numbered."""

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.interface.role import TIMED
     from sim2real.runtime.repertoire import Repertoire
 
-    repertoire = Repertoire.load([args.policy, *args.others])
+    repertoire = Repertoire.for_hardware([args.policy, *args.others])
     moves = list(repertoire.moves)
     if repertoire.resting.interface.role.slot in TIMED:
         raise InputError(
@@ -73,6 +73,8 @@ def run(args: argparse.Namespace) -> int:
         controls = Gamepad(args.gamepad, bus_map.max_twist, moves)
     else:
         controls = Keyboard(0, bus_map.max_twist, moves)
+    if repertoire.resting.foreign:
+        say(f"It runs at {1 / repertoire.resting.interface.control_dt:g} Hz, as its metadata says.")
     with controls:
         options = Options(args.chain == "daemon", args.seconds, args.record)
         return drive(repertoire, args.port, bus_map, controls, options, say)

@@ -40,8 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.bundle import daemon
     from sim2real.deploy.bundle.folder import check_replaceable, write_bundle
+    from sim2real.deploy.bundle.foreign import with_setup
     from sim2real.deploy.bundle.manifest import manifest
     from sim2real.evaluate import Bench, evaluate
+    from sim2real.evaluate.foreign import on_robot
     from sim2real.evaluate.text import format_scorecard
     from sim2real.evaluate.verdict import with_verdict
     from sim2real.experiments.conditions import conditions_for
@@ -56,6 +58,10 @@ def run(args: argparse.Namespace) -> int:
             )
     check_replaceable(args.out)
     policy = _policy(args.run)
+    conditions = conditions_for(policy, args.overrides, args.config_dir)
+    if policy.foreign:
+        policy = on_robot(policy, conditions.checked_robot())
+        policy = with_setup(policy) if args.runtime == "drive" else policy
     if args.runtime == "daemon" and (objection := daemon.objection(policy)):
         raise InputError(
             f"The onboard daemon cannot run this policy: {objection}. For a robot of your own, add --for drive."
@@ -63,7 +69,6 @@ def run(args: argparse.Namespace) -> int:
     if not daemon.warms_up(policy):
         raise InputError("The policy's first output is not finite, so no robot can run it. Use an earlier checkpoint.")
 
-    conditions = conditions_for(policy, args.overrides, args.config_dir)
     print("Judging the policy...", file=sys.stderr)
     card = evaluate(policy, Bench(conditions))
     print(format_scorecard(card))
@@ -71,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
         print("Not exported: it fails its scorecard. Train it further, or add --force.", file=sys.stderr)
         return 1
     preview = None if args.no_preview else _preview(policy, conditions)
-    policy = Policy(with_verdict(policy.content, card), policy.name)
+    policy = policy if policy.foreign else Policy(with_verdict(policy.content, card), policy.name)
     write_bundle(args.out, policy, manifest(policy, card, args.name, args.runtime == "daemon"), preview)
     print(f"Bundle: {args.out}. Its README.md has the install line.")
     return 0

@@ -49,14 +49,17 @@ def run(args: argparse.Namespace) -> int:
     if args.twist and not all(math.fabs(value) <= MAX_TWIST for value in args.twist):
         raise InputError(f"--twist is in m/s and rad/s. Give three numbers within {MAX_TWIST:g} of zero.")
 
-    from sim2real.experiments.conditions import conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
     from sim2real.play import video
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds
+    from sim2real.runtime import Policy
     from sim2real.runtime.repertoire import Repertoire
 
     trailing = [word for word in args.others if "=" in word and not Path(word).exists()]  # --with takes overrides too
-    repertoire = Repertoire.load([args.policy, *(word for word in args.others if word not in trailing)])
+    policies = [Policy.load(source) for source in (args.policy, *(w for w in args.others if w not in trailing))]
+    config = conditions_for(policies[0], [*args.overrides, *trailing], args.config_dir)
+    repertoire = Repertoire([as_run(policy, config) for policy in policies])
     if any(args.twist or ()) and not repertoire.walker:
         raise InputError("None of the policies walks, so --twist would do nothing. Add a walking one with --with.")
     if args.twist and args.video and repertoire.moves:
@@ -67,7 +70,6 @@ def run(args: argparse.Namespace) -> int:
     size = args.size or video.SIZE
     if args.video:
         video.check_clip(args.video, seconds, size)
-    config = conditions_for(repertoire.policies[0], [*args.overrides, *trailing], args.config_dir)
     say_if_another_model(repertoire.policies[0], config)
     if config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: there is one robot. Use --chain.")

@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate.probe import probe_for
     from sim2real.evaluate.stress import STRESS_SEED, stress
     from sim2real.evaluate.text import format_table
-    from sim2real.experiments.conditions import conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
     from sim2real.files import user_path, write_json
     from sim2real.report.robustness import interval_rows, write_stress_page
     from sim2real.runs.folder import RunFolder
@@ -35,6 +35,7 @@ def run(args: argparse.Namespace) -> int:
     engine = [] if any(text.startswith("physics=") for text in args.overrides) else ["physics.engine=auto"]
     config = conditions_for(policy, [*engine, f"seed={STRESS_SEED}", *args.overrides], args.config_dir)
     say_if_another_model(policy, config)
+    policy = as_run(policy, config)
     # A run keeps the standard result only, which reports compare with other runs'.
     run = RunFolder(Path(policy.name).parent)
     is_run = run.config.is_file() and user_path(args.policy) in (run.path, run.policy)

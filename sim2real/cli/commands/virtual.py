@@ -24,13 +24,14 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.virtual.robot import Fault, VirtualRobot
     from sim2real.deploy.virtual.terminal import Terminal
     from sim2real.errors import InputError
-    from sim2real.experiments.conditions import conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
     from sim2real.physics import Simulation
     from sim2real.runtime import Policy
 
     policy = Policy.load(args.policy)
-    faults, bus_map = [Fault.parse(text) for text in args.fault], BusMap.for_policy(policy, args.bus)
+    faults = [Fault.parse(text) for text in args.fault]
     c = conditions_for(policy, args.overrides, args.config_dir)
+    bus_map = BusMap.for_policy(as_run(policy, c), args.bus)
     say_if_another_model(policy, c)
     if c.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing here. Use `sim2real drive --chain daemon`.")

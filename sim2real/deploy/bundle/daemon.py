@@ -28,6 +28,8 @@ def objection(policy: Policy) -> str | None:
     interface, daemon = policy.interface, daemon_of(policy)
     home, head, rate = daemon.home, daemon.head_joints, daemon.control_hz
     layout = Layout.standard(len(home), len(head))
+    if policy.adapter and policy.adapter.work:
+        return policy.adapter.work
     if len(interface.joints) != len(home):
         return f"it has {len(interface.joints)} actions, not {len(home)}"
     if interface.layout.size != layout.size:
@@ -41,8 +43,6 @@ def objection(policy: Policy) -> str | None:
             return f"its home for '{joint}' is {angle:.4g} rad, not {home[joint]:g}"
     if interface.layout != layout or list(interface.head_joints) != head:
         return f"it does not observe {', '.join(layout.slices)} in that order, with the head's as {', '.join(head)}"
-    if policy.scaling:
-        return "its inputs must be scaled or clipped outside its graph"
     if len(set(interface.action_scales)) > 1 or interface.action_scales[0] <= 0:
         return "its joints do not share one positive action scale"
     if interface.role.slot == "sitstand" and interface.action_scales[0] != 1:

@@ -32,8 +32,8 @@ def manifest(
     values: dict[str, Any] = {
         "schema_version": SCHEMA_VERSION,
         "model_api": 2 if policy.recurrent else 1,
-        "obs_len": interface.layout.size,
-        "action_len": len(interface.joints),
+        "obs_len": policy.num_inputs,
+        "action_len": policy.num_actions,
         "robot": daemon.daemon_of(policy).robot | ({"servos": servo} if servo else {}),
         "name": name or task,
         "description": f"A policy for the {task} task. It {verdict}.",

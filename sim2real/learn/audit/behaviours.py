@@ -98,20 +98,7 @@ class Following(Behaviour):
 
     def __init__(self, env: Environment, policy: Policy) -> None:
         super().__init__(env)
-        self._policy = _Remembering(policy, env.num_envs)
-        self._teacher = Teacher(self._policy, env)
+        self._teacher = Teacher(policy, env)
 
     def act(self, obs: torch.Tensor, fresh: np.ndarray) -> torch.Tensor:
-        self._policy.memory[fresh] = 0.0
-        return self._teacher(obs)
-
-
-class _Remembering(Policy):
-    """Keeps an LSTM's memory between calls."""
-
-    def __init__(self, policy: Policy, count: int) -> None:
-        super().__init__(policy.content, policy.name)
-        self.memory = self.new_memory(count)
-
-    def __call__(self, obs: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
-        return super().__call__(obs, self.memory)
+        return self._teacher(obs, fresh)

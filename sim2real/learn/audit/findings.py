@@ -12,6 +12,7 @@ from sim2real.learn.audit.behaviours import Behaviour, Flailing, Following, Lyin
 from sim2real.learn.audit.returns import Earnings, Rehearsal, earnings
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.teacher import check_policy
+from sim2real.messages import say
 from sim2real.runtime import Policy
 
 AUDIT_VERSION = 1
@@ -30,7 +31,9 @@ def audit(config: TrainConfig, policy: Policy | None = None) -> dict[str, Any]:
     config = config.model_copy(update={"num_envs": min(config.num_envs, MOST_ROBOTS)})
     robot = config.checked_robot()
     if policy:
-        check_policy(policy, robot, config.task)
+        policy = check_policy(policy, robot, config.task)
+        for note in policy.notes:
+            say(note)
 
     c = config
     torch.set_num_threads(1)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from foreign_policies import foreign_policy
+from foreign_policies import SETTLED, foreign_policy
 from made_policies import with_role
 from serial_rig import POLICY, connected, registers, rows, shipped_map, virtual_robot
 
@@ -79,7 +79,7 @@ def test_the_shipped_policy_walks_through_the_serial_path(tmp_path, capsys, chai
 
 
 def test_an_lstm_starts_with_an_empty_memory_and_keeps_it_between_ticks(tmp_path, brisk):
-    (path := tmp_path / "lstm.onnx").write_bytes(foreign_policy(memory="lstm")[1])
+    (path := tmp_path / "lstm.onnx").write_bytes(foreign_policy(memory="lstm", **SETTLED)[1])
     with connected(virtual_robot(), tmp_path) as rig:
         assert rig.drive("--record", tmp_path / "log", policy=path, seconds=0.1) == 0
     policy = Policy.load(path)
