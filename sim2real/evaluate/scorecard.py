@@ -104,8 +104,9 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     """The scorecard of the policy's task, as plain data. `brief` leaves out trials that do not decide passing.
 
     A task's `scorecard(bench, policy, brief)` returns `checks` (a list of `Check`), `verdict` (a word), `cost` (lower
-    is better), `summary` (named figures), and any `warnings` and tables of its own. `task_settings(policy)` gives it
-    the settings that the policy was trained with. Without a `bench`, the robot is the one that it was trained on.
+    is better), `summary` (named figures), and any `warnings` and tables of its own. If it sets `idle`, for a policy
+    that does not even try, training prefers any other. `task_settings(policy)` gives it the settings that the policy
+    was trained with. Without a `bench`, the robot is the one that it was trained on.
     """
     check_plugins(policy)
     bench = bench or Bench(as_trained(policy))

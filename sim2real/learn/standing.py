@@ -14,6 +14,7 @@ class Standing:
 
     verdict: str = "starting"
     best: tuple[bool, float] | None = None  # of the best checkpoint: failed, cost
+    idle: bool = False  # whether the best checkpoint makes no headway
     last_gain: float | None = None  # the cost at the last clear gain while passing
     stale: int = 0  # evaluations since then
     next_evaluation: int = 0  # [steps]
@@ -29,7 +30,8 @@ class Standing:
     def record(self, result: Mapping[str, Any], selection: Selection) -> bool:
         """Take in an evaluation. Return whether it is the best yet.
 
-        Passing ranks first, and then the lower cost. Among checkpoints that have no cost, the latest is the best.
+        Passing ranks first, then making headway, and then the lower cost: a robot that stands never falls, so it often
+        costs less than one that has begun to walk. Among checkpoints that have no cost, the latest is the best.
         """
         passed, cost = result["passed"], _rankable(result["cost"])
         self.verdict = result["verdict"] + (", passing" if passed else "")
@@ -37,10 +39,11 @@ class Standing:
             self.last_gain, self.stale = cost, 0
         elif self.last_gain is not None:
             self.stale += 1
-        rank = (not passed, cost)
-        is_best = self.best is None or rank < self.best or (rank == self.best and cost == math.inf)
+        idle = not passed and bool(result.get("idle"))
+        rank, best = (not passed, idle, cost), self.best and (self.best[0], self.idle, self.best[1])
+        is_best = best is None or rank < best or (rank == best and cost == math.inf)
         if is_best:
-            self.best = rank
+            self.best, self.idle = (not passed, cost), idle
         return is_best
 
     def stopped_early(self, selection: Selection) -> bool:

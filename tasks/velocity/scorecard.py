@@ -14,6 +14,7 @@ from sim2real.evaluate.trained import knows_settings
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
 
+from ..common.stance import has_fallen
 from ..common.trials import fell, halves, mean
 from . import gait
 from .commands import Commands
@@ -39,6 +40,7 @@ MIN_REACH = 0.7
 MAX_DRIFT = 0.05  # [rad/s]
 MIN_STANCE = 0.99  # share of the time with every foot down, when standing
 MIN_SWING = 0.008  # [m]
+MIN_HEADWAY = 0.1  # With less of the distance asked for, a robot has not begun to walk. Toppling over covers less.
 
 # What a gamepad can send: a twist, and an angle [rad] for every head joint. Both change sign every 2 s if `reversing`.
 EXTREMES = {
@@ -143,6 +145,7 @@ def judge_walk(trace: Trace, twist: np.ndarray, daemon: np.ndarray, robot: Robot
         "checks": checks,
         "verdict": _verdict(falls / len(twist), speed_share, stride_rate, typical_swing / min_swing, drift / max_drift),
         "cost": float(means + worst / 2 + falls / 4 + misses / 4),
+        "idle": not _headway(trace, twist, robot) >= MIN_HEADWAY,
         "commands": rows,
         "summary": {
             "falls": falls,
@@ -159,6 +162,14 @@ def judge_walk(trace: Trace, twist: np.ndarray, daemon: np.ndarray, robot: Robot
         },
         "rms_current_a": rms_current,
     }
+
+
+def _headway(trace: Trace, twist: np.ndarray, robot: Robot) -> float:
+    """The share of the distance asked for that the trials covered before they fell; or of the angle, if all turn."""
+    standing = ~np.logical_or.accumulate(has_fallen(trace, robot))
+    covered = np.nan_to_num(trace.twist * standing[..., None]).mean(axis=0, dtype=float)
+    asked = twist * (1, 1, 0) if twist[:, :2].any() else twist
+    return float((covered * asked).sum() / max(np.square(asked).sum(), 1e-12))
 
 
 def _verdict(fall_share: float, speed_share: float, stride_rate: float, swing: float, drift: float) -> str:
