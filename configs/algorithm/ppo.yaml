@@ -12,7 +12,7 @@ kl_half_life: null
 critic_learning_rate: 3.0e-3
 optimizer: soap
 weight_averaging: 0.87
-init_std: 0.75
+init_std: ${by_stiffness:0.75,0.6} # in actions, so it shrinks with task.action_scale too
 init_head_std: 0.2
 actor_hidden: [128, 128]
 critic_hidden: [128, 128]

@@ -1,4 +1,4 @@
-# Four legs on STS3215 servos. experiment=quadruped adds a recipe that suits it.
+# Four legs on STS3215 servos.
 path: quadruped/quadruped.xml
 servos:
   params: sts3215/m1

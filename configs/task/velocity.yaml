@@ -1,10 +1,10 @@
 name: velocity
 episode_s: ${scaled:10.0,s}
-action_scale: 1.0
-action_clip: 3.0
+action_scale: ${by_stiffness:1.0,0.2} # A target must cover the motion, and what the servo gives way under its load.
+action_clip: ${by_stiffness:3.0,6.0} # Smaller actions must still reach as far as a joint moves.
 
 commands:
-  vx_range: ["${scaled:-0.25,m/s}", "${scaled:0.55,m/s}"]
+  vx_range: ["${scaled:-0.25,m/s}", "${scaled:${by_speed:0.55,0.4},m/s}"] # never under the scorecard's 0.4
   vy_range: ["${scaled:-0.15,m/s}", "${scaled:0.15,m/s}"]
   yaw_rate_range: ["${scaled:-1.2,rad/s}", "${scaled:1.2,rad/s}"]
   least_twist: ["${scaled:0.05,m/s}", "${scaled:0.04,m/s}", "${scaled:0.25,rad/s}"]
@@ -42,20 +42,22 @@ rewards:
   planar_tracking: {weight: 3.5, easy_weight: 2.0, width: "${scaled:0.18,m/s}"}
   planar_precision: {weight: 2.0, width: "${scaled:0.05,m/s}"}
   progress: {weight: 4.0}
-  yaw_tracking: {weight: 1.5, width: "${scaled:0.5,rad/s}"}
+  yaw_tracking: {weight: "${by_feet:1.5,4.0}", width: "${scaled:${by_feet:0.5,1.2},rad/s}"} # Or four legs never try a turn.
   yaw_precision: {weight: 1.5, width: "${scaled:0.2,rad/s}"}
-  flight_time: {weight: 3.0, enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
-  swing_height: {weight: 2.0, enough: "${scaled:0.012,m}", longest: "${scaled:0.3,s}"}
+  flight_time: {weight: "${by_feet:3.0,4.0}", enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
+  swing_height: {weight: "${by_feet:2.0,4.0}", enough: "${scaled:0.012,m}", longest: "${scaled:0.3,s}"}
   standing: {weight: 12.0, easy_weight: 5.0}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
-  upright: {weight: 1.0, width: 0.224}
+  upright: {weight: "${by_feet:1.0,2.0}", width: 0.224}
   posture:
-    weight: 0.5
-    kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35} # by a joint's axis; foot is the last of a leg
+    weight: ${by_feet:0.5,1.5}
+    kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: "${by_feet:0.35,0.5}"} # by a joint's axis; foot is the last of a leg
     widths: {} # by name, over those: {"*_knee": 0.4}
-  head_tracking: {weight: 1.0, width: 0.6}
-  action_rate: {weight: -0.3, easy_weight: -0.02}
-  foot_slip: {weight: "${scaled:-0.5,s/m}"}
+  head_tracking: {weight: "${if_head:1.0}", width: 0.6}
+  action_rate: {weight: "${by_stiffness:-0.3,-0.13}", easy_weight: -0.02} # A stride takes more of smaller actions.
+  foot_slip: # On four legs, one can be dragged.
+    weight: ${scaled:${by_feet:-0.5,-2.6},s/m}
+    easy_weight: ${by_feet:null,${scaled:-1.3,s/m}}
   trunk_rotation: {weight: "${scaled:-0.02,s2}"}
   crowding: {weight: -1.0, margin: "${scaled:0.004,m}"}
 fall_penalty: ${scaled:15.0,s}

@@ -5,6 +5,7 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from sim2real.errors import InputError, unknown
-from sim2real.experiments.resolvers import register_resolvers
+from sim2real.experiments.resolvers import register_resolvers, settle_build
 from sim2real.experiments.user_configs import coming_first
 from sim2real.experiments.user_configs import search_path as search_path
 
@@ -109,6 +110,7 @@ def resolved(node: Any) -> Any:
 
 def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """As plain data, with every figure brought to the size of its robot, or of `robot` in its place."""
+    from sim2real.experiments.build import Build
     from sim2real.experiments.profile import completed
     from sim2real.physics import Randomization
 
@@ -121,12 +123,19 @@ def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[st
         voltages = Randomization.parse({"vin_range": resolved(config.randomization.get("vin_range"))}, "randomization")
     if (battery := profile.battery.trained_at(voltages.vin_range)) != profile.battery:
         config.robot = _literal((profile := completed({**asked, "battery": battery.plain()})).plain())
+    actuator = _over_own_servos(resolved(config.actuator), profile.servos)
+    settle_build(config, build := cache(partial(Build.of, profile, actuator)))
+    if "task" in config:
+        build()  # Here its errors read as they are, and not as an interpolation's.
     values: dict[str, Any] = resolved(config)
-    for servos in (values["actuator"], values.get("real_actuator")):
-        if isinstance(servos, dict) and "params" in servos and isinstance(joints := servos.get("joints"), dict):
-            own = profile.servos.get("joints") or {}
-            servos["joints"] = {**own, **joints}
-    return values
+    return values | {key: _over_own_servos(values[key], profile.servos) for key in ("actuator", "real_actuator")}
+
+
+def _over_own_servos(servos: Any, own: Mapping[str, Any]) -> Any:
+    """An actuator config, with the profile's entries for single joints beneath its own."""
+    if isinstance(servos, dict) and "params" in servos and isinstance(joints := servos.get("joints"), dict):
+        return servos | {"joints": {**(own.get("joints") or {}), **joints}}
+    return servos
 
 
 def _literal(value: Any) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import Override
+from omegaconf import OmegaConf
 
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
@@ -45,7 +46,7 @@ def conditions_for(
     named = RobotConfig.parse(resolved(config.robot), "robot") if config and ("robot" in chosen or not ours) else None
     new_servos |= bool(named and named.servos != RobotConfig(path="").servos)
     robot = _robot(policy, named, of_robot)
-    groups = plain(config, robot.plain()) if config else {}
+    groups = plain(OmegaConf.masked_copy(config, [*GROUPS, "real_actuator"]), robot.plain()) if config else {}
     values = standard_conditions(robot, policy.training, groups["actuator"] if new_servos else None)
     values |= {group: groups[group] for group in chosen.keys() - {"actuator", "robot"}}
     if "randomization" in chosen:

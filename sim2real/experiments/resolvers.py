@@ -1,5 +1,6 @@
 """The interpolations with which a config follows its robot. They read the robot's profile once it is complete."""
 
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,6 +14,15 @@ def _profile(root: DictConfig) -> Any:
 
     keys = ("path", "scale", "battery", "control_hz")
     return RobotConfig.parse(OmegaConf.to_container(OmegaConf.masked_copy(root.robot, list(keys)), resolve=True))
+
+
+def _build(root: DictConfig) -> Any:
+    return OmegaConf.get_cache(root)["build"]["robot"]()
+
+
+def settle_build(root: DictConfig, build: Callable[[], Any]) -> None:
+    """Tell the config how to get its robot's `Build`, which takes the model and the servos to find."""
+    OmegaConf.get_cache(root)["build"]["robot"] = build
 
 
 def scaled(value: float, unit: str, *, _root_: DictConfig) -> float:
@@ -45,6 +55,30 @@ def if_daemon(value: float, *, _root_: DictConfig) -> float:
     return value if _root_.robot.daemon else 0.0
 
 
+def by_stiffness(soft: float, rigid: float, *, _root_: DictConfig) -> float:
+    """`soft` for legs that give way as the reference robot's do, and towards `rigid` the less they do."""
+    return _between(rigid, soft, _build(_root_).compliance)
+
+
+def by_speed(quick: float, slow: float, *, _root_: DictConfig) -> float:
+    """`quick` for legs whose servos are as quick as the reference robot's, and towards `slow` the less they are."""
+    return _between(slow, quick, _build(_root_).quickness)
+
+
+def _between(first: float, last: float, share: float) -> float:
+    return last if share == 1 else float(f"{first + (last - first) * share:.2g}")
+
+
+def by_feet(two: Any, more: Any, *, _root_: DictConfig) -> Any:
+    """The first value for a biped, and the second for a robot with more feet."""
+    return more if _build(_root_).feet > 2 else two
+
+
+def if_head(value: float, *, _root_: DictConfig) -> float:
+    """The value if the robot has head joints, and otherwise 0."""
+    return value if _build(_root_).has_head else 0.0
+
+
 def fit(model: str, *, _root_: DictConfig) -> str:
     """The shipped fit of the robot's servo with another friction model."""
     from sim2real.actuators import ServoFit
@@ -61,5 +95,6 @@ def reference(key: str) -> Any:
 
 
 def register_resolvers() -> None:
-    for resolver in (scaled, ticks, decay, smoothing, battery, if_daemon, fit, reference):
+    by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head)
+    for resolver in (*by_size, *by_build, battery, if_daemon, fit, reference):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

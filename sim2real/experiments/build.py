@@ -1,0 +1,90 @@
+"""What the recipe depends on besides a robot's size: how stiff and how quick its legs are, and what parts it has."""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+from typing import Any, Self
+
+from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, DcMotorClamp, FrictionDRBamActuator, PdDrive
+from sim2real.actuators.drives import CurrentDrive, VoltageDrive
+from sim2real.actuators.kinds import AnyActuator, JointActuator
+from sim2real.robot import Robot, RobotConfig
+from sim2real.robot.geometry import ancestors
+from sim2real.robot.scale import Scale
+from sim2real.settings import Settings
+from sim2real.shipped import REFERENCE
+
+ALIKE = 0.8  # From this share of the reference robot's figure on, a robot counts as the same.
+
+
+class _Servos(Settings):
+    actuator: AnyActuator
+
+
+@dataclass(frozen=True)
+class Build:
+    """A robot as the recipe sees it. Dynamically similar robots have the same build.
+
+    Attributes:
+        compliance: How far a leg's median joint gives way under its share of the weight. It is 0 for rigid servos.
+        quickness: That joint's speed without a load. Both are shares of the reference robot's at this size, up to 1.
+        feet: Their number.
+        has_head: Whether head commands address any joint.
+    """
+
+    compliance: float
+    quickness: float
+    feet: int
+    has_head: bool
+
+    @classmethod
+    def of(cls, profile: RobotConfig, actuator: Any) -> Self:
+        """For a complete profile, and the `actuator` group of a config as plain data."""
+        robot, servos = Robot(profile), _Servos.parse({"actuator": actuator}).actuator
+        if _is_a_comparison(profile, servos):
+            servos = BacklashEncoderBamActuator.parse(profile.servos)
+        legs, voltage, feet = _on_legs(robot, servos), profile.battery.voltage, len(robot.foot_sites)
+        [usual] = BacklashEncoderBamActuator.parse(REFERENCE["servos"]).declare(["any"])
+        usual_stiffness = robot.scaled(stiffness(usual, REFERENCE["voltage"]), "Nm/rad") * 2 / max(feet, 2)
+        usual_speed = robot.scaled(free_speed(usual, REFERENCE["voltage"]), "rad/s")
+        known = [value for joint in legs if (value := stiffness(joint, voltage))]
+        compliance = usual_stiffness / median(known) if known else 1.0
+        quickness = median(free_speed(joint, voltage) for joint in legs) / usual_speed if legs else 1.0
+        return cls(_share(compliance), _share(quickness), feet, len(robot.head_slots) > 0)
+
+
+def stiffness(joint: JointActuator, voltage: float) -> float:
+    """The effort for each radian of a small error, at rest [N m/rad]; 0 for a drive that states no gain."""
+    drive = joint.drive.built()
+    if isinstance(drive, VoltageDrive):
+        return drive.gain * voltage * drive.kt / drive.resistance
+    if isinstance(drive, CurrentDrive):
+        return drive.gain * drive.kt
+    return drive.kp if isinstance(drive, PdDrive) else 0.0
+
+
+def free_speed(joint: JointActuator, voltage: float) -> float:
+    """The most that the motor's back-EMF, its firmware and its clamps allow [rad/s]."""
+    drive = joint.drive.built()
+    limits = [clamp.velocity_limit for clamp in joint.clamps if isinstance(clamp, DcMotorClamp)]
+    if isinstance(drive, VoltageDrive):
+        limits += [voltage * drive.max_pwm / drive.kt, drive.max_slew]
+    elif isinstance(drive, CurrentDrive):
+        limits.append(voltage / drive.kt)
+    return min(limits, default=math.inf)
+
+
+def _share(ratio: float) -> float:
+    return 1.0 if ratio >= ALIKE else round(ratio, 2)
+
+
+def _is_a_comparison(profile: RobotConfig, servos: ActuatorConfig) -> bool:
+    """Other laws are tried on the reference robot to be compared with its servos, so under the same recipe."""
+    is_reference = profile.scale == Scale(length=1, mass=1) and profile.servos == REFERENCE["servos"]
+    return is_reference and not isinstance(servos, FrictionDRBamActuator)
+
+
+def _on_legs(robot: Robot, servos: ActuatorConfig) -> list[JointActuator]:
+    legs = {body for foot in robot.foot_bodies for body in ancestors(robot.model, foot)}
+    bodies = robot.model.jnt_bodyid[robot.joint_ids(robot.joints)]
+    return [joint for joint, body in zip(servos.declare(robot.joints), bodies, strict=True) if body in legs]

@@ -1,0 +1,90 @@
+"""The default recipe follows a robot's servos and parts."""
+
+from importlib import resources
+
+import numpy as np
+import pytest
+from generated_robots import biped, humanoid, mjcf, quadruped
+from scaled_duck import write_profile
+
+from sim2real import compose
+from sim2real.experiments.build import stiffness
+from sim2real.physics import Randomization, Simulation
+
+ACTUATORS = [file.name.removesuffix(".yaml") for file in (resources.files("sim2real.configs") / "actuator").iterdir()]
+
+
+def followed(config):
+    rewards = config.task.rewards
+    weights = {name: rewards[name].weight for name in ("action_rate", "yaw_tracking", "swing_height", "head_tracking")}
+    return {
+        "scale": config.task.action_scale,
+        "clip": config.task.action_clip,
+        "std": config.algorithm.init_std,
+    } | weights
+
+
+MICRODUCK = {"scale": 1.0, "clip": 3.0, "std": 0.75, "action_rate": -0.3, "yaw_tracking": 1.5, "swing_height": 2.0}
+MICRODUCK["head_tracking"] = 1.0
+
+
+@pytest.mark.parametrize("actuator", sorted({*ACTUATORS} - {"composed", "neural"}))  # Those two need a drive.
+def test_the_microduck_keeps_its_recipe_under_every_actuator(actuator):
+    assert followed(compose([f"actuator={actuator}"])) == MICRODUCK
+
+
+def test_a_dynamically_similar_robot_keeps_it_too(tmp_path):
+    write_profile(tmp_path)
+    assert followed(compose(["robot=big_duck"], config_dir=tmp_path)) == MICRODUCK
+
+
+def test_the_action_scale_follows_the_stiffness_of_the_legs_alone():
+    def scale(*overrides):
+        return compose(list(overrides)).task.action_scale
+
+    assert scale("actuator.kp=800") == scale("robot.servos.kp=800") == pytest.approx(0.2 + 0.8 / 4)
+    assert scale("actuator.kp=50") == 1.0
+    stiff = (
+        "neck_pitch",
+        "head_pitch",
+        "head_yaw",
+        "head_roll",
+        "left_knee",
+        "right_knee",
+        "left_ankle",
+        "right_ankle",
+    )
+    assert scale(*(f"+actuator.joints.{joint}.kp=800" for joint in stiff)) == 1.0  # most joints, but not of the legs
+
+
+def test_slow_servos_are_asked_for_less_but_never_for_less_than_the_scorecard_asks():
+    servos = ("xl330", "xl320", "erob80_100")
+    tops = [compose([f"actuator.params={servo}"]).task.commands.vx_range[1] for servo in servos]
+    assert 0.55 == tops[0] > tops[1] > tops[2] >= 0.4
+
+
+def test_a_quadruped_needs_no_experiment():
+    config = compose(["robot=quadruped"])
+    assert config == compose(["experiment=quadruped"])
+    assert config.task.action_scale == pytest.approx(0.3, abs=0.03)
+    assert followed(config)["yaw_tracking"] > MICRODUCK["yaw_tracking"] and followed(config)["head_tracking"] == 0
+
+
+@pytest.mark.parametrize("overrides", [["actuator.params=mx64"], ["actuator.params=erob80_50"], ["actuator=pd"]])
+def test_stiffness_is_what_the_simulated_servo_gives(overrides):
+    config = compose([*overrides, "randomization=none"])
+    robot, error = config.checked_robot(), 1e-3
+    sim = Simulation(robot, config.actuator, Randomization(), 1)
+    sim.actuators.signals.command.write(slice(None), sim.sensors.joint_pos.numpy()[0] + error)
+    without_motion = sim.batch.program(sim.actuators.stages)
+    for _ in range(20):
+        without_motion()
+    joint = config.actuator.declare(robot.joints)[0]
+    np.testing.assert_allclose(sim.actuators.signals.effort.numpy() / error, stiffness(joint, 7.4), rtol=0.01)
+
+
+@pytest.mark.parametrize(("links", "mass", "feet"), [(humanoid, 1, 2), (biped, 4, 2), (quadruped, 12, 4)])
+def test_the_generated_robots_are_as_stated(tmp_path, links, mass, feet):
+    (file := tmp_path / "robot.xml").write_text(mjcf(links()))
+    robot = compose([f"robot.path={file}", "robot.servos.params=mx106"]).checked_robot()
+    assert (robot.mass, len(robot.foot_sites)) == (pytest.approx(mass), feet)
