@@ -25,6 +25,7 @@ class Task(ABC):
     Attributes:
         Config: Its settings, from which its role, command blocks and scenery follow.
         scorecard: A static method `(bench, policy, brief)` that judges an exported policy; see `evaluate`.
+        diagnose: An optional static method that yields why a run failed and what to try, given its `Outcome`.
         probe: Its trials for `stress`, as a `Probe` or as `Trials`.
         commands: The command blocks of the observation, each (num_envs, size). A block left out is zero.
         command_limits: For each of those, the (low, high) that training covers. The policy clips its input to them.
@@ -33,6 +34,7 @@ class Task(ABC):
 
     Config: ClassVar[type[TaskConfig]]
     scorecard: ClassVar[Any] = None
+    diagnose: ClassVar[Any] = None
     probe: ClassVar[Any] = None
 
     def __init__(self, env: Environment, config: Any) -> None:

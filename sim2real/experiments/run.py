@@ -64,8 +64,12 @@ class Run:
         return bool(self.scorecard["passed"])
 
     def summary(self) -> str:
-        """The scorecard as text, and where the report and the policy are."""
-        return f"{format_scorecard(self.scorecard)}\nReport: {self.report}\nPolicy: {self._folder.policy}"
+        """The scorecard as text, why it failed and what to try if it did, and where the report and the policy are."""
+        from sim2real.report.advice import advice
+
+        causes = [f"- {cause}" for cause in advice(self._folder, self._values, self.scorecard, self.metrics)]
+        places = [f"Report: {self.report}", f"Policy: {self._folder.policy}"]
+        return "\n".join([format_scorecard(self.scorecard), *causes, *places])
 
     @cached_property
     def metrics(self) -> list[dict[str, float]]:

@@ -8,6 +8,7 @@ from sim2real.evaluate import Bench, Trace
 from sim2real.evaluate.probe import Probe, probe_for
 from sim2real.evaluate.scorecard import SCORECARD_SEED
 from sim2real.files import read_text
+from sim2real.report.advice import advice
 from sim2real.report.page import COLORS, Page, panels
 from sim2real.report.results import Card, Result
 from sim2real.report.robustness import add_stress
@@ -28,6 +29,10 @@ def write_run_report(run: RunFolder) -> None:
     result = Result.read(run.path, run.path.resolve().name)
     page = Page(result.name)
     if result.card:
+        if causes := advice(run, result.config, result.card.model_dump(), result.metrics):
+            page.heading("Why it failed, and what to try")
+        for cause in causes:
+            page.text(cause)
         _add_scorecard(page, result.card)
     else:
         page.warning(f"This run failed: {result.error}" if result.error else "This run is not finished.")

@@ -14,6 +14,7 @@ from sim2real.settings import Share
 
 from ..common.stance import has_fallen
 from .commands import Commands
+from .diagnosis import diagnose_walk
 from .probe import WALKING
 from .scorecard import walking_scorecard
 
@@ -52,6 +53,7 @@ class VelocityTask(Task):
 
     Config: ClassVar[type[TaskConfig]] = VelocityConfig
     scorecard = staticmethod(walking_scorecard)
+    diagnose = staticmethod(diagnose_walk)
     probe = WALKING
 
     def __init__(self, env: Environment, config: VelocityConfig) -> None:

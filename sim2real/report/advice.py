@@ -1,0 +1,68 @@
+"""Why a run failed its scorecard, and what to try next."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sim2real.evaluate.diagnosis import Outcome
+from sim2real.registry import TASKS
+from sim2real.runs.folder import RunFolder
+
+MOST = 3  # causes from the task's own diagnosis
+FAULTS = 20  # Fewer episodes that diverged do a run no harm.
+GAINING = 0.9  # The last evaluations still gain if their best cost is under this share of the earlier ones'.
+
+
+def advice(
+    run: RunFolder, config: Mapping[str, Any], card: Mapping[str, Any], metrics: Sequence[Mapping[str, float]]
+) -> list[str]:
+    """A few sentences on each cause, the likeliest first. A run that passed gets none."""
+    if card["passed"]:
+        return []
+    outcome = Outcome(config, card, metrics)
+    task = str(outcome.setting("task.name"))
+    diagnose = getattr(TASKS.get(task), "diagnose", None)  # A report is also written without the task's plugin.
+    own = list(diagnose(outcome))[:MOST] if diagnose else []
+    return [*_physics(outcome), *_more_steps(outcome, run), *(own or [_missed(outcome)])]
+
+
+def _physics(outcome: Outcome) -> list[str]:
+    found = []
+    if (faults := outcome.latest("health/faults")) >= FAULTS:
+        finer = outcome.trying({"robot.physics_hz": 2 / outcome.robot.physics_dt})
+        found.append(f"The simulation diverged in {faults:.0f} episodes: its step may be too long for it.{finer}")
+    if outcome.curve("eval/passed").any():
+        cause = "A checkpoint passed during training, and then missed the scorecard in MuJoCo."
+        if (touching := outcome.figure("self_contact_share")) > 0.02:
+            found.append(
+                f"{cause} There its parts touch each other {touching:.0%} of the time, which `aba` lets pass."
+                + outcome.trying(outcome.times({"task.rewards.crowding.weight": 3}))
+            )
+        else:
+            found.append(f"{cause} It is at the edge of a limit, and other trials tipped it over.")
+    return found
+
+
+def _more_steps(outcome: Outcome, run: RunFolder) -> list[str]:
+    costs, steps = outcome.curve("eval/cost"), int(outcome.latest("step"))
+    recent = max(1, len(costs) // 3)
+    if len(costs) < 3:
+        reason = f"It trained for only {steps:,} steps."
+    elif costs[-recent:].min() < GAINING * costs[:-recent].min():
+        fell = f"from {costs[:-recent].min():.3g} to {costs.min():.3g}"
+        reason = f"It was still improving: in the last third of the run its cost fell {fell}."
+    elif outcome.curve("eval/passed").any():
+        reason = "More steps usually widen the margin."
+    else:
+        return []
+    more = max(2 * steps, round(outcome.robot.scaled(30_000_000, "ticks")))
+    return [f"{reason} Go on with `sim2real train {shlex.quote(f'resume={run.path}')} max_steps={more}`."]
+
+
+def _missed(outcome: Outcome) -> str:
+    """For a task that has no diagnosis of its own, or none that fits."""
+    names = ", ".join(f"'{check['name']}'" for check in outcome.card["checks"] if not check["passed"])
+    seed = outcome.trying({"seed": (outcome.setting("seed") or 0) + 1})
+    return (
+        f"It missed {names}. `sim2real audit` shows whether the rewards favour doing nothing, and seeds differ.{seed}"
+    )

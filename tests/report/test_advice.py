@@ -1,0 +1,145 @@
+"""Which checkpoint a run keeps while none passes, and what it says when it fails."""
+
+import html
+import re
+import shlex
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from training_cases import SMALL, config
+
+import sim2real
+from sim2real.cli import main
+from sim2real.evaluate import Trace
+from sim2real.evaluate.scorecard import finite
+from sim2real.experiments.compose import lookup
+from sim2real.learn.standing import Standing
+from sim2real.report.advice import advice
+from sim2real.runs.folder import RunFolder
+from sim2real.tasks.velocity.scorecard import walking_scorecard
+
+TICKS = 500
+
+
+@cache
+def robot():
+    return config().checked_robot()
+
+
+def card(spoil):
+    """The scorecard of a perfect walker's trials, after `spoil(trace, twist)`."""
+
+    def run(policy, schedule, daemon, seconds):
+        twist = schedule(0.0)["twist"]
+        shape = (TICKS, len(twist))
+        airborne = ((np.arange(TICKS)[:, None, None] + np.array([0, 10])) % 20 < 7) & twist.any(axis=1)[:, None]
+        feet = np.zeros((*shape, 2, 3))
+        feet[..., 2] = airborne * 0.012
+        per_joint = ("joint_pos", "action", "duty", "current", "qpos", "qvel")
+        trace = Trace(
+            twist=np.zeros((*shape, 3)) + twist,
+            gravity_b=np.zeros((*shape, 3)) - (0, 0, 1),
+            height=np.full(shape, robot().home_qpos[2]),
+            foot_pos_w=feet,
+            site_pos_w=feet,
+            foot_vel_w=np.zeros_like(feet),
+            foot_contact=~airborne,
+            body_contact=np.zeros(shape, bool),
+            self_contacts=np.zeros(shape),
+            voltage=np.full(shape, 7.4),
+            **{name: np.zeros((*shape, 14)) for name in per_joint},
+        )
+        spoil(trace, twist)
+        return trace
+
+    bench = SimpleNamespace(run=run, robot=robot(), chains=lambda policy: ("raw", "daemon"))
+    result = walking_scorecard(bench, SimpleNamespace(training={}), True)
+    checks = [check.plain() for check in result["checks"]]
+    return finite(result | {"checks": checks, "passed": all(check["passed"] for check in checks)})
+
+
+def stands(trace, twist):
+    trace.twist[:], trace.foot_contact[:] = 0.0, True
+
+
+def stumbles(trace, twist):
+    """Half of the trials fall after 6 s."""
+    trace.twist[:] *= 0.6
+    trace.twist[300:, ::2], trace.body_contact[300:, ::2] = 0.0, True
+
+
+def topples_and_crawls(trace, twist):
+    trace.body_contact[25:] = True
+
+
+def drags(trace, twist):
+    trace.foot_pos_w[..., 0, 2] *= 0.25
+
+
+def marches_at_rest(trace, twist):
+    trace.foot_contact[::2, ~twist.any(axis=1), 0] = False
+
+
+def ignores_left_turns(trace, twist):
+    trace.twist[:, twist[:, 2] == 1, 2] = 0.1
+
+
+def runs_out_of_speed(trace, twist):
+    trace.twist[..., 0], trace.duty[::3] = trace.twist[..., 0].clip(max=0.25), 1.0
+
+
+def falls_when_fast(trace, twist):
+    trace.body_contact[-1, twist[:, 0] == 0.4] = True
+
+
+def veers(trace, twist):
+    trace.twist[..., 2] += 0.07
+
+
+def test_a_walker_that_stumbles_is_kept_over_one_that_stands_and_that_over_one_that_topples():
+    cards = {spoil: card(spoil) for spoil in (stands, stumbles, topples_and_crawls)}
+    assert cards[stands]["cost"] < cards[stumbles]["cost"]
+    standing, selection = Standing(), config().selection
+    order = (topples_and_crawls, stands, topples_and_crawls, stumbles, stands)
+    assert [standing.record(cards[spoil], selection) for spoil in order] == [True, True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause", "key"),
+    [
+        (stands, "stands still when asked to move", "algorithm.init_std"),
+        (topples_and_crawls, "fell in 110 trials, and never walked", "task.action_scale"),
+        (falls_when_fast, "fell in 10 trials, most often at 0.4 m/s forwards", "task.fall_penalty"),
+        (drags, "lifts only 3.0 mm", "task.rewards.swing_height.weight"),
+        (marches_at_rest, "only 50% of the time", "task.rewards.standing.weight"),
+        (ignores_left_turns, "Asked for 1 rad/s turning left, it reaches 0.1.", "task.commands.turn_share"),
+        (runs_out_of_speed, "reaches 0.25. Its servos are at full duty 33%", "task.commands.vx_range.1"),
+        (veers, "veers by up to 0.070 rad/s", "task.rewards.yaw_precision.weight"),
+    ],
+)
+def test_each_failure_is_named_with_overrides_that_act(tmp_path, spoil, cause, key):
+    before, metrics = config().plain(), [{"step": step, "eval/cost": 5.0} for step in range(6)]
+    [said] = advice(RunFolder(tmp_path), before, card(spoil), metrics)
+    overrides = shlex.split(re.findall("`(.*?)`", said)[-1])
+    after = config(*overrides).plain()
+    assert cause in said and key in said
+    for name, value in (override.split("=") for override in overrides):
+        assert lookup(before, name) != lookup(after, name) == float(value)
+
+
+def test_a_pass_gets_no_advice_and_a_run_that_still_gains_is_told_to_go_on(tmp_path):
+    run, metrics = RunFolder(tmp_path), [{"step": step, "eval/cost": 9.0 - step} for step in range(6)]
+    assert advice(run, config().plain(), card(lambda trace, twist: None), metrics) == []
+    assert "its cost fell from 6 to 4" in advice(run, config().plain(), card(veers), metrics)[0]
+
+
+def test_a_failed_run_says_why_in_the_terminal_and_its_report_and_resumes_as_printed(tmp_path, capsys):
+    folder = tmp_path / "my run"
+    assert main(["train", *SMALL, "max_steps=128", f"run_dir={folder}"]) == 0
+    causes = re.findall("^- (.*)", capsys.readouterr().out, re.MULTILINE)
+    assert len(causes) == 2 and "only 128 steps" in causes[0]
+    assert all(cause in html.unescape((folder / "report.html").read_text()) for cause in causes)
+    _, _, *overrides = shlex.split(re.findall("`(.*?)`", causes[0])[0])
+    assert sim2real.train(overrides, [lambda progress: True]).metrics[-1]["step"] == 256
