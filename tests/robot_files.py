@@ -124,3 +124,47 @@ def cad_export(folder, root_turn=(1, 0, 0, 0), root_shift=(0, 0, 0), heading=0.0
         </keyframe></mujoco>"""
     )
     return folder / "scene.xml"
+
+
+def humanoid_urdf(folder, root_rpy="0 0 0", extra="", knee="0 2.2", mass=1.0):
+    """A humanoid with arms as a ROS package has it: a massless root, mesh soles, visuals that are not there, and an
+    ankle whose two axes a massless link joins. `root_rpy` turns the whole robot in the file's world."""
+    parts = ['<link name="base_link"/>']
+
+    def add(name, parent, xyz, size=None, centre="0 0 0", kg=0.0, axis=None, limits="-1.5 1.5", rpy="0 0 0"):
+        content, origin = "", f'<origin xyz="{centre}"/>'
+        if size:
+            x, y, z = (mass * kg / 12 * float(side) ** 2 for side in size.split())
+            inertia = f'<inertia ixx="{y + z}" iyy="{x + z}" izz="{x + y}" ixy="0" ixz="0" iyz="0"/>'
+            sole = '<mesh filename="package://bot_description/meshes/sole.STL" scale="0.001 0.001 0.001"/>'
+            shape, looks = sole if "foot" in name else f'<box size="{size}"/>', f"package://bot/looks/{name}.dae"
+            content = f"""<inertial>{origin}<mass value="{mass * kg}"/>{inertia}</inertial>
+              <visual><geometry><mesh filename="{looks}"/></geometry><material name=""/></visual>
+              <collision>{origin}<geometry>{shape}</geometry></collision>"""
+        low, high = limits.split()
+        parts.append(
+            f"""<link name="{name}">{content}</link>
+            <joint name="{name}_joint" type="{"revolute" if axis else "fixed"}">
+              <parent link="{parent}"/><child link="{name}"/><origin xyz="{xyz}" rpy="{rpy}"/>
+              <axis xyz="{axis or "0 0 0"}"/><limit lower="{low}" upper="{high}" effort="1" velocity="5"/>
+            </joint>"""
+        )
+        return name
+
+    torso = add("torso", "base_link", "0 0 0", "0.06 0.09 0.1", "-0.004 0 0.04", 0.4, rpy=root_rpy)
+    add("imu_link", torso, "0 0 0.02", rpy="3.141592653589793 0 0")
+    add("head", torso, "0 0 0.1", "0.04 0.04 0.04", "0 0 0.02", 0.06, "0 0 1")
+    for side, y in (("l", 1), ("r", -1)):
+        arm = add(f"{side}_shoulder", torso, f"0 {0.06 * y} 0.08", "0.02 0.02 0.05", "0 0 -0.025", 0.03, "0 1 0")
+        add(f"{side}_elbow", arm, "0 0 -0.055", "0.02 0.02 0.05", "0.01 0 -0.025", 0.03, "0 1 0")
+        link = add(f"{side}_hip_roll", torso, f"0 {0.03 * y} -0.025", "0.025 0.025 0.025", kg=0.04, axis="1 0 0")
+        link = add(f"{side}_hip_pitch", link, "0 0 0", "0.02 0.02 0.08", "0 0 -0.02", 0.06, f"0 {y} 0")
+        link = add(f"{side}_knee", link, "0 0 -0.06", "0.02 0.02 0.05", "0 0 -0.025", 0.06, "0 1 0", knee)
+        link = add(f"{side}_ankle_pitch", link, "0 0 -0.06", axis="0 1 0")
+        add(f"{side}_foot", link, "0 0 0", "0.07 0.04 0.01", "0.005 0 -0.015", 0.05, "1 0 0")
+    for name in ("urdf", "meshes"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    write_box(folder / "meshes" / "sole.stl", np.array([35, 20, 5]))
+    body = "\n".join([*parts, extra, '<gazebo><sensor:camera/><plugin filename="libcontrol.so"/></gazebo>'])
+    (folder / "urdf" / "bot.urdf").write_text(f'<?xml version="1.0"?>\n<robot name="bot">\n{body}\n</robot>\n')
+    return folder / "urdf" / "bot.urdf"

@@ -16,4 +16,4 @@ init_std: ${by_stiffness:0.75,0.6} # in actions, so it shrinks with task.action_
 init_head_std: 0.2
 actor_hidden: [128, 128]
 critic_hidden: [128, 128]
-symmetric: true
+symmetric: auto # true if the robot's sides are close

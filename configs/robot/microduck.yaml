@@ -1,7 +1,7 @@
 # Pollen Robotics' Microduck. The rest is inferred from the model, so robot.path alone takes a variant.
 path: microduck/microduck.xml
 servos:
-  params: xl330/m6
+  params: auto # Its XL330s, for as long as the model is one that they suit.
 battery:
   voltage: 7.4
 delay_range: [0.015, 0.03]

@@ -132,5 +132,13 @@ class ComposedActuator(ActuatorConfig):
                 part.check()
         return [JointActuator(**values, firmware_kp=values["drive"].firmware_kp) for values in settings.values()]
 
+    def summary(self) -> str:
+        entries: list[Any] = [self, *self.joints.values()]
+        drives = [entry.drive for entry in entries if entry.drive]
+        names = [
+            f"{d.params.servo or d.params.actuator}" if isinstance(d, BamDrive) else type(d).__name__ for d in drives
+        ]
+        return f"composed of {', '.join(dict.fromkeys(names))}"
+
     def implicit_mode(self) -> Implicit | None:
         return self.implicit

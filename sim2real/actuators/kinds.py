@@ -1,7 +1,8 @@
 """The ready-made actuators that `actuator.kind` names. Each says which parts every joint gets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -14,7 +15,7 @@ from sim2real.actuators.fits import ServoFit
 from sim2real.actuators.friction import Friction
 from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.law import Clamp, Drive
-from sim2real.errors import unknown
+from sim2real.errors import InputError, unknown
 from sim2real.registry import ACTUATORS
 from sim2real.settings import NonNegative, Positive, Settings
 
@@ -30,6 +31,8 @@ class JointActuator:
     firmware_kp: float | None = None  # the servo's gain setting, if it has one
     delay_steps: int = 0  # physics steps, on top of the environment's delay
     delay_s: float = 0.0  # likewise [s]
+    # The most that it gives at rest on a voltage [N m], if that is known without simulating it.
+    stall: Callable[[float], float] | None = field(default=None, compare=False)
 
 
 class ActuatorConfig(Settings):
@@ -42,6 +45,10 @@ class ActuatorConfig(Settings):
 
     def declare(self, joints: Sequence[str]) -> list[JointActuator]:
         raise NotImplementedError
+
+    def summary(self) -> str:
+        """What the servos are, in a few words."""
+        return self.kind
 
     def implicit_mode(self) -> Implicit | None:
         """The solver's options if efforts are to be found implicitly."""
@@ -103,10 +110,22 @@ class FrictionDRBamActuator(ActuatorConfig):
             for joint in matching(pattern, joints):
                 settings[joint] |= {key: value for key, value in servo if value is not None}
         fits = [(values.pop("params"), values) for values in settings.values()]
-        return [
-            JointActuator(fit.drive(**firmware), (), fit.friction(), fit.armature, firmware["kp"] or fit.usual_kp)
-            for fit, firmware in fits
-        ]
+        return [_bam_servo(fit, firmware) for fit, firmware in fits]
+
+    def summary(self) -> str:
+        def named(servo: Any) -> str:
+            fit = servo.params or self.params
+            return f"{fit.servo or fit.actuator}/{fit.model} at kp {servo.kp or self.kp or fit.usual_kp:g}"
+
+        others = dict.fromkeys(named(servo) for servo in self.joints.values() if named(servo) != named(self))
+        return named(self) + (f" (on some joints {', '.join(others)})" if others else "")
+
+
+def _bam_servo(fit: ServoFit, firmware: dict[str, Any]) -> JointActuator:
+    stall = fit.model_copy(update={key: value for key, value in firmware.items() if value}).stall_torque
+    return JointActuator(
+        fit.drive(**firmware), (), fit.friction(), fit.armature, firmware["kp"] or fit.usual_kp, stall=stall
+    )
 
 
 @ACTUATORS.register
@@ -138,4 +157,57 @@ class PdActuator(ActuatorConfig):
     def declare(self, joints: Sequence[str]) -> list[JointActuator]:
         drive, clamp = PdDrive(kp=self.kp, kd=self.kd), MaxEffortClamp(max_effort=self.max_effort)
         friction = Friction(friction_base=self.frictionloss, friction_viscous=self.damping)
-        return [JointActuator(drive, (clamp,), friction, self.armature)] * len(joints)
+        return [JointActuator(drive, (clamp,), friction, self.armature, stall=lambda _: self.max_effort)] * len(joints)
+
+    def summary(self) -> str:
+        return f"a PD of {self.kp:g} N m/rad, up to {self.max_effort:g} N m"
+
+
+class PositionActuator(Settings):
+    """An MJCF's position actuator and its joint, as figures at the joint."""
+
+    kp: Positive  # [N m/rad]
+    kd: NonNegative  # [N m s/rad]
+    max_effort: NonNegative | None  # [N m]
+    frictionloss: NonNegative  # [N m]
+    damping: NonNegative  # [N m s/rad]
+    armature: NonNegative  # [kg m^2]
+
+
+@ACTUATORS.register
+class ModelActuator(ActuatorConfig):
+    """The position actuators of the robot's own MJCF. `params: model` in place of a servo fit gives this.
+
+    Such gains are usually meant for an implicit integrator, and ours is explicit. So each joint gains the armature by
+    which the two differ: its damping times the step, and what more its stiffness needs to be stable.
+    """
+
+    kind: str = "ModelActuator"
+    figures: dict[str, PositionActuator]  # by joint
+    dt: Positive  # the physics step [s]
+    kp: Positive | None = None  # in place of the file's, on every joint [N m/rad]
+
+    inert: ClassVar[dict[str, str]] = dict.fromkeys(
+        PdActuator.inert, "The model's own actuators have no motor and no backlash. Name a servo in robot.servos.params"
+    )
+
+    def declare(self, joints: Sequence[str]) -> list[JointActuator]:
+        if bare := [joint for joint in joints if joint not in self.figures]:
+            raise InputError(
+                f"The model has no <position> actuator on {', '.join(bare)}. Add one, list the joint in robot.passive, "
+                "or name a servo in robot.servos.params."
+            )
+        return [self._joint(self.figures[joint]) for joint in joints]
+
+    def _joint(self, own: PositionActuator) -> JointActuator:
+        kp, limit = self.kp or own.kp, own.max_effort
+        armature = max(own.armature, kp * self.dt**2) + (own.damping + own.kd) * self.dt
+        clamps = () if limit is None else (MaxEffortClamp(max_effort=limit),)
+        friction = Friction(friction_base=own.frictionloss, friction_viscous=own.damping)
+        most = kp * math.pi if limit is None else min(limit, kp * math.pi)
+        return JointActuator(PdDrive(kp=kp, kd=own.kd), clamps, friction, armature, stall=lambda _: most)
+
+    def summary(self) -> str:
+        gains = sorted({self.kp or own.kp for own in self.figures.values()})
+        span = " to ".join(dict.fromkeys(f"{gain:.3g}" for gain in gains[:1] + gains[-1:]))
+        return f"the model's own position actuators, at {span} N m/rad"

@@ -7,8 +7,9 @@ On CUDA, programs run on torch's default stream, in order with the tensor operat
 `Field.numpy` and `Field.read` wait for the GPU.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from importlib import import_module
@@ -182,15 +183,26 @@ class Batch:
         self._slices = list(pairwise(lines * k // self.threads * CACHE_LINE for k in range(self.threads + 1)))
         self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), thread_name_prefix="physics")
         self.fields: dict[str, Field] = {}
+        self._prefix = ""
         self.ids = Field(self, np.array(-1, np.int32))  # Each environment's own index; -1 in the padding.
         self.ids.write(slice(None), np.arange(num_envs))
 
     def field(self, name: str, initial: npt.ArrayLike = 0.0, dtype: npt.DTypeLike = np.float32) -> Field:
         """Allocate a field that starts at `initial` in every environment. Checkpoints store it under `name`."""
+        name = self._prefix + name
         if name in self.fields:
             raise ValueError(f"The batch already has a field named '{name}'.")
         self.fields[name] = Field(self, np.asarray(initial, dtype))
         return self.fields[name]
+
+    @contextmanager
+    def scope(self, prefix: str) -> Iterator[None]:
+        """Fields that are allocated in here have `prefix` before their names, so a part can be built twice."""
+        outer, self._prefix = self._prefix, self._prefix + prefix
+        try:
+            yield
+        finally:
+            self._prefix = outer
 
     def shared(self, values: Any, dtype: Any) -> wp.array:
         """Put values that all environments share on the device."""

@@ -119,6 +119,9 @@ class TaskConfig(Settings):
                 if term is not None:
                     check_settings(function, term.settings, f"{group}.{name}")
 
+    def check_model(self, robot: Robot) -> None:
+        """Refuse a model that lacks what the task needs, both to train and to judge a policy of another robot."""
+
     def check_fits(self, robot: Robot) -> None:
         """Refuse settings that do not suit `robot`."""
         layout = self.interface(robot).layout

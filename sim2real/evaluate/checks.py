@@ -10,70 +10,108 @@ import warp as wp
 
 from sim2real.actuators import ActuatorConfig
 from sim2real.compute.devices import start_warp
+from sim2real.env import TaskConfig
 from sim2real.errors import InputError
-from sim2real.physics import PhysicsConfig, Randomization, Simulation
+from sim2real.evaluate.strength import check_servos
+from sim2real.messages import say
+from sim2real.physics import PhysicsConfig, Randomization
 from sim2real.physics.config import ENGINES
 from sim2real.physics.engines.aba import unsupported_features
 from sim2real.physics.simulation import check_setup
-from sim2real.robot import Robot, checks
-from sim2real.robot.checks import Finding
+from sim2real.robot import Robot, RobotConfig, checks
+from sim2real.robot.findings import Finding
 from sim2real.robot.geometry import posed
-from sim2real.robot.sides import check_sides
-from sim2real.robot.statics import holding_efforts
+from sim2real.robot.options import check_options
+from sim2real.robot.sides import asymmetry, check_sides
 
 REPORT_VERSION = 1
-STRAINED = 0.5  # of the stall effort, just to stand: a walker shifts all its weight to half of its legs
-TIPPING = 0.001  # [m]
-STALL_SECONDS = 1.5  # long enough for the command to arrive and the firmware's target to slew
+Groups = dict[str, tuple[Iterable[Finding], str]]  # by check: its findings, and what to say if it has none
 
 
-def vet(robot: Robot, actuator: ActuatorConfig, conditions: Randomization, symmetric: bool = True) -> dict[str, Any]:
-    """What was inferred and what was found, as plain data. `symmetric` says whether training will need a mirror map."""
-    check_setup(robot, actuator, conditions)
-    engines = {name: _refusal(name, robot) for name in ENGINES}
-    groups: dict[str, tuple[Iterable[Finding], str]] = {
+def _groups(robot: Robot, actuator: ActuatorConfig, conditions: Randomization, task: TaskConfig | None) -> Groups:
+    """The checks that can find a problem, with causes before their consequences. None runs until it is read."""
+    return {
+        "physics": (check_options(robot), "Gravity, contacts and friction are in force."),
         "mass": (checks.check_mass(robot), ""),
         "inertias": (checks.check_inertias(robot), "Each suits the robot's size."),
         "limits": (checks.check_limits(robot), "Every servo has room to move both ways from home."),
-        "left-right": ([*check_sides(robot), *_check_mirror(robot, symmetric)], "Zeros, limits and masses match."),
         "overlap": (checks.check_overlap(robot), "No two parts overlap at home."),
         "stance": (checks.check_stance(robot), "At home every foot is on the floor, and nothing else is."),
-        "servos": (_check_servos(robot, actuator, conditions), ""),
-        "engines": (_check_engines(robot, engines), ""),
+        "servos": (check_servos(robot, actuator, conditions), ""),
+        "task": (_check_task(robot, task), ""),
     }
+
+
+def vet(
+    robot: Robot,
+    actuator: ActuatorConfig,
+    conditions: Randomization,
+    symmetric: bool = True,
+    task: TaskConfig | None = None,
+    no_servos: str | None = None,
+) -> dict[str, Any]:
+    """What was inferred and what was found, as plain data.
+
+    Args:
+        symmetric: Whether training will use mirror-symmetric networks.
+        no_servos: Why the robot's servos are not known, if so. `actuator` is then not judged.
+    """
+    check_setup(robot, actuator, conditions)
+    engines = {name: _refusal(name, robot) for name in ENGINES}
+    groups: Groups = {"loading": (robot.notes, ""), **_groups(robot, actuator, conditions, task)}
+    groups["left-right"] = ([*check_sides(robot), *_check_mirror(robot, symmetric)], "Zeros, limits and masses match.")
+    groups["engines"] = (_check_engines(robot, engines), "")
+    if no_servos:
+        groups["servos"] = ([Finding("problem", no_servos)], "")
     findings = [
         {"check": name, **asdict(finding)}
         for name, (found, fine) in groups.items()
         for finding in list(found) or [Finding("ok", fine)]
+        if finding.message
     ]
     return {
         "format_version": REPORT_VERSION,
         "passed": all(finding["level"] != "problem" for finding in findings),
-        "robot": _describe(robot),
+        "robot": _describe(robot) | {"servos": None if no_servos else actuator.summary(), "symmetric": symmetric},
         "engines": {name: refusal is None for name, refusal in engines.items()},
         "findings": findings,
     }
 
 
-def model_warning(robot: Robot) -> str | None:
-    """One line for those who train without vetting first, if the model itself has a problem."""
-    tests = (checks.check_mass, checks.check_inertias, checks.check_limits, check_sides, checks.check_overlap)
-    problems = [finding.message for test in tests for finding in test(robot) if finding.level == "problem"]
-    more = f" `sim2real check` lists {len(problems) - 1} more." if len(problems) > 1 else ""
-    return f"{problems[0]}{more}" if problems else None
+def refuse_problems(robot: Robot, actuator: ActuatorConfig, conditions: Randomization, task: TaskConfig) -> None:
+    """Raise the first problem that `vet` would list."""
+    for found, _ in _groups(robot, actuator, conditions, task).values():
+        for finding in found:
+            if finding.level == "problem":
+                raise InputError(f"{robot.config.portable_path()}: {finding.message} `sim2real check` shows more.")
 
 
-def describe(robot: Robot) -> str:
+def say_servos(profile: RobotConfig, actuator: ActuatorConfig) -> None:
+    """Every command that simulates a robot names its servos, once its input is known to be good."""
+    say(f"Servos: {actuator.summary()}, on a battery of {profile.battery.voltage:g} V.")
+
+
+def describe(robot: Robot, actuator: ActuatorConfig) -> str:
     """The robot that a command runs on, in one line."""
     profile = robot.config
     daemon = f"the {profile.daemon} daemon" if robot.daemon else "no onboard daemon"
     size = f"{robot.mass:.3g} kg, legs of {robot.leg_length:.3g} m"
-    return f"{profile.portable_path()}, {size}, {profile.battery.voltage:g} V, {profile.control_hz:g} Hz, {daemon}"
+    servos = f"{len(robot.servos)} servos{f' ({len(robot.held)} held)' if robot.held else ''}: {actuator.summary()}"
+    rates = f"{profile.battery.voltage:g} V, {profile.control_hz:g} Hz"
+    return f"{profile.portable_path()}, {size}, {servos}, {rates}, {daemon}"
+
+
+def describe_networks(robot: Robot, symmetric: bool) -> str:
+    """Whether training uses mirror-symmetric networks, and why not."""
+    if symmetric:
+        return "mirror-symmetric"
+    return f"plain, because {reason}" if (reason := asymmetry(robot)) else "plain, as configured"
 
 
 def _describe(robot: Robot) -> dict[str, Any]:
     model, mirror = robot.model, robot.mirror
-    driven = {*robot.dof_index, *robot.play_dof_index, 0}
+    others = model.jnt_dofadr[robot.joint_ids([*robot.held, *robot.gears])]
+    driven = {*robot.dof_index, *robot.play_dof_index, *others, 0}
     signs = ["-" if sign < 0 else "" for sign in mirror.sign] if mirror else []
     return {
         "path": robot.config.portable_path(),
@@ -88,6 +126,9 @@ def _describe(robot: Robot) -> dict[str, Any]:
         "trunk_height_m": float(robot.home_qpos[2]),
         "joints": list(robot.joints),
         "passive_joints": [model.joint(j).name for j, dof in enumerate(model.jnt_dofadr) if dof not in driven],
+        "held_joints": robot.held,
+        "geared_joints": {name: gear.leader for name, gear in robot.gears.items()},
+        "welded_joints": robot.welded,
         "home": dict(zip(robot.joints, robot.home.tolist(), strict=True)),
         "home_source": robot.home_source,
         "feet": list(robot.config.feet),
@@ -109,46 +150,26 @@ def _imu_axes(robot: Robot) -> list[str] | None:
     return ["-+"[int(row[k] > 0)] + "xyz"[k] for row, k in zip(rows, np.abs(rows).argmax(axis=1), strict=True)]
 
 
-def _check_mirror(robot: Robot, needed: bool) -> Iterator[Finding]:
-    if robot.mirror is None or robot.foot_mirror is None:
-        message = "The sides do not mirror each other at home."
-        remedy = " Mend them, give robot.mirror, or train with algorithm.symmetric=false."
-        yield Finding("problem", message + remedy) if needed else Finding("warning", message)
-
-
-def stall_efforts(robot: Robot, actuator: ActuatorConfig, voltage: float) -> np.ndarray:
-    """What each servo gives when its joint is held at home and it is told to go far [N m or N]."""
-    conditions = Randomization(vin_range=(voltage, voltage), vin_min=voltage)
-    sim = Simulation(robot, actuator, conditions, 1, PhysicsConfig(engine="mujoco", threads=1))
-    sim.actuators.signals.command.write(slice(None), robot.home + np.pi)
-    without_motion = sim.batch.program(sim.actuators.stages)
-    for _ in range(round(STALL_SECONDS / robot.physics_dt)):
-        without_motion()
-    return np.abs(sim.actuators.signals.effort.numpy()[0], dtype=float)
-
-
-def _check_servos(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> Iterator[Finding]:
-    if len(robot.foot_sites) < 2:
-        yield Finding("warning", "Not judged, because the robot does not stand on feet.")
+def _check_mirror(robot: Robot, symmetric: bool) -> Iterator[Finding]:
+    if (reason := asymmetry(robot)) is None:
         return
-    needed, outside = holding_efforts(robot)
-    if outside > TIPPING:
-        message = f"At home the centre of mass is {1000 * outside:.1f} mm outside the soles, so the robot tips."
-        yield Finding("warning", f"{message} Lean it back over them in robot.home.")
-    voltage = conditions.on(robot.config.battery).bounds("vin")[0]
-    stall = stall_efforts(robot, actuator, voltage)
-    shares = np.abs(needed) / np.maximum(stall, 1e-12)
-    order = np.argsort(-shares)
-    for j in order[: max(1, (shares > STRAINED).sum())]:
-        message = (
-            f"To stand, '{robot.joints[j]}' needs {abs(needed[j]):.2f} N m: {shares[j]:.0%} of the {stall[j]:.2f} N m "
-            f"at which its servo stalls on {voltage:g} V."
-        )
-        if shares[j] > STRAINED:
-            remedy = "Straighten the home pose, or choose a stronger servo with actuator.params."
-            yield Finding("problem" if shares[j] > 1 else "warning", f"{message} {remedy}")
-        else:
-            yield Finding("ok", f"{message} The others need less.")
+    message = f"The sides differ: {reason}."
+    if not symmetric:
+        remedy = "If the real robot is symmetric, mend the model, robot.home or robot.forward"
+        yield Finding("warning", f"{message} It trains plain networks, which take longer. {remedy}.")
+    elif robot.mirror and robot.foot_mirror:
+        yield Finding("warning", f"{message} Symmetric networks may not suit it: leave algorithm.symmetric at auto.")
+    else:
+        yield Finding("problem", f"{message} Symmetric networks need a mirror: leave algorithm.symmetric at auto.")
+
+
+def _check_task(robot: Robot, task: TaskConfig | None) -> Iterator[Finding]:
+    try:
+        if task:
+            task.check_model(robot)
+            task.check_fits(robot)
+    except InputError as error:
+        yield Finding("problem", str(error))
 
 
 def _refusal(engine: str, robot: Robot) -> str | None:
@@ -179,9 +200,15 @@ def format_report(report: Mapping[str, Any]) -> str:
     robot = report["robot"]
     images = robot["mirror"] or {}
     mounting = "; forward, left and up are its " + ", ".join(robot["imu_axes"]) if robot["imu_axes"] else ", askew"
+    undriven = {
+        "held": [f"{name} at {position:.3g}" for name, position in robot["held_joints"].items()],
+        "geared": [f"{name} follows {leader}" for name, leader in robot["geared_joints"].items()]
+        + [f"{name} is fixed at home" for name in robot["welded_joints"]],
+    }
     width = max(len(name) for name in [*robot["joints"], "joint"])
     lines = [
-        f"{robot['path']}: {len(robot['joints'])} servos, {robot['mass_kg']:.3f} kg",
+        f"{robot['path']}: {len(robot['joints']) + len(robot['held_joints'])} servos, {robot['mass_kg']:.3f} kg",
+        f"  servos   {robot['servos'] or 'not known'}",
         f"  trunk    {robot['trunk']}, {robot['trunk_height_m']:.3f} m above the floor",
         f"  legs     {robot['leg_length_m']:.3f} m; tasks scale lengths by {robot['scale']['length']:g} and masses by "
         f"{robot['scale']['mass']:g}",
@@ -191,6 +218,7 @@ def format_report(report: Mapping[str, Any]) -> str:
         f"  feet     {', '.join(robot['feet']) or 'none'}",
         f"  head     {', '.join(robot['head_joints']) or 'none'}",
         f"  passive  {', '.join(robot['passive_joints']) or 'none'}",
+        *(f"  {label:<8} {', '.join(names)}" for label, names in undriven.items() if names),
         f"  IMU      {robot['imu'] + mounting if robot['imu'] else 'no site; readings are in the axes of the trunk'}",
         "",
         f"  {'joint':<{width}}     home  mirror",

@@ -13,7 +13,15 @@ from sim2real.errors import InputError
 from sim2real.evaluate.bench import Bench, EvalConfig
 from sim2real.evaluate.foreign import on_robot
 from sim2real.evaluate.stand import Lowerings
-from sim2real.evaluate.trained import check_model, check_plugins, model_note, trained_on, trained_robot
+from sim2real.evaluate.trained import (
+    check_model,
+    check_plugins,
+    knows_settings,
+    model_note,
+    task_settings,
+    trained_on,
+    trained_robot,
+)
 from sim2real.physics import Randomization
 from sim2real.registry import SCORECARDS
 from sim2real.robot import RobotConfig
@@ -114,6 +122,8 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
         raise InputError("randomization.daemon_share would do nothing: a scorecard runs both chains. Leave it at 0.")
     policy = on_robot(policy, bench.robot)
     task, warnings = str(policy.training.get("task")), _warnings(policy, bench.config)
+    if knows_settings(policy) and bench.config.robot.portable_path() != policy.training.get("robot", {}).get("path"):
+        task_settings(policy).check_model(bench.robot)
     bench.unsolved_steps, bench.lowerings = 0, Lowerings()
     result = _checked(SCORECARDS[task](bench, policy, brief), task)
     warnings += result.pop("warnings", [])

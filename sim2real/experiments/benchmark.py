@@ -15,6 +15,7 @@ from sim2real.compute.batch import available_cores
 from sim2real.compute.devices import check_device
 from sim2real.errors import InputError, unknown
 from sim2real.evaluate import EvalConfig
+from sim2real.evaluate.checks import say_servos
 from sim2real.experiments.compose import compose_training, lines, parse_overrides, search_path
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.config import ENGINES
@@ -80,6 +81,7 @@ class Benchmark:
         smallest = {engine: self._obstacle(engine, min(self._sizes)) for engine in self._engines}
         if (any if named else all)(smallest.values()):
             raise InputError(next(filter(None, smallest.values())))
+        say_servos(self._config.robot, self._config.actuator)
 
     def _named_engines(self) -> tuple[str, ...]:
         for engine in self._plan.engines:

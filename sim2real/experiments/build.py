@@ -86,5 +86,5 @@ def _is_a_comparison(profile: RobotConfig, servos: ActuatorConfig) -> bool:
 
 def _on_legs(robot: Robot, servos: ActuatorConfig) -> list[JointActuator]:
     legs = {body for foot in robot.foot_bodies for body in ancestors(robot.model, foot)}
-    bodies = robot.model.jnt_bodyid[robot.joint_ids(robot.joints)]
-    return [joint for joint, body in zip(servos.declare(robot.joints), bodies, strict=True) if body in legs]
+    bodies = robot.model.jnt_bodyid[robot.joint_ids(robot.servos)]
+    return [joint for joint, body in zip(servos.declare(robot.servos), bodies, strict=True) if body in legs]

@@ -112,17 +112,20 @@ def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[st
     """As plain data, with every figure brought to the size of its robot, or of `robot` in its place."""
     from sim2real.experiments.build import Build
     from sim2real.experiments.profile import completed
+    from sim2real.experiments.servos import named_servos
     from sim2real.physics import Randomization
 
     config = copy.deepcopy(config)
     OmegaConf.set_readonly(config, False)
     OmegaConf.set_struct(config, False)
     asked = robot or resolved(config.robot)
-    config.robot = _literal((profile := completed(asked)).plain())
+    named = named_servos(unresolved(config))
+    config.robot = _literal((profile := completed(asked, named)).plain())
     with explained():
         voltages = Randomization.parse({"vin_range": resolved(config.randomization.get("vin_range"))}, "randomization")
     if (battery := profile.battery.trained_at(voltages.vin_range)) != profile.battery:
-        config.robot = _literal((profile := completed({**asked, "battery": battery.plain()})).plain())
+        config.robot = _literal((profile := completed({**asked, "battery": battery.plain()}, named)).plain())
+    _follow_the_model(config, profile)
     actuator = _over_own_servos(resolved(config.actuator), profile.servos)
     settle_build(config, build := cache(partial(Build.of, profile, actuator)))
     if "task" in config:
@@ -136,6 +139,27 @@ def _over_own_servos(servos: Any, own: Mapping[str, Any]) -> Any:
     if isinstance(servos, dict) and "params" in servos and isinstance(joints := servos.get("joints"), dict):
         return servos | {"joints": {**(own.get("joints") or {}), **joints}}
     return servos
+
+
+def _follow_the_model(config: DictConfig, profile: Any) -> None:
+    """Settle what the groups leave to the robot's model: its own actuators, and whether networks are symmetric."""
+    from sim2real.experiments.servos import idle_ranges, own_actuator
+    from sim2real.robot import Robot
+    from sim2real.robot.config import AUTO, OWN_SERVOS
+    from sim2real.robot.sides import asymmetry
+
+    for key, asked in [(key, resolved(config.get(key))) for key in ("actuator", "real_actuator")]:
+        if isinstance(asked, dict) and asked.get("params") == OWN_SERVOS:
+            config[key] = _literal(own_actuator(Robot(profile), asked))
+            for name in idle_ranges(unresolved(config.randomization)) if key == "actuator" else ():
+                config.randomization[name] = None
+    if "algorithm" in config and str(config.algorithm.get("symmetric")).lower() == AUTO:
+        config.algorithm.symmetric = asymmetry(Robot(profile)) is None
+
+
+def unresolved(node: DictConfig) -> Any:
+    """As plain data, with its interpolations as they were written."""
+    return OmegaConf.to_container(node)
 
 
 def _literal(value: Any) -> Any:

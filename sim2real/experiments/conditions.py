@@ -12,8 +12,18 @@ from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.foreign import on_robot
 from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.evaluate.trained import check_model, model_note, trained_robot
-from sim2real.experiments.compose import assign, check_key, composed, parse_overrides, plain, resolved, search_path
+from sim2real.experiments.compose import (
+    assign,
+    check_key,
+    composed,
+    parse_overrides,
+    plain,
+    resolved,
+    search_path,
+    unresolved,
+)
 from sim2real.experiments.profile import completed, self_contained
+from sim2real.experiments.servos import named_servos
 from sim2real.messages import say
 from sim2real.registry import ACTUATORS
 from sim2real.robot import RobotConfig
@@ -45,7 +55,9 @@ def conditions_for(
 
     named = RobotConfig.parse(resolved(config.robot), "robot") if config and ("robot" in chosen or not ours) else None
     new_servos |= bool(named and named.servos != RobotConfig(path="").servos)
-    robot = _robot(policy, named, of_robot)
+    fits = [override.value() for override in parsed if override.key_or_group == "actuator.params"]
+    fits += [trained_robot(policy).servos["params"] if ours else config and named_servos(unresolved(config))]
+    robot = _robot(policy, named, of_robot, fits[0])
     groups = plain(OmegaConf.masked_copy(config, [*GROUPS, "real_actuator"]), robot.plain()) if config else {}
     values = standard_conditions(robot, policy.training, groups["actuator"] if new_servos else None)
     values |= {group: groups[group] for group in chosen.keys() - {"actuator", "robot"}}
@@ -78,7 +90,9 @@ def _apply(overrides: Sequence[Override], values: dict[str, Any]) -> None:
         assign(values, override.key_or_group, override.value())
 
 
-def _robot(policy: Policy | Recording, named: RobotConfig | None, overrides: Sequence[Override]) -> RobotConfig:
+def _robot(
+    policy: Policy | Recording, named: RobotConfig | None, overrides: Sequence[Override], fit: Any
+) -> RobotConfig:
     """The policy's own profile, or one that was `named`. One that gives no battery keeps the policy's."""
     trained = trained_robot(policy) if "robot" in policy.training else None
     robot = named or trained
@@ -95,7 +109,7 @@ def _robot(policy: Policy | Recording, named: RobotConfig | None, overrides: Seq
     check_model(robot)
     if isinstance(policy, Policy) and policy.foreign:
         robot = _with_home(robot, policy.foreign.home)
-    return self_contained(completed(robot.plain()))
+    return self_contained(completed(robot.plain(), fit))
 
 
 def _own_rate(policy: Policy | Recording) -> float | None:

@@ -11,7 +11,7 @@ from typing import Any
 from sim2real.deploy.bundle.manifest import write_manifest
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig, evaluate
-from sim2real.evaluate.checks import describe, model_warning
+from sim2real.evaluate.checks import describe, describe_networks
 from sim2real.evaluate.scorecard import SCORECARD_SEED, SELECTION_SEED, as_trained, standard_conditions
 from sim2real.evaluate.stress import STRESS_SEED, stress
 from sim2real.evaluate.trained import check_model, in_run, model_note
@@ -77,7 +77,7 @@ def plan_job(values: Mapping[str, Any], overrides: Sequence[str]) -> Job:
         )
     model = ModelFiles(config.robot.file())
     config = config.model_copy(update={"robot": config.robot.model_copy(update={"digest": model.digest})})
-    robot = config.checked_robot()
+    robot = config.checked_robot(vetted=not resume)
     _standard(config)
     if config.init_from and not run.checkpoint("last").exists():
         load_source(config.init_from, robot, config.task)
@@ -99,8 +99,9 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
     if SCORECARDS.plugin_of(config.task.name) and not job.resuming:  # Its mistakes show before anything is written.
         judge(export_policy(trainer.networks()))
     say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
-    say(f"Robot: {describe(job.robot)}.\nEngine: {engine} ({reason}).")
-    for warning in filter(None, (model_warning(job.robot), model_note(config.robot, config.robot))):
+    say(f"Robot: {describe(job.robot, config.actuator)}.\nEngine: {engine} ({reason}).")
+    say(f"Networks: {describe_networks(job.robot, config.algorithm.symmetric)}.")
+    if warning := model_note(config.robot, config.robot):
         say(f"Warning: {warning}")
 
     with run.writing():

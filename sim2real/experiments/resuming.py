@@ -9,6 +9,7 @@ from sim2real.experiments.compose import assign, composed, lookup, parse_overrid
 from sim2real.experiments.profile import typed
 from sim2real.learn.config import TrainConfig
 from sim2real.robot import RobotConfig
+from sim2real.robot.config import AUTO
 from sim2real.robot.copy import ModelFiles
 from sim2real.runs.folder import RunFolder
 
@@ -25,7 +26,9 @@ def resumed(run: RunFolder, overrides: Sequence[str]) -> TrainConfig:
         named, values = {"robot": resolved(config.robot)}, {"robot": profile}
         if "robot" in keys or ("experiment" in keys and named["robot"]["path"] == robot.path):
             kept = {key: profile[key] for key in ("scale", "daemon") if named["robot"][key] in (None, "auto")}
-            values["robot"] = named["robot"] | kept
+            if named["robot"]["servos"]["params"] == AUTO:
+                kept["servos"] = named["robot"]["servos"] | {"params": robot.servos["params"]}
+            values["robot"] = named["robot"] | kept | {"loader": robot.loader}
         for key in (key for key in keys if key.startswith("robot.")):
             assign(values, key, lookup(named, key))
         profile = values["robot"] | ({"kept_at": None} if "robot.path" in keys else {})

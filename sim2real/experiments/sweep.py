@@ -164,6 +164,8 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
         if is_search(master) and config.task.name not in PROBES:
             raise InputError(f"A search needs the robustness score. Register a probe for the task {config.task.name}.")
         servos.add(digest((config.real_actuator or config.actuator).plain()))
+    for summary in dict.fromkeys(job.config.actuator.summary() for job in jobs.values()):
+        say(f"Servos: {summary}.")
     if len(servos) > 1:
         say("Warning: the jobs are judged on different servos. For one set, add +actuator@real_actuator=bam_backlash.")
     return list(jobs.values())

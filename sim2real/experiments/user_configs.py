@@ -4,6 +4,7 @@ Hydra's own source cannot read UTF-16, and misses a `# @package` line that follo
 """
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -42,6 +43,8 @@ class UserConfigs(ConfigSource):
             raise InputError(f"{file} is not a valid config ({problem}). Mend it.") from None
         if not isinstance(config, DictConfig):
             raise InputError(f"{file} holds a list. Write it as lines of `key: value`.")
+        if Path(config_path).parts[0] == "robot":
+            _anchor(config, file.parent)
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
 
     def available(self) -> bool:
@@ -57,6 +60,14 @@ class UserConfigs(ConfigSource):
         patterns = {ObjectType.GROUP: "*/", ObjectType.CONFIG: "*.yaml"}
         wanted = [pattern for kind, pattern in patterns.items() if results_filter in (None, kind)]
         return sorted({file.stem for pattern in wanted for file in Path(self.path, config_path).glob(pattern)})
+
+
+def _anchor(profile: DictConfig, folder: Path) -> None:
+    """The files that a profile names are found from its own folder first, so that the two can move together."""
+    for node, key in ((profile, "path"), (profile, "bus"), (profile.get("servos"), "params")):
+        name = OmegaConf.to_container(node).get(key) if isinstance(node, DictConfig) else None  # type: ignore[union-attr]
+        if isinstance(name, str) and os.path.isfile(file := folder.resolve() / name.replace("\\${", "${")):  # noqa: PTH113
+            node[key] = os.path.normpath(file).replace("${", "\\${")
 
 
 class _UsersFirst(SearchPathPlugin):

@@ -4,6 +4,7 @@
 |---|---|
 | `task`, `task_settings` | The task's name, and its whole config. Version 1 did not keep the config |
 | `robot` | The robot's profile, with the digest of its model |
+| `held` | The joints that their servos held, with the positions, if there were any |
 | `actuator`, `real_actuator`, `algorithm`, `seed`, `num_envs`, `init_from`, `engine`, `steps`, `version` | As trained |
 | `difficulty`, `randomization` | How far the curriculum came, and the ranges that were drawn from there |
 | `plugins` | The files that its task, scorecard and observation terms came from, if any did |

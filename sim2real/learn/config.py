@@ -8,12 +8,14 @@ from sim2real.actuators.kinds import AnyActuator
 from sim2real.compute.devices import check_device
 from sim2real.env.config import AnyTask
 from sim2real.errors import InputError
+from sim2real.evaluate.checks import refuse_problems
 from sim2real.learn.logs import LoggerConfig
 from sim2real.learn.ppo.lstm import AnyAlgorithm, LstmConfig
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.physics.harness import AnyHarness
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
+from sim2real.robot.sides import asymmetry
 from sim2real.settings import Count, Settings, Share
 
 
@@ -58,17 +60,21 @@ class TrainConfig(Settings):
             raise ValueError("an LSTM cannot start from another policy. Use algorithm=ppo, or init_from=null")
         return self
 
-    def checked_robot(self) -> Robot:
-        """Load the robot and refuse whatever cannot run, before anything is compiled or written."""
+    def checked_robot(self, vetted: bool = False) -> Robot:
+        """Load the robot and refuse whatever cannot run; if `vetted`, also what `sim2real check` calls a problem."""
         check_device(self.device)
-        robot = Robot(self.robot, self.actuator.backlash).among(self.task.scenery())
+        robot = Robot(self.robot, self.actuator.backlash)
         check_setup(robot, self.actuator, self.randomization)
-        (self.real_actuator or self.actuator).declare(robot.joints)
+        if vetted:
+            refuse_problems(robot, self.actuator, self.randomization, self.task)
+        robot = robot.among(self.task.scenery())
+        (self.real_actuator or self.actuator).declare(robot.servos)
         self.task.check_fits(robot)
         self.physics.check_fits(robot.model, self.num_envs, self.device, self._learner_bytes(robot))
         if self.algorithm.symmetric and (robot.mirror is None or robot.foot_mirror is None):
             raise InputError(
-                f"The robot in {self.robot.path} is not left-right symmetric at home. Use algorithm.symmetric=false."
+                f"The robot in {self.robot.path} is not left-right symmetric: {asymmetry(robot)}. "
+                "Use algorithm.symmetric=false, or leave it at auto."
             )
         for block in self.task.command_blocks(robot) if self.algorithm.symmetric else ():
             if block.mirror is None:

@@ -97,6 +97,7 @@ class Trainer:
             "task_settings": config["task"],
             "plugins": in_use(plugins) | {"observations": in_use(observations)},
             "robot": profile.plain(),
+            **({"held": held} if (held := self.env.sim.robot.held) else {}),
             "difficulty": difficulty,
             "randomization": self.config.randomization.reached(difficulty).plain(),
             **{key: config[key] for key in ("actuator", "real_actuator", "algorithm", "seed", "num_envs")},

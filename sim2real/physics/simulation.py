@@ -30,6 +30,7 @@ from sim2real.physics.sensors.forces import ForceSensor
 from sim2real.physics.sensors.readings import Sensors, random_rotations
 from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
+from sim2real.robot.statics import sole_points
 from sim2real.robot.terrain import Terrain
 
 START_DROP = 0.005  # An episode starts up to this far above the home pose, on the reference robot [m].
@@ -38,17 +39,24 @@ Place = Callable[[np.ndarray], Start]  # from the usual poses
 
 
 def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> list[JointActuator]:
-    """Refuse what cannot be simulated as asked, without compiling anything. Return each joint's actuator."""
+    """Refuse what cannot be simulated as asked, without compiling anything.
+
+    Return the actuator of each of the robot's `joints`, and after them those of its `held` ones.
+    """
     if not robot.floating:
-        raise InputError(f"The robot in {robot.config.path} is fixed to the world. Give its trunk a <freejoint/>.")
+        root = "a floating joint" if robot.urdf else "a <freejoint/> and no other joint"
+        raise InputError(
+            f"The robot in {robot.config.path} has no two legs to stand on, so it stays fixed to the world. If it is "
+            f"to move about, give its trunk {root}."
+        )
     conditions.on(robot.config.battery).check_acts_on(actuator)
     if conditions.daemon_share and not robot.daemon:
         raise InputError(
             f"randomization.daemon_share would do nothing: the robot in {robot.config.path} has no onboard daemon. "
             "Set it to 0, or name one with robot.daemon."
         )
-    joints = actuator.declare(robot.joints)
-    for name, joint in zip(robot.joints, joints, strict=True):
+    joints = actuator.declare(robot.servos)
+    for name, joint in zip(robot.servos, joints, strict=True):
         joint.drive.built().at_step(robot.physics_dt)
         damping = joint.friction.friction_viscous * conditions.bounds("damping_scale")[1]
         if joint.armature * conditions.bounds("armature_scale")[0] <= damping * robot.physics_dt / 2:
@@ -91,7 +99,8 @@ class Simulation:
         self.engine_name = physics.check_fits(robot.model, num_envs, device)
         self.rng = np.random.default_rng(seed)
         self.model = model = with_sensors(robot.spec, robot.model, robot.base_body)
-        model.dof_armature[robot.dof_index] = [joint.armature for joint in joints]
+        servos = robot.joint_ids(robot.servos)
+        model.dof_armature[model.jnt_dofadr[servos]] = [joint.armature for joint in joints]
         self.batch = batch = Batch(num_envs, device, physics.lanes, physics.threads)
         self.arrays = Arrays(batch, model, held=harness is not None)
         self.harness = Harness(batch, harness, model, robot, self.arrays) if harness else None
@@ -106,9 +115,10 @@ class Simulation:
         wiring = np.stack([robot.qpos_index, robot.dof_index, robot.play_qpos_index, robot.play_dof_index], axis=1)
         delay = conditions.bounds("delay"), conditions.delay_jitter
         implicit = actuator.implicit_mode(), partial(inverse_inertia_stages, batch, model, self.arrays)
-        self.actuators = Actuators(
-            batch, joints, wiring, self.arrays, self.parameters, robot.physics_dt, conditions.vin_min, *delay, *implicit
-        )
+        common = robot.physics_dt, conditions.vin_min, *delay, *implicit
+        driven = len(robot.joints)
+        self.actuators = Actuators(batch, joints[:driven], wiring, self.arrays, self.parameters, *common)
+        self._holders = self._hold(joints[driven:], servos[driven:], common) if robot.held else None
         self.engine = physics.build(self.engine_name, batch, model, self.arrays)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
 
@@ -125,14 +135,25 @@ class Simulation:
         self._soles = np.flatnonzero(
             np.isin(model.body_weldid[model.geom_bodyid], model.body_weldid[robot.foot_bodies])
         )
+        self._sole_points = sole_points(robot, self.terrain.cell / 2) if self.terrain else np.zeros((0, 3))
         self._next_push = np.zeros(num_envs)  # [s]
         self.reset(np.arange(num_envs))
+
+    def _hold(self, joints: Sequence[JointActuator], ids: np.ndarray, common: tuple[Any, ...]) -> Actuators:
+        """Servos whose target is always home. They take each episode's draws, but have no play and no encoder bias."""
+        no_play = np.full(len(ids), -1)
+        wiring = np.stack([self.model.jnt_qposadr[ids], self.model.jnt_dofadr[ids], no_play, no_play], axis=1)
+        with self.batch.scope("held/"):
+            parameters = self.parameters | {"encoder_bias": self.batch.field("encoder_bias", np.zeros(len(ids)))}
+            holders = Actuators(self.batch, joints, wiring, self.arrays, parameters, *common)
+        holders.signals.command.write(slice(None), np.array(list(self.robot.held.values())))
+        return holders
 
     def _physics_step(self, report: bool) -> list[Stage]:
         engine = self.engine.step(report)
         if self.harness:
             engine = [self.harness.before, *engine, self.harness.after]
-        return [*self.actuators.stages, *engine]
+        return [*self.actuators.stages, *(self._holders.stages if self._holders else ()), *engine]
 
     def force_sensor(self, kind: Kind, names: Sequence[str]) -> ForceSensor:
         """The sensor of the constraints of `kind` that `names` match. Asking again gives the same one."""
@@ -207,6 +228,8 @@ class Simulation:
             self.parameters[name].write(ids, values)
         self._write_model(ids, drawn)
         self.actuators.reset(ids, drawn, self.rng)
+        if self._holders:
+            self._holders.reset(ids, drawn, self.rng)
         self.sensors.reset(ids, drawn["imu_tilt"], self.rng)
         self._next_push[ids] = self.rng.uniform(*self.conditions.push_interval_range, len(ids))
 
@@ -219,6 +242,8 @@ class Simulation:
                 )
         start = place(qpos) if place else qpos
         poses, velocities = start if isinstance(start, tuple) else (start, np.zeros(1))
+        if self.terrain:
+            poses = self._soles_on_top(self.terrain, np.broadcast_to(poses, (len(ids), self.model.nq)))
         a.qpos.write(ids, poses)
         a.qvel.write(ids, velocities)
         for field in (a.effort, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts):
@@ -229,6 +254,16 @@ class Simulation:
         if self.harness:
             self.harness.reset(ids, self.rng, self.difficulty)
         self._run_fresh(ids, self._begin)
+
+    def _soles_on_top(self, terrain: Terrain, poses: np.ndarray) -> np.ndarray:
+        """Raise those robots in the home pose that have a sole in the ground, by no more than that takes."""
+        robot, raised = self.robot, poses.copy()
+        at_home = np.flatnonzero(np.abs(poses[:, robot.qpos_index] - robot.home).max(axis=1) < 1e-6)
+        if len(at_home) and len(self._sole_points):
+            axes = Rotation.from_quat(poses[at_home, 3:7], scalar_first=True).as_matrix()
+            points_w = poses[at_home, None, :3] + self._sole_points @ axes.transpose(0, 2, 1)
+            raised[at_home, 2] += terrain.depth(points_w).max(axis=1).clip(min=0)
+        return raised
 
     def _run_fresh(self, ids: np.ndarray | slice, program: Callable[[], None]) -> None:
         self.arrays.fresh.write(ids, 1.0)

@@ -1,13 +1,14 @@
 """Checks of a robot's model for the faults that CAD exports and hand edits usually have."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 import mujoco
 import numpy as np
 
+from sim2real.errors import InputError
+from sim2real.robot.findings import Finding, give_shapes, listed
 from sim2real.robot.geometry import FLAT, floor_geoms, geom_label, low_points, posed
+from sim2real.robot.home import straight_knees
 from sim2real.robot.mjcf import HINGE
 from sim2real.robot.model import Robot
 from sim2real.robot.scene import FLOOR
@@ -18,14 +19,8 @@ LIGHTEST = 1e-5  # [kg]
 NARROW = np.radians(7.0)  # A range that was meant in radians and read in degrees is narrower than this.
 NEAR_LIMIT = np.radians(2.0)
 OVERLAP = 1e-4  # [m]
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A `problem` makes training wrong or impossible. A `warning` may be intended."""
-
-    level: Literal["ok", "warning", "problem"]
-    message: str
+FELT = 0.01  # An inertia under this share of the robot's mass times its size squared is wrong but harmless.
+LEVEL = 0.02  # A foot that is this share of the leg's length off the floor comes down as the servos give.
 
 
 def _extent(robot: Robot, data: mujoco.MjData) -> np.ndarray:
@@ -47,7 +42,8 @@ def check_mass(robot: Robot) -> Iterator[Finding]:
     else:
         yield Finding("ok", f"{total:.3f} kg in {size} m.")
     for link in np.unique(model.jnt_bodyid):
-        if (mass := model.body_mass[model.body_weldid == link].sum()) < LIGHTEST:
+        has_shape = link in model.body_weldid[model.geom_bodyid]
+        if (mass := model.body_mass[model.body_weldid == link].sum()) < LIGHTEST and has_shape:
             yield Finding(
                 "warning", f"Body '{model.body(link).name}' moves but weighs {mass:.2g} kg. Give it its mass."
             )
@@ -61,7 +57,8 @@ def check_inertias(robot: Robot) -> Iterator[Finding]:
         arm = np.linalg.norm(data.xipos[body] - data.xanchor[model.body_jntadr[model.body_weldid[body]]])
         if spread > size / 2:
             message = f"Body '{name}' has the inertia of a part {2 * spread:.3g} m wide, which is more than the robot."
-            yield Finding("problem", f"{message} Give its inertia in kg m^2.")
+            felt = model.body_inertia[body].max() > FELT * robot.mass * size**2
+            yield Finding("problem" if felt else "warning", f"{message} Give its inertia in kg m^2.")
         elif spread < size / 500:
             message = f"Body '{name}' has the inertia of a part only {2000 * spread:.2g} mm wide."
             yield Finding("warning", f"{message} Give its inertia in kg m^2.")
@@ -72,7 +69,7 @@ def check_inertias(robot: Robot) -> Iterator[Finding]:
 
 def check_limits(robot: Robot) -> Iterator[Finding]:
     free = []
-    for name, home in zip(robot.joints, robot.home, strict=True):
+    for name, home in (*zip(robot.joints, robot.home, strict=True), *robot.held.items()):
         joint = robot.model.joint(name)
         (low, high), hinge = joint.range, joint.type[0] == HINGE
         where = f"{low:.3g} to {high:.3g} {'rad' if hinge else 'm'}"
@@ -82,10 +79,9 @@ def check_limits(robot: Robot) -> Iterator[Finding]:
             )
         elif not joint.limited[0]:
             free.append(name)
-        elif hinge and high - low < NARROW:
-            yield Finding(
-                "problem", f"'{name}' moves only from {where}. Add <compiler angle=\"radian\"/>, or widen it."
-            )
+        elif hinge and high - low < NARROW and name in robot.joints:
+            remedy = "Widen its <limit>, in radians" if robot.urdf else 'Add <compiler angle="radian"/>, widen it'
+            yield Finding("problem", f"'{name}' moves only from {where}. {remedy}, or list it in robot.held.")
         elif hinge and high - low > 4 * np.pi + NEAR_LIMIT:
             yield Finding(
                 "problem", f"'{name}' moves from {where}, which look like degrees. Give its range in radians."
@@ -93,15 +89,18 @@ def check_limits(robot: Robot) -> Iterator[Finding]:
         elif not low - 1e-6 <= home <= high + 1e-6:
             message = f"'{name}' is at {home:.3g} at home, outside its limits of {where}."
             yield Finding("problem", f"{message} Set robot.home, or mend the joint's zero in CAD.")
-        elif hinge and min(home - low, high - home) < NEAR_LIMIT:
+        elif hinge and min(home - low, high - home) < NEAR_LIMIT and name in robot.joints:
             yield Finding(
                 "warning", f"'{name}' is on a limit at home, so it moves only one way. Bend it in robot.home."
             )
     if free:
-        yield Finding("warning", f"No limits on {', '.join(free)}. Give each a range, or a policy may turn it too far.")
+        limit = "a <limit> with lower and upper" if robot.urdf else "a range"
+        yield Finding("warning", f"No limits on {listed(free)}. Give each {limit}, or a policy may turn it too far.")
 
 
 def check_overlap(robot: Robot) -> Iterator[Finding]:
+    """Loading has dealt with the robot's own parts. What is left is a part in the scene's obstacles."""
+    yield from robot.overlaps
     model, data = robot.model, posed(robot.model, robot.home_qpos)
     mujoco.mj_forward(model, data)
     floor, deepest = model.geom(FLOOR).id, {}
@@ -109,23 +108,26 @@ def check_overlap(robot: Robot) -> Iterator[Finding]:
         ours = (model.body_rootid[model.geom_bodyid[contact.geom]] == robot.base_body).any()
         if contact.dist < -OVERLAP and ours and floor not in contact.geom:
             deepest[tuple(sorted(model.geom_bodyid[contact.geom]))] = contact
-    for bodies, contact in deepest.items():
+    for contact in deepest.values():
         a, b = (geom_label(model, geom) for geom in contact.geom)
-        exclude = '<exclude body1="{}" body2="{}"/>'.format(*(model.body(body).name for body in bodies))
         message = f"At home {a} and {b} overlap by {-1000 * contact.dist:.1f} mm, which pushes them apart."
-        yield Finding("problem", f"{message} Shrink them, or add {exclude} under <contact>.")
+        yield Finding("problem", f"{message} The robot starts above the origin: move the obstacle away.")
 
 
 def check_stance(robot: Robot) -> Iterator[Finding]:
     model, data = robot.model, posed(robot.model, robot.home_qpos)
     geoms = floor_geoms(model, model.geom(FLOOR).id, robot.base_body)
     if not geoms:
-        yield Finding("problem", "No geom can touch the floor. Give the soles contype and conaffinity 1.")
+        yield Finding("problem", f"It has no feet: no part can touch the floor. {give_shapes(robot.urdf, 'the soles')}")
     elif len(robot.foot_sites) < 2:
-        message = f"Walking needs two feet, and {len(robot.foot_sites)} reach the floor at home."
-        yield Finding("problem", f"{message} Mend robot.home, or name the feet in robot.feet.")
+        message = f"It has {'one foot' if len(robot.foot_sites) else 'no feet'} on the floor at home."
+        remedy = f"{give_shapes(robot.urdf, 'each sole')} Or mend robot.home or robot.up, or name them in robot.feet."
+        yield Finding("warning" if len(robot.foot_sites) else "problem", f"{message} {remedy}")
+    if knees := straight_knees(robot):
+        message = f"At home {listed(knees)} are straight, which is hard to learn to walk from."
+        yield Finding("warning", f"{message} Bend them in robot.home; `sim2real import` does if there is no keyframe.")
     for foot, height in zip(robot.config.feet, data.site_xpos[robot.foot_sites, 2], strict=True):
-        if height > FLAT:
+        if height > max(FLAT, LEVEL * robot.leg_length):
             yield Finding("warning", f"The foot '{foot}' is {1000 * height:.1f} mm off the floor. Level the home pose.")
     for geom in geoms:
         on_foot = model.body_weldid[model.geom_bodyid[geom]] in model.body_weldid[robot.foot_bodies]
@@ -133,3 +135,12 @@ def check_stance(robot: Robot) -> Iterator[Finding]:
             yield Finding(
                 "warning", f"At home {geom_label(model, geom)} is on the floor. Raise it, or list it in robot.feet."
             )
+
+
+def require_body_shapes(robot: Robot, task: str) -> None:
+    """Refuse a model with feet-only collisions for a task in which more than the feet meet the floor."""
+    model = robot.model
+    links = model.body_weldid[model.geom_bodyid[floor_geoms(model, model.geom(FLOOR).id, robot.base_body)]]
+    if np.isin(links, model.body_weldid[robot.foot_bodies]).all():
+        remedy = give_shapes(robot.urdf, "the trunk, the head and each leg")
+        raise InputError(f"In the {task} task the robot's body rests on the floor, but only its feet collide. {remedy}")

@@ -14,6 +14,9 @@ from sim2real.robot.scale import Scale, Scaling
 from sim2real.settings import NonNegativeRange, Settings
 from sim2real.shipped import REFERENCE, asset
 
+AUTO = "auto"
+OWN_SERVOS = "model"  # in place of a servo fit: the position actuators in the robot's MJCF
+
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     for name in names:
@@ -45,18 +48,22 @@ class RobotConfig(Settings):
     None means inferred from the model, unless a field says otherwise.
     """
 
-    path: str  # An MJCF file, or a file under assets/robots/.
-    joints: Names | None = None  # The joints that have servos, in the policy's order.
+    path: str  # An MJCF or a URDF, or a file under assets/robots/.
+    joints: Names | None = None  # The joints that the policy drives, in its order.
+    held: Names = ()  # Joints whose servos hold them at home. In these names and the next, * matches any text.
+    passive: Names = ()  # Joints without a servo, besides those that the model marks.
     # The pose that actions are relative to: a keyframe, or positions [rad or m] by joint, in which * matches any text.
     home: Annotated[str | dict[str, float] | None, pydantic.WrapValidator(_one_form)] = None
     feet: Names | None = None  # A site, geom or body for each foot.
     head_joints: Names | None = None  # The joints that head commands address, in the commands' order.
     imu: str | None = None  # A site on the trunk. Its axes, renamed as forward, left and up, are the trunk's.
-    forward: Forward | None = None  # The axis of the file's world that the robot faces at home.
+    up: Literal["+x", "-x", "+y", "-y", "+z", "-z"] | None = None  # The axis of the file's world that points up.
+    forward: Forward | None = None  # The axis of the file's world that the robot faces, once it is upright.
     mirror: dict[str, str] | None = None  # Each joint's image, with a minus in front if its angle changes sign.
     scale: Scale | None = None  # What commands, rewards, terrain and scorecards are scaled by.
 
-    servos: dict[str, Any] = REFERENCE["servos"]  # The settings that the configs of the `actuator` group begin from.
+    # The settings that the configs of the `actuator` group begin from. `params` may also be `OWN_SERVOS` or `AUTO`.
+    servos: dict[str, Any] = REFERENCE["servos"] | {"params": AUTO}
     battery: Battery = Battery()
     delay_range: NonNegativeRange = tuple(REFERENCE["delay_range"])  # From a reading to its target at the servo [s].
     control_hz: Annotated[float, pydantic.Field(ge=1, le=2000)] = REFERENCE["control_hz"]
@@ -66,6 +73,8 @@ class RobotConfig(Settings):
     daemon: Annotated[str, pydantic.AfterValidator(_known_daemon)] | None = "auto"
     bus: str | dict[str, Any] | None = None  # Its bus map, as a file or its contents. A shipped model has its own.
 
+    # The rules by which the model is read. Runs of format version 1 keep theirs, so that their robot stays as it was.
+    loader: Literal[1, 2] = pydantic.Field(default=2, exclude_if=lambda loader: loader == 2)
     digest: str | None = None  # Of the model that was trained on. Training fills it in.
     kept_at: str | None = pydantic.Field(
         default=None, exclude_if=lambda path: path is None
@@ -122,7 +131,7 @@ class RobotConfig(Settings):
         for candidate in (user_path(self.kept_at or self.path), asset("robots", self.path)):
             if candidate.is_file():
                 return candidate
-        raise InputError(f"robot.path: there is no file '{self.path}'. Give the path of an MJCF file.")
+        raise InputError(f"robot.path: there is no file '{self.path}'. Give the path of an MJCF or a URDF.")
 
 
 class CompleteConfig(RobotConfig):

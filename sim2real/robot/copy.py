@@ -9,10 +9,11 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from sim2real.files import MEGABYTE, read_bytes, read_text, write_atomically
+from sim2real.files import read_bytes, read_text, write_atomically
+from sim2real.robot.meshes import ASSET_LIMIT, MISSING, find_asset
 from sim2real.robot.mjcf import read_mjcf
+from sim2real.robot.urdf import top_element
 
-ASSET_LIMIT = 1024 * MEGABYTE
 _COMMENT = re.compile(r"<!--.*?-->", re.S)
 _TAG = re.compile(r"""<([\w:]+)(?:[^>"']|"[^"]*"|'[^']*')*>""")
 _FILE = re.compile(r"""(?<=\s)(file\w*)\s*=\s*(["'])(.*?)\2""")
@@ -37,6 +38,7 @@ class ModelFiles:
         self.name = file.name
         self._contents: dict[str, bytes] = {}
         self._names: dict[Path, str] = {}
+        self._urdf = top_element(read_text(file)) == "robot"
         self._add_model(file, self.name)
 
     def _add_model(self, file: Path, name: str) -> None:
@@ -68,20 +70,23 @@ class ModelFiles:
         if tag not in ("include", "model"):
             folder = folders.get("texturedir" if tag == "texture" else "meshdir", folders.get("assetdir", ""))
             wanted = Path(wanted).name if folders.get("strippath") == "true" else wanted
-        file = _find(wanted, (bases[0] / folder, bases[1] / folder, bases[1]))
+        places, called = (bases[0] / folder, bases[1] / folder, bases[1]), Path(wanted.replace("\\", "/").strip()).name
+        is_asset = tag in ("mesh", "texture")
+        file = find_asset(wanted.strip(), bases[0], places, self._urdf) if is_asset else _find(wanted, places)
         if file is None:
-            return found[0]
-        known, name = file.resolve() in self._names, self._name(file)
+            return f'{found[1]}="{MISSING}{html.escape(called)}"' if is_asset and called else found[0]
+        known, name = file.resolve() in self._names, self._name(file, called)
         if tag == "model" and not known:
             self._add_model(file, name)
         elif tag != "include" and not known:
             self._contents[name] = read_bytes(file, ASSET_LIMIT)
         return f'{found[1]}="{html.escape(name)}"'
 
-    def _name(self, file: Path) -> str:
+    def _name(self, file: Path, called: str = "") -> str:
         """A mesh is called after its file, so a second file of one name goes into a folder."""
-        taken = sum(Path(name).name.lower() == file.name.lower() for name in self._names.values())
-        return self._names.setdefault(file.resolve(), f"{taken + 1}/{file.name}" if taken else file.name)
+        called = called or file.name
+        taken = sum(Path(name).name.lower() == called.lower() for name in self._names.values())
+        return self._names.setdefault(file.resolve(), f"{taken + 1}/{called}" if taken else called)
 
     @cached_property
     def digest(self) -> str:

@@ -12,14 +12,18 @@ from sim2real.robot.scene import FLOOR
 
 REACH = 0.1  # At home a foot is nearer to the ground than this share of the height of the centre of mass.
 GIVE = 0.02  # A sole that is tilted by less than this share of that height settles flat.
+TILT = 0.08  # [rad]
 FOOT = re.compile("foot|sole|paw", re.I)
 
 
 class Soles:
-    """The shapes that can touch the floor, in one pose, by link. A link is a body and all that is welded to it."""
+    """The shapes that can touch the floor, in one pose, by link. A link is a body and all that is welded to it.
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, geoms: Sequence[int]) -> None:
-        self.model, self.data = model, data
+    With `settle`, a long sole bears weight all along even if the pose tilts it by a few degrees.
+    """
+
+    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, geoms: Sequence[int], settle: bool = True) -> None:
+        self.model, self.data, self._tilt = model, data, TILT * settle
         self.points = {geom: low_points(model, data, geom) for geom in geoms}
         self.links: dict[int, list[int]] = {}
         for geom in sorted(geoms, key=lambda geom: self.points[geom][:, 2].min()):
@@ -31,7 +35,8 @@ class Soles:
     def patch(self, link: int) -> np.ndarray:
         """The points of the link that would bear weight."""
         points = np.concatenate([self.points[geom] for geom in self.links[link]])
-        return points[points[:, 2] < points[:, 2].min() + max(FLAT, GIVE * self.height)]
+        length = np.ptp(self.points[self.links[link][0]][:, :2], axis=0).max()
+        return points[points[:, 2] < points[:, 2].min() + max(FLAT, GIVE * self.height, self._tilt * length)]
 
     def centre(self, link: int) -> np.ndarray:
         """The middle of the link's underside."""
@@ -75,7 +80,7 @@ def _named_link(soles: Soles, name: str) -> int:
     if not name or name not in bodies:
         raise unknown("site, geom or body in robot.feet", name, filter(None, bodies))
     if (link := int(model.body_weldid[bodies[name]])) not in soles.links:
-        raise InputError(f"The foot '{name}' has no shape that can touch the floor. Give it a collision geom.")
+        raise InputError(f"The foot '{name}' has no shape that can touch the floor. Give it a collision shape.")
     return link
 
 
@@ -88,11 +93,16 @@ def _site_on_sole(soles: Soles, link: int, wanted: str = "") -> str:
     return choices[0] if len(choices) == 1 else ""
 
 
-def mark_sole(spec: mujoco.MjSpec, soles: Soles, name: str, link: int) -> str:
-    """Make the link a foot, and return the name of the site on its sole, which is added if the file has none."""
+def mark_sole(spec: mujoco.MjSpec, soles: Soles, name: str, link: int, grip: bool) -> str:
+    """Make the link a foot, and return the name of the site on its sole, which is added if the file has none.
+
+    With `grip`, a frictionless sole keeps the friction that MuJoCo would have given it from the floor.
+    """
     model, data, body = soles.model, soles.data, soles.body(link)
     for part in np.flatnonzero(model.body_weldid == link):
         for geom in spec.body(model.body(part).name).geoms:
+            if grip and geom.condim == 1 and geom.priority <= spec.geom(FLOOR).priority:
+                geom.condim = spec.geom(FLOOR).condim
             # Between equals MuJoCo takes the larger friction, and the floor's would hide a slippery sole.
             geom.priority = max(geom.priority, spec.geom(FLOOR).priority + 1)
     if site := _site_on_sole(soles, link, name):

@@ -15,6 +15,12 @@ def posed(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:
     return data
 
 
+def place(body: mujoco.MjsBody, position: np.ndarray, quaternion: np.ndarray) -> None:
+    """Give a body its pose in its parent's frame, however the file had placed it."""
+    body.set_frame(body.parent.add_frame())
+    body.alt.type, body.pos, body.quat = mujoco.mjtOrientation.mjORIENTATION_QUAT, position, quaternion
+
+
 def ancestors(model: mujoco.MjModel, body: int) -> list[int]:
     """`body` and the bodies that it hangs from, without the world."""
     return [body, *ancestors(model, model.body_parentid[body])] if body else []

@@ -13,6 +13,7 @@ from sim2real.robot.mjcf import HINGE, SLIDE, UNNAMED
 from sim2real.shipped import asset
 
 HOME_NAMES = ("^home$", "^stand(ing)?$", "home", "stand", "default|nominal|neutral|ready")  # The first match wins.
+AS_BUILT = "the pose as built, for want of a keyframe"
 SAME_BUILD = 0.02  # Two robots are variants of one build if their joints are this near [m].
 
 
@@ -22,11 +23,28 @@ def check_known(kind: str, names: Collection[str], known: Collection[str]) -> No
             raise unknown(kind, name, known)
 
 
-def servo_joints(model: mujoco.MjModel, plays: Collection[str], given: Sequence[str] | None) -> tuple[str, ...]:
-    """Hinges and slides in the tree's order, less `passive_*`, play, and any that the file's actuators leave out."""
-    names = [model.joint(j).name for j in np.flatnonzero(np.isin(model.jnt_type, (HINGE, SLIDE)))]
-    names = [name for name in names if name not in plays]
+def scalar_joints(model: mujoco.MjModel) -> list[str]:
+    """The names of the hinges and slides, in the tree's order."""
+    return [model.joint(j).name for j in np.flatnonzero(np.isin(model.jnt_type, (HINGE, SLIDE)))]
+
+
+def matching_joints(key: str, patterns: Collection[str], names: Sequence[str]) -> tuple[str, ...]:
+    """Those of `names` that a setting's `patterns` mean. In a pattern that is no joint's name, * matches any text."""
+    found: set[str] = set()
+    for pattern in patterns:
+        matches = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]
+        if not matches:
+            raise unknown(f"joint in {key}", pattern, names)
+        found.update(matches)
+    return tuple(name for name in names if name in found)
+
+
+def servo_joints(model: mujoco.MjModel, others: Collection[str], given: Sequence[str] | None) -> tuple[str, ...]:
+    """Hinges and slides in the tree's order, less `passive_*`, `others`, and any that its actuators leave out."""
+    names = [name for name in scalar_joints(model) if name not in others]
     if given is not None:
+        for name in set(given) & set(others):
+            raise InputError(f"robot.joints has '{name}', which is held, passive or geared. Take it out of one list.")
         check_known("joint in robot.joints", given, names)
         servos = tuple(given)
     else:
@@ -35,7 +53,9 @@ def servo_joints(model: mujoco.MjModel, plays: Collection[str], given: Sequence[
             names = [name for name in names if name in driven]
         servos = tuple(name for name in names if not name.startswith("passive_"))
     if not servos:
-        raise InputError("The robot has no joint for a servo. Give it hinges or slides that are not named passive_*.")
+        raise InputError(
+            "The robot has no joint for a policy to drive. Give it some that are not fixed, passive or held."
+        )
     for name in servos:
         if name.startswith(UNNAMED):
             body = model.body(model.joint(name).bodyid[0]).name
@@ -57,13 +77,25 @@ def head_joints(model: mujoco.MjModel, servos: Sequence[str], given: Sequence[st
 
 
 def home_pose(
-    model: mujoco.MjModel, servos: Sequence[str], given: str | Mapping[str, float] | None
+    model: mujoco.MjModel, servos: Sequence[str], given: str | Mapping[str, float] | None, key_sizes: Mapping[str, int]
 ) -> tuple[np.ndarray, str]:
-    """The home pose as `model`'s qpos, and where it came from, in words."""
+    """The home pose as `model`'s qpos, and where it came from, in words. See `Written.key_sizes`."""
     keys = [model.key(k).name for k in range(model.nkey)]
+
+    def keyframe(name: str, qpos: np.ndarray) -> tuple[np.ndarray, str]:
+        tree = model.body_rootid[model.jnt_bodyid] == model.body_rootid[model.joint(servos[0]).bodyid[0]]
+        needed = np.append(model.jnt_qposadr, model.nq)[np.flatnonzero(tree)[-1] + 1]
+        if 0 < (size := key_sizes.get(name, 0)) < needed:
+            cause = "the free joint's 7, which come first" if needed - size == 7 else "those of the joints added since"
+            raise InputError(
+                f"The keyframe '{name}' has {size} positions, and the robot has {needed}, so they would land on the "
+                f"wrong joints. Add {cause}, or give robot.home."
+            )
+        return qpos.copy(), f"keyframe '{name}'"
+
     if isinstance(given, str):
         check_known("keyframe in robot.home", [given], keys)
-        return model.key(given).qpos.copy(), f"keyframe '{given}'"
+        return keyframe(given, model.key(given).qpos)
     if given is not None:
         return _with_positions(model, given), "robot.home"
     matches = ([k for k, key in enumerate(keys) if re.search(pattern, key, re.I)] for pattern in HOME_NAMES)
@@ -72,17 +104,14 @@ def home_pose(
         choices = ", ".join(keys[k] or "(unnamed)" for k in candidates)
         raise InputError(f"Any of the keyframes {choices} could be the home pose. Choose one with robot.home=NAME.")
     if candidates:
-        return model.key_qpos[candidates[0]].copy(), f"keyframe '{keys[candidates[0]]}'"
-    return _shipped_home(model, servos) or (model.qpos0.copy(), "the pose as built, for want of a keyframe")
+        return keyframe(keys[candidates[0]], model.key_qpos[candidates[0]])
+    return _shipped_home(model, servos) or (model.qpos0.copy(), AS_BUILT)
 
 
 def _with_positions(model: mujoco.MjModel, positions: Mapping[str, float]) -> np.ndarray:
     qpos = model.qpos0.copy()
-    names = [model.joint(j).name for j in np.flatnonzero(np.isin(model.jnt_type, (HINGE, SLIDE)))]
     for pattern, position in positions.items():
-        matches = [name for name in names if fnmatchcase(name, pattern)]
-        if not matches:
-            raise unknown("joint in robot.home", pattern, names)
+        matches = matching_joints("robot.home", [pattern], scalar_joints(model))
         qpos[[model.joint(name).qposadr[0] for name in matches]] = position
     return qpos
 

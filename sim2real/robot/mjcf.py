@@ -1,36 +1,126 @@
-"""Reads an MJCF file, and turns MuJoCo's complaints into a cause and a remedy."""
+"""Reads an MJCF or a URDF, and turns MuJoCo's complaints into a cause and a remedy."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 from sim2real.errors import InputError, unknown
 from sim2real.files import read_text
+from sim2real.robot.findings import Finding
+from sim2real.robot.meshes import check_sizes, mend_assets
+from sim2real.robot.urdf import POINT, top_element, translate
 
 HINGE, SLIDE, FREE = (getattr(mujoco.mjtJoint, f"mjJNT_{kind}").value for kind in ("HINGE", "SLIDE", "FREE"))
 UNNAMED = "unnamed_joint_"
 NO_MASS = 1e-7  # [kg]. For a part without a material, onshape-to-robot writes 1e-9.
+TOKEN_MASS = 1e-6  # of a link that only joins two joints [kg]
+LIMITS = {"bodies": 1000, "joints": 512, "geoms": 10_000}
+_MASSLESS = "mass and inertia of moving bodies"
 _GIVE_MASS = "Give it an <inertial> with its mass, or give its parts a material in CAD and export again."
 
 
-def read_mjcf(file: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
-    """The file's spec, with a name on every joint and body, and the model as its author wrote it."""
-    content = read_text(file).encode()
+@dataclass
+class Written:
+    """A model as its author wrote it, with a name on every joint and body.
+
+    Attributes:
+        key_sizes: How many positions each keyframe gives, before MuJoCo pads it.
+        notes: What had to be changed for it to load.
+    """
+
+    file: Path
+    spec: mujoco.MjSpec
+    urdf: bool
+    key_sizes: dict[str, int]
+    notes: list[Finding]
+
+    def compile(self) -> mujoco.MjModel:
+        """A moving link that has neither mass nor collision shapes gets a token mass, which MuJoCo insists on."""
+        bare = {body.name: body for body in self.spec.bodies if not _collides(body)}
+        with explained(self.file, self.spec):
+            while True:
+                try:
+                    return self.spec.compile()
+                except ValueError as error:
+                    body = bare.pop(_element(str(error)), None) if _MASSLESS in str(error) else None
+                    if body is None:
+                        raise
+                body.mass, body.ipos = max(body.mass, TOKEN_MASS), np.nan_to_num(body.ipos)
+                body.explicitinertial, body.fullinertia, body.inertia = True, [np.nan] * 6, [body.mass * POINT**2] * 3
+
+
+def read_model(file: Path, translate_floating: bool = True) -> tuple[Written, mujoco.MjModel]:
+    """Without `translate_floating`, a URDF that has a floating joint goes through MuJoCo's own reader."""
+    text, notes = read_text(file), list[Finding]()
+    if (kind := top_element(text)) not in ("mujoco", "robot"):
+        found = f"begins with <{kind:.40}>" if kind else "has no XML"
+        raise InputError(f"{file} {found}. Give an MJCF, which begins with <mujoco>, or a URDF, with <robot>.")
+    translated = kind == "robot" and (translate_floating or "floating" not in text)
+    _check_repeats(file, text)
+    content = (translate(file, text, notes) if translated else text).encode()
+    written, model = _parsed(file, content, kind == "robot", notes), None
+    try:
+        model = None if translated else written.compile()
+    except InputError as error:
+        if not re.search("is missing from|decoder", str(error)):
+            raise
+        written = _parsed(file, content, kind == "robot", notes)  # A spec that failed to compile cannot be walked.
+    if model is None:
+        mend_assets(written.spec, file, written.urdf, notes)
+        model = written.compile()
+    _check_numbers(file, model)
+    return written, model
+
+
+def _parsed(file: Path, content: bytes, urdf: bool, notes: list[Finding]) -> Written:
     with explained(file):
         # MuJoCo reads only UTF-8, and picks its parser by the suffix. Includes and meshes are found beside the name.
         name = str(file.absolute().with_suffix(".xml"))
         spec = mujoco.MjSpec.from_file(name, include={name: content})
+    for parts, limit in LIMITS.items():
+        if (count := len(getattr(spec, parts))) > limit:
+            raise InputError(f"{file} has {count} {parts}, and the limit is {limit}. Give one robot, with fewer parts.")
     spec.compiler.fusestatic = False
     for prefix, elements in ((UNNAMED, spec.joints), ("unnamed_body_", spec.bodies)):
         for k, element in enumerate(elements):
             element.name = element.name or f"{prefix}{k}"
-    with explained(file, spec):
-        model = spec.compile()
-    _check_masses(file, model)
-    return spec, model
+    check_sizes(spec, file)
+    return Written(file, spec, urdf, {key.name: len(key.qpos) for key in spec.keys}, notes)
+
+
+def read_mjcf(file: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    """The spec of an MJCF or a URDF, and its model. See `read_model`."""
+    written, model = read_model(file)
+    return written.spec, model
+
+
+def _check_repeats(file: Path, text: str) -> None:
+    """A few characters can ask MuJoCo's parser for more parts than fit in memory."""
+    open_counts: list[float] = []
+    for end, tag, attributes in re.findall(r"<(/?)(replicate|composite|flexcomp)\b([^<>]*)>", text):
+        if end:
+            del open_counts[-1:]
+            continue
+        given = re.search(r"""\bcount\s*=\s*["']([\d\s]*)""", attributes)
+        count = math.prod(map(float, given[1].split())) if given else 1
+        if count * math.prod(open_counts) > LIMITS["geoms"]:
+            raise InputError(f"{file}: a <{tag}> makes over {LIMITS['geoms']} parts, the limit. Lower its count.")
+        open_counts += [] if attributes.endswith("/") else [count]
+
+
+def _collides(body: mujoco.MjsBody) -> bool:
+    own = any(geom.contype or geom.conaffinity for geom in body.geoms)
+    return own or any(_collides(child) for child in body.bodies if not child.joints)
+
+
+def _element(message: str) -> str:
+    return found[1] if (found := re.search(r"Element name '(.*)', id", message)) else ""
 
 
 @contextmanager
@@ -43,29 +133,30 @@ def explained(file: Path, spec: mujoco.MjSpec | None = None) -> Iterator[None]:
 
 
 def _explain(message: str, file: Path, spec: mujoco.MjSpec | None) -> str:
-    element = found[1] if (found := re.search(r"Element name '(.*)', id", message)) else ""
+    element = _element(message)
     if missing := re.search(r"Error opening file '(.*?)'(?: Element|:|$)", message):
         path = file.parent / missing[1]
-        kind = {".xml": "included file", ".png": "texture"}.get(path.suffix.lower(), "mesh")
-        if spec and kind == "mesh" and Path(missing[1]).is_relative_to(file.absolute().parent):
-            # In an included file, MuJoCo names the last place that it tried, which leaves out the mesh folder.
-            path = file.parent / spec.meshdir / Path(missing[1]).relative_to(file.absolute().parent)
+        kind = "included file" if path.suffix.lower() == ".xml" else "file"
         twins = [other.name for other in path.parent.glob("*") if other.name.lower() == path.name.lower()]
         remedy = f"The folder has '{twins[0]}': match its letter case" if twins else "Put it there, or mend its path"
-        return f"the {kind} '{path.name}' is missing from {path.parent}. {remedy} in the MJCF."
-    if "mass and inertia of moving bodies" in message:
+        return f"the {kind} '{path.name}' is missing from {path.parent}. {remedy}."
+    if _MASSLESS in message:
         return f"body '{element}' moves but has zero mass or inertia. {_GIVE_MASS}"
     if "inertia must" in message:
         return f"body '{element}' has an inertia that no solid can have. Mend its <inertial>, in kg m^2."
     if spec and (target := re.search(r"unknown transmission target '(.*)' for", message)):
         return str(unknown("joint of an actuator", target[1], [joint.name for joint in spec.joints]))
-    if "decoder" in message and spec and spec.mesh(element):
-        remedy = "Save it as a binary STL of at most 200,000 faces, or as an OBJ; a Git clone may need `git lfs pull`"
-        return f"the mesh '{spec.mesh(element).file}' cannot be read. {remedy}."
-    return f"MuJoCo cannot load it: {message.removeprefix('Error: ').rstrip('.')}. Mend the file."
+    return f"MuJoCo cannot load it: {message.removeprefix('Error: ').rstrip('.'):.500}. Mend the file."
 
 
-def _check_masses(file: Path, model: mujoco.MjModel) -> None:
-    for link in set(model.body_weldid[model.geom_bodyid].tolist()) - {0}:
+def _check_numbers(file: Path, model: mujoco.MjModel) -> None:
+    fields = ("body_pos", "body_quat", "body_ipos", "body_mass", "body_inertia", "jnt_pos", "jnt_axis", "jnt_range")
+    for field in (*fields, "geom_pos", "geom_quat", "geom_size", "geom_friction", "site_pos", "key_qpos"):
+        for index, *_ in np.argwhere(~(np.abs(getattr(model, field)) < 1e30))[:1]:
+            kind, _, attribute = field.replace("jnt", "joint").partition("_")
+            name = mujoco.mj_id2name(model, mujoco.mju_str2Type(kind), index) or index
+            raise InputError(f"{file}: the {attribute} of {kind} '{name}' is not a finite number. Mend it.")
+    solid = (model.geom_contype | model.geom_conaffinity) != 0
+    for link in set(model.body_weldid[model.geom_bodyid[solid]].tolist()) - {0}:
         if (mass := model.body_mass[model.body_weldid == link].sum()) < NO_MASS:
             raise InputError(f"{file}: body '{model.body(link).name}' has zero mass ({mass:g} kg). {_GIVE_MASS}")

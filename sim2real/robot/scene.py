@@ -5,6 +5,7 @@ import numpy as np
 
 FLOOR = "floor"
 PLANE = mujoco.mjtGeom.mjGEOM_PLANE
+SLAB = 1.0  # A fixed box that reaches this far to all sides is a floor [m].
 _FLOOR_BIT = 1 << 30  # of the collision masks, for geoms that touch the floor alone
 
 # Switches that change the physics stay as the file has them. The others only tune MuJoCo, and go back to default.
@@ -36,13 +37,35 @@ def set_numerics(spec: mujoco.MjSpec, physics_dt: float) -> None:
     option.enableflags &= mujoco.mjtEnableBit.mjENBL_OVERRIDE.value
 
 
-def lay_floor(spec: mujoco.MjSpec, written: mujoco.MjModel) -> None:
-    """Replace the file's floors with one level plane at z = 0, which looks and grips like the first of them."""
+def clear_defaults(spec: mujoco.MjSpec) -> None:
+    """What is added from now on gets MuJoCo's own defaults: the file's are meant for the robot's parts."""
+    blank = mujoco.MjSpec()
+    for kind in ("geom", "joint", "site", "mesh", "material", "pair", "equality", "tendon"):
+        ours, usual = getattr(spec.default, kind), getattr(blank.default, kind)
+        for name, field in vars(type(usual)).items():
+            if isinstance(field, property) and field.fset and name not in ("name", "classname", "plugin", "alt"):
+                value = getattr(usual, name)
+                if isinstance(value, np.ndarray | int | float | str) or hasattr(value, "value"):
+                    setattr(ours, name, value)
+    spec.default.geom.alt.type = spec.default.site.alt.type = blank.default.geom.alt.type
+
+
+def meet_the_floor(spec: mujoco.MjSpec) -> None:
+    """Geoms that are added from now on touch the floor, and every part of the robot that does."""
+    floor = spec.geom(FLOOR)
+    spec.default.geom.contype = spec.default.geom.conaffinity = 1 | floor.contype | floor.conaffinity
+
+
+def lay_floor(spec: mujoco.MjSpec, written: mujoco.MjModel, any_ground: bool) -> None:
+    """Replace the file's floors with one level plane at z = 0, which looks and grips like the first of them.
+
+    With `any_ground`, a height field and a wide slab count as floors too.
+    """
     fixed = [geom for geom in spec.geoms if written.body_weldid[written.geom_bodyid[geom.id]] == 0]
-    old = [geom for geom in fixed if _is_floor(geom, written)]
+    old = [geom for geom in fixed if _is_floor(geom, written) or (any_ground and _is_ground(geom, written))]
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
     solid = [geom for geom in old if geom.contype or geom.conaffinity or geom.name in paired]
-    blank = mujoco.MjSpec()  # A new geom in `spec` would take the file's default class, which is meant for the robot.
+    blank = mujoco.MjSpec()
     pattern = solid[0] if solid else blank.worldbody.add_geom()
     settings = {name: np.copy(getattr(pattern, name)).tolist() for name in _CONTACT}
     look = old[0] if old else pattern
@@ -83,6 +106,12 @@ def _unpair(spec: mujoco.MjSpec, floor: mujoco.MjsGeom) -> None:
             geom.conaffinity |= _FLOOR_BIT
             floor.contype |= _FLOOR_BIT
             spec.delete(pair)
+
+
+def _is_ground(geom: mujoco.MjsGeom, written: mujoco.MjModel) -> bool:
+    (*sides, thickness), level = written.geom_size[geom.id], not written.geom_quat[geom.id, 1:3].any()
+    slab = geom.type == mujoco.mjtGeom.mjGEOM_BOX and level and min(sides) >= max(SLAB, 2 * thickness)
+    return bool(slab or geom.type == mujoco.mjtGeom.mjGEOM_HFIELD)
 
 
 def _is_floor(geom: mujoco.MjsGeom, written: mujoco.MjModel) -> bool:

@@ -9,16 +9,45 @@ from collections.abc import Iterator, Mapping
 import mujoco
 import numpy as np
 
-from sim2real.robot.checks import Finding
+from sim2real.robot.findings import Finding
 from sim2real.robot.geometry import FLIP_Y, ancestors, posed
-from sim2real.robot.mirror import side_pairs
+from sim2real.robot.mirror import in_trunk, side_pairs
 from sim2real.robot.mjcf import HINGE
 from sim2real.robot.model import Robot
 
 SAME_ANGLE = np.radians(1.5)
 SAME_MASS = 0.05  # as a share
 SHORTEST_LEVER = 0.003  # [m]
-_REZERO = "Put every mate at zero in CAD and export again."
+# Up to here the two sides can share one policy. Randomized masses, centres and encoder zeros vary about as much.
+CLOSE_MASS = 0.03  # between twin limbs, as a share of the robot's mass
+CLOSE_PLACE = 0.1  # of a foot or the centre of mass from its reflection, as a share of the leg's length
+_REZERO = "Unless the real robot is so too, put every mate at zero in CAD and export again."
+
+
+def asymmetry(robot: Robot) -> str | None:
+    """What keeps mirror-symmetric networks from suiting the robot, in words; None if its sides are close."""
+    if robot.mirror is None or robot.foot_mirror is None:
+        return robot.no_mirror or "its feet do not pair up"
+    model, data = robot.model, posed(robot.model, robot.home_qpos)
+    mujoco.mj_comPos(model, data)
+    masses = model.body_subtreemass[model.jnt_bodyid[robot.joint_ids(robot.joints)]]
+    for j, image in enumerate(robot.mirror.source):
+        if masses[j] - masses[image] > CLOSE_MASS * robot.mass:
+            more = 1000 * (masses[j] - masses[image])
+            return f"'{robot.joints[j]}' moves {more:.0f} g more than '{robot.joints[image]}'"
+    if not len(robot.foot_sites):
+        return None
+    points = in_trunk(
+        data, robot.base_body, np.vstack([data.site_xpos[robot.foot_sites], data.subtree_com[robot.base_body]])
+    )
+    points[:, 1] -= points[:-1, 1].mean()
+    apart = np.linalg.norm(points * FLIP_Y - points[[*robot.foot_mirror.source, -1]], axis=1)
+    if apart[:-1].max() > CLOSE_PLACE * robot.leg_length:
+        foot = robot.config.feet[apart[:-1].argmax()]
+        return f"at home the foot '{foot}' is {1000 * apart[:-1].max():.0f} mm from its twin's reflection"
+    if apart[-1] > CLOSE_PLACE * robot.leg_length:
+        return f"at home the centre of mass is {500 * apart[-1]:.0f} mm to one side"
+    return None
 
 
 def check_sides(robot: Robot) -> Iterator[Finding]:
@@ -42,7 +71,7 @@ def check_sides(robot: Robot) -> Iterator[Finding]:
         if abs(shift) > SAME_ANGLE:
             qpos[other.qposadr] += shift  # so that the joints below are not blamed for it
             whose = f"'{one.name}' is shifted" if a == b else f"'{one.name}' or of '{other.name}' is shifted"
-            yield Finding("problem", f"The zero of {whose} by {abs(np.degrees(shift)):.1f} degrees. {_REZERO}")
+            yield Finding("warning", f"The zero of {whose} by {abs(np.degrees(shift)):.1f} degrees. {_REZERO}")
         elif a != b:
             yield from _compare(robot, a, b, np.sign(sign))
 
@@ -85,10 +114,10 @@ def _compare(robot: Robot, a: int, b: int, sign: float) -> Iterator[Finding]:
     low, high = np.sort(one.range * sign) - other.range
     if abs(low - high) < SAME_ANGLE < abs(low):
         message = f"The limits of {both} are {abs(np.degrees(low)):.1f} degrees apart: one's zero is shifted."
-        yield Finding("problem", f"{message} {_REZERO}")
+        yield Finding("warning", f"{message} {_REZERO}")
     elif max(abs(low), abs(high)) > SAME_ANGLE:
         yield Finding("warning", f"The limits of {both} are not mirror images. Compare their ranges.")
-    if abs(apart := robot.home_qpos[one.qposadr[0]] * sign - robot.home_qpos[other.qposadr[0]]) > SAME_ANGLE / 3:
+    if abs(apart := robot.home_qpos[one.qposadr[0]] * sign - robot.home_qpos[other.qposadr[0]]) > SAME_ANGLE:
         yield Finding(
             "warning", f"At home {both} differ by {abs(np.degrees(apart)):.1f} degrees. Mirror the home pose."
         )

@@ -85,6 +85,11 @@ class Terrain(Scenery):
         cells = np.nan_to_num(cells).astype(int) if isinstance(cells, np.ndarray) else cells.long()
         return heights[cells[..., 1].clip(0, len(heights) - 1), cells[..., 0].clip(0, heights.shape[1] - 1)]
 
+    def depth(self, points_w: np.ndarray) -> np.ndarray:
+        """How far each point, (..., 3), is below the highest sample of the cell that it is in [m]."""
+        corners = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * self.cell / 2
+        return np.max([self.height_under(points_w[..., :2] + corner) for corner in corners], axis=0) - points_w[..., 2]
+
     def way_back(self, position_w: Any) -> Any:
         """What to add to x and y, (..., 2), to bring a robot in a tile's margin back by one period [m]."""
         from_centre, period = position_w % self.tile - self.tile / 2, self.period

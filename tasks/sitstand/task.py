@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from sim2real.interface import Role
+from sim2real.robot import Robot
+from sim2real.robot.checks import require_body_shapes
 from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.settings import NonNegative, Positive, PositiveRange, Share
 
@@ -29,6 +31,9 @@ class SitstandConfig(SlideConfig):
     seated_share: Share  # of the other episodes, which begin sitting
     head_share: Share  # of draws with a head command
     head_limit: NonNegative  # either side of home [rad]
+
+    def check_model(self, robot: Robot) -> None:
+        require_body_shapes(robot, self.name)
 
     def role(self) -> Role:
         return Role("sitstand")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from sim2real.interface import Role
+from sim2real.robot import Robot
+from sim2real.robot.checks import require_body_shapes
 from sim2real.settings import Positive, Share
 
 from ..common.starts import resting, scattered
@@ -28,6 +30,9 @@ class VelstandConfig(VelocityConfig):
     down_share: Share  # of episodes, which begin on the floor
     tumbled_share: Share  # of those, which begin at any tilt and in any pose. They show the later stages of rising.
     longest_down_s: Positive  # An episode is cut short after this long on the floor.
+
+    def check_model(self, robot: Robot) -> None:
+        require_body_shapes(robot, self.name)
 
     def role(self) -> Role:
         return Role("walk", gets_up=True)

@@ -146,7 +146,7 @@ def test_play_follows_its_own_hinge_on_a_body_with_two(tmp_path):
 
 def test_a_light_damped_tail_turns_as_with_mujocos_implicit_damping(tmp_path):
     tail = '<joint name="passive_tail" type="ball" damping="0.01"/><geom size="0.005" mass="0.005" pos="-0.01 0 0"/>'
-    file = edited(tmp_path, ('<site name="imu"', f'<body pos="-0.1 0 0.03">{tail}</body><site name="imu"'))
+    file = edited(tmp_path, NO_KEYS, ('<site name="imu"', f'<body pos="-0.1 0 0.03">{tail}</body><site name="imu"'))
     written, speeds = mujoco.MjModel.from_xml_path(str(file)), []
     written.opt.timestep, written.opt.disableflags = 0.005, 0
     for model in (written, load(file).model):
@@ -232,7 +232,14 @@ def test_sides_are_read_from_usual_spellings():
         ([('mass="0.0215844"', 'mass="0"')], {}, "'left_shin' .*zero mass.*<inertial>"),
         ([('mass="0.0215844"', 'mass="1e-9"')], {}, "_shin' has zero mass.*material"),
         ([("5.25056e-06 4.33925e-06", "5.25056e-03 4.33925e-06")], {}, "'left_shin' has an inertia.*Mend"),
-        ([("<asset>", '<asset><mesh file="parts/leg.stl"/>')], {}, "mesh 'leg.stl' is missing from .*parts. Put it"),
+        (
+            [
+                ("<asset>", '<asset><mesh file="parts/leg.stl"/>'),
+                ("<freejoint", '<geom type="mesh" mesh="leg"/><freejoint'),
+            ],
+            {},
+            "meshes are missing from .*: parts/leg.stl. Put them",
+        ),
         ([("<asset>", '<include file="legs.xml"/><asset>')], {}, "included file 'legs.xml' is missing"),
         ([("</mujoco>", "")], {}, "cannot load.*Mend"),
         ([("<keyframe>", '<actuator><motor joint="left_kne"/></actuator><keyframe>')], {}, "Closest: 'left_knee'"),
@@ -259,13 +266,11 @@ def test_faults_are_named_with_a_remedy(tmp_path, edits, settings, message):
     assert "\n" not in str(raised.value)
 
 
-def test_a_mesh_that_is_a_pointer_or_in_another_case_is_named(tmp_path):
+def test_a_mesh_that_is_a_pointer_is_named_and_one_in_another_case_is_found(tmp_path):
     scene = cad_export(tmp_path)
-    mesh = tmp_path / "assets" / "shell.stl"
+    mesh = tmp_path / "assets" / "sole.stl"
+    mesh.rename(mesh := mesh.with_name("Sole.STL"))
+    assert_is_the_microduck(load(scene))
     mesh.write_text("version https://git-lfs.github.com/spec/v1\n" * 3)
-    with pytest.raises(InputError, match=r"mesh 'shell.stl' cannot be read.*git lfs pull"):
+    with pytest.raises(InputError, match=r"cannot be read: .*sole.stl.*git lfs pull"):
         load(scene)
-    mesh.rename(mesh.with_name("Shell.STL"))
-    if not mesh.exists():
-        with pytest.raises(InputError, match=r"has 'Shell.STL': match its letter case"):
-            load(scene)

@@ -1,17 +1,20 @@
 # Every key of a robot's profile, which need only have those that differ. It is not a robot itself.
 # What is null is inferred from the model. `sim2real check` shows the result.
-path: ??? # the model
-joints: null # those with servos, in the policy's order
+path: ??? # the model, an MJCF or a URDF; in a profile of your own, from the profile's folder
+joints: null # those that the policy drives, in its order
+held: [] # those that their servos hold at home: ["*_shoulder*", "*_elbow"]
+passive: [] # those without a servo
 home: null # a keyframe, or angles by joint: {"*_knee": 0.5}
 feet: null # a site, geom or body for each
 head_joints: null # those that head commands address
 imu: null # a site on the trunk
+up: null # the axis of its file that points up, such as +y
 forward: null # the way that the robot faces in its file: +x, -x, +y or -y
 mirror: null # each joint's image: {left_knee: -right_knee, neck_pitch: neck_pitch}
 scale: null # its leg length and mass as multiples of the reference robot's: {length: 2.0, mass: 8.0}
 
 servos: # what the configs of the actuator group begin from
-  params: ${reference:servos.params} # a shipped fit, or a BAM JSON file
+  params: auto # a shipped fit, a BAM JSON file, `model` for the MJCF's own actuators, or auto
   kp: null # the firmware's gain; by default the servo's usual one
   max_current: null # in the motor [A]
   max_supply_current: null # from the battery [A]

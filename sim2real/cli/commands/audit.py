@@ -24,11 +24,13 @@ def run(args: argparse.Namespace) -> int:
             raise InputError("audit does not read a run's settings. Give the run's overrides, and --policy RUN.")
     config = compose(args.overrides, config_dir=args.config_dir)
 
+    from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.scorecard import finite
     from sim2real.learn.audit.findings import audit
     from sim2real.report.audit import format_audit
     from sim2real.runtime import Policy
 
     result = finite(audit(config, None if args.policy is None else Policy.load(args.policy)))
+    say_servos(config.robot, config.actuator)
     print(json.dumps(result, indent=2) if args.json else format_audit(result))
     return 0 if result["passed"] else 1

@@ -6,31 +6,20 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("robot", nargs="?", metavar="ROBOT.xml", help="an MJCF file; by default the configured robot")
+    parser.add_argument("robot", nargs="?", metavar="MODEL", help="an MJCF or a URDF; by default the configured robot")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for train, such as robot.home=STAND")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
     parser.add_argument("--json", action="store_true", help="print only JSON")
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.actuators.kinds import AnyActuator
-    from sim2real.evaluate.checks import format_report, vet
-    from sim2real.experiments.compose import compose_training, search_path
-    from sim2real.physics import Randomization
-    from sim2real.robot import Robot, RobotConfig
-    from sim2real.settings import Settings
-
-    class Setup(Settings):
-        robot: RobotConfig
-        actuator: AnyActuator
-        randomization: Randomization
+    from sim2real.evaluate.checks import format_report
+    from sim2real.experiments.checking import check
+    from sim2real.experiments.compose import search_path
 
     file, overrides = args.robot, args.overrides
     if file and "=" in file and not Path(file).is_file():
         file, overrides = None, [file, *overrides]
-    values = compose_training([*overrides, *([f"robot.path={file}"] if file else []), *search_path(args.config_dir)])
-    setup = Setup.parse({key: values[key] for key in Setup.model_fields})
-    robot = Robot(setup.robot, setup.actuator.backlash)
-    report = vet(robot, setup.actuator, setup.randomization, bool(values["algorithm"].get("symmetric")))
+    report = check([*overrides, *([f"robot.path={file}"] if file else []), *search_path(args.config_dir)])
     print(json.dumps(report, indent=2) if args.json else format_report(report))
     return 0 if report["passed"] else 1

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.gap_plot import FORMATS, plot_gaps
     from sim2real.evaluate.replay import replay
     from sim2real.experiments.conditions import conditions_for, say_if_another_model
@@ -39,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
         )
     comparison = replay(log, config)
     plot_gaps(comparison, out)
+    say_servos(config.robot, config.actuator)
     figures = comparison.plain()
     print(json.dumps(figures, indent=2) if args.json else f"{_table(figures)}\nWrote {out}.")
     return 0

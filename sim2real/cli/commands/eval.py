@@ -15,11 +15,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate import Bench, evaluate
+    from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.text import format_scorecard
     from sim2real.experiments.conditions import conditions_for
     from sim2real.runtime import Policy
 
     policy = Policy.load(args.policy)
-    card = evaluate(policy, Bench(conditions_for(policy, args.overrides, args.config_dir), args.record))
+    config = conditions_for(policy, args.overrides, args.config_dir)
+    card = evaluate(policy, Bench(config, args.record))
+    say_servos(config.robot, config.actuator)
     print(json.dumps(card, indent=2) if args.json else format_scorecard(card))
     return 0 if card["passed"] else 1

@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.bundle.foreign import with_setup
     from sim2real.deploy.bundle.manifest import manifest
     from sim2real.evaluate import Bench, evaluate
+    from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.foreign import on_robot
     from sim2real.evaluate.text import format_scorecard
     from sim2real.evaluate.verdict import with_verdict
@@ -69,6 +70,7 @@ def run(args: argparse.Namespace) -> int:
     if not daemon.warms_up(policy):
         raise InputError("The policy's first output is not finite, so no robot can run it. Use an earlier checkpoint.")
 
+    say_servos(conditions.robot, conditions.actuator)
     print("Judging the policy...", file=sys.stderr)
     card = evaluate(policy, Bench(conditions))
     print(format_scorecard(card))

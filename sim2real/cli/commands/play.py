@@ -49,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.twist and not all(math.fabs(value) <= MAX_TWIST for value in args.twist):
         raise InputError(f"--twist is in m/s and rad/s. Give three numbers within {MAX_TWIST:g} of zero.")
 
+    from sim2real.evaluate.checks import say_servos
     from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
     from sim2real.play import video
     from sim2real.play.live import LiveRobot
@@ -78,6 +79,7 @@ def run(args: argparse.Namespace) -> int:
     live = LiveRobot(
         repertoire, config, bool(config.robot.daemon) and (args.chain or _shared_chain(repertoire)) == "daemon"
     )
+    say_servos(config.robot, config.actuator)
     live.twist[:] = args.twist or 0.0
     if args.video:
         video.film(live, args.video, seconds, size, tour=args.twist is None)

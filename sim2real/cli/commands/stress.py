@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.errors import InputError
+    from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.probe import probe_for
     from sim2real.evaluate.stress import STRESS_SEED, stress
     from sim2real.evaluate.text import format_table
@@ -45,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
     folder.mkdir(parents=True, exist_ok=True)
 
     result = stress(policy, config, maps, args.repeats)
+    say_servos(config.robot, config.actuator)
     write_json(folder / "stress.json", result.plain())
     write_stress_page(folder / "stress.html", result, args.policy)
     if args.json:

@@ -24,6 +24,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.virtual.robot import Fault, VirtualRobot
     from sim2real.deploy.virtual.terminal import Terminal
     from sim2real.errors import InputError
+    from sim2real.evaluate.checks import say_servos
     from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
     from sim2real.physics import Simulation
     from sim2real.runtime import Policy
@@ -38,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
     sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed)
     sim.step()  # The first step compiles, and a client would not wait for that.
     with Terminal(VirtualRobot(sim, bus_map, faults)) as terminal:
+        say_servos(c.robot, c.actuator)
         print(f"The virtual robot is on {terminal.port}. Give that to `sim2real drive --port`.", flush=True)
         terminal.serve()
     print("It is unplugged.")

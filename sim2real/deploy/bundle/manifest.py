@@ -44,7 +44,10 @@ def manifest(
         model = "custom-" + re.sub(r"[^\w-]+", "-", Path(conditions.robot.path).stem)
         values["robot"] = {"model": model, "servos": servo, "control_hz": round(1 / interface.control_dt)}
     else:
-        gains = {joint.firmware_kp for joint in conditions.actuator.declare(interface.joints)}
+        gains = {
+            joint.firmware_kp
+            for joint in conditions.actuator.declare([*interface.joints, *policy.training.get("held", ())])
+        }
         gain = gains.pop() if len(gains) == 1 else None
         chains = daemon.trained_chains(policy)
         values["action_scale"] = daemon.action_scale(policy, chains[0])

@@ -26,11 +26,23 @@ def readme(manifest: Mapping[str, Any], preview: bool) -> str:
         "and says nothing certain of a physical robot: support yours when you first run it.",
         *([f"[A clip of it in simulation]({PREVIEW})"] if preview else []),
         *(_for_daemon(manifest) if "daemon_settings" in manifest else _for_drive(manifest)),
+        *_held(manifest),
         "## Scorecard",
         _fenced(format_scorecard(card)),
         "`manifest.json` has these figures, the conditions of the trials, and what the policy was trained on.",
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _held(manifest: Mapping[str, Any]) -> list[str]:
+    if not (held := manifest["training"].get("held")):
+        return []
+    return [
+        "## Held joints",
+        "The policy does not drive these joints. It was trained with their servos on, at these targets [rad], so the "
+        "robot's software must hold them there. `sim2real drive` does not, and refuses this policy.",
+        _fenced("\n".join(f"{name}: {position}" for name, position in held.items())),
+    ]
 
 
 def _for_daemon(manifest: Mapping[str, Any]) -> list[str]:
