@@ -26,7 +26,7 @@ from sim2real.experiments.profile import completed, self_contained
 from sim2real.experiments.servos import named_servos
 from sim2real.messages import say
 from sim2real.registry import ACTUATORS
-from sim2real.robot import RobotConfig
+from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.mjcf import read_mjcf
 from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
@@ -108,7 +108,7 @@ def _robot(
     robot = RobotConfig.parse(values["robot"], "robot")
     check_model(robot)
     if isinstance(policy, Policy) and policy.foreign:
-        robot = _with_home(robot, policy.foreign.home)
+        robot = _with_own_joints(_with_home(robot, policy.foreign.home), policy)
     return self_contained(completed(robot.plain(), fit))
 
 
@@ -117,6 +117,24 @@ def _own_rate(policy: Policy | Recording) -> float | None:
     if isinstance(policy, Recording):
         return round(1 / policy.control_dt, 9)
     return policy.foreign.control_hz if policy.foreign else 1 / policy.interface.control_dt
+
+
+def _with_own_joints(profile: RobotConfig, policy: Policy) -> RobotConfig:
+    """Another trainer's policy gets the held joints that it lists: it may see or drive them, and has its own home.
+
+    They stay held if only that tells which joints it drives.
+    """
+    if not (profile.held and policy.foreign):
+        return profile
+    robot, listed = Robot(profile), policy.foreign.home
+    joints = (*robot.joints, *(name for name in robot.held if name in listed))
+    held = tuple(name for name in robot.held if name not in listed)
+    released = profile.model_copy(update={"joints": joints, "held": held})
+    try:
+        on_robot(policy, Robot(released))
+    except InputError:
+        return profile
+    return released
 
 
 def _with_home(robot: RobotConfig, home: Mapping[str, float]) -> RobotConfig:

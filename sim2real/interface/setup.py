@@ -125,7 +125,7 @@ def _driven(
             )
         return driven, "its metadata names them"
     actuated = tuple(name for name in listed if name in (servos or ()))
-    for joints, reason in ((actuated, "they have the servos"), (_active(listed), "the others are named passive_*")):
+    for joints, reason in ((actuated, "they are the robot's"), (_active(listed), "the others are named passive_*")):
         if len(joints) == count:
             return joints, reason
     found = {tuple(name for name in actuated if name in group): what for what, group in groups.items()}
@@ -133,8 +133,8 @@ def _driven(
     if len(fitting) != 1:
         raise InputError(
             f"{declared.source} has {count} outputs, and does not say for which of the {len(listed)} joints in its "
-            "joint_names. List those, with commas, under action_joint_names in its metadata; or, if the others have no "
-            "servos, with robot.joints=[...]."
+            "joint_names. List those, with commas, under action_joint_names in its metadata; or name the others with "
+            "robot.held=[...] if they have servos, and robot.passive=[...] if they have none."
         )
     return fitting[0]
 

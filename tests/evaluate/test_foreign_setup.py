@@ -27,6 +27,7 @@ TAIL = (
     '<body name="tail" pos="-0.05 0 0"><joint name="tail" axis="0 1 0" stiffness="0.002" damping="0.0005"/>'
     '<geom size="0.005" pos="-0.02 0 0" mass="0.005" contype="0" conaffinity="0"/></body><site name="imu" ',
 )
+TAIL_AT_HOME = (r'(<key name="home"\s+qpos="\s*(?:\S+\s+){7})', r"\g<1>0 ")
 WITH_TAIL = {"joint_names": ",".join(["tail", *JOINTS]), "default_joint_pos": ",".join(map(str, [0.0, *HOME]))}
 
 
@@ -130,7 +131,7 @@ def test_a_joint_without_a_servo_is_seen_in_simulation_and_refused_for_a_robot(t
     weight = np.zeros((53, 14))
     weight[6, 7] = 1.0  # The head turns by the tail's angle.
     content = linear_policy(weight, metadata=mjlab_metadata(51, **WITH_TAIL))
-    path = edited(tmp_path, TAIL)
+    path = edited(tmp_path, TAIL, TAIL_AT_HOME)
     overrides = [f"robot.path={path}", f"robot.joints=[{','.join(JOINTS)}]"]
     trace = walk(content, overrides, seconds=0.3)
     tail = trace.qpos[
@@ -148,7 +149,7 @@ def test_a_joint_without_a_servo_is_seen_in_simulation_and_refused_for_a_robot(t
 
 def test_a_listed_joint_that_it_does_not_use_is_held_if_it_has_a_servo_and_is_named(tmp_path):
     policy = Policy(rewrapped_walker(**WITH_TAIL), "theirs.onnx")
-    assert "Held at home: tail." in on_robot(policy, load(edited(tmp_path, TAIL))).notes[-1]
+    assert "Held at home: tail." in on_robot(policy, load(edited(tmp_path, TAIL, TAIL_AT_HOME))).notes[-1]
     assert "Not used: tail." in on_robot(policy, load()).notes[-1]
 
 
@@ -159,6 +160,17 @@ def test_joints_that_cannot_be_told_are_asked_for_and_the_answer_is_taken():
     metadata = mjlab_metadata(51, action_joint_names=",".join(chosen))
     policy = on_robot(Policy(linear_policy(weight, np.arange(1, 14), metadata=metadata), "theirs.onnx"), load())
     np.testing.assert_array_equal(policy(np.zeros((1, 51)))[0], [0, *range(13, 0, -1)])
+
+
+def test_joints_that_the_profile_holds_are_the_policys_if_it_uses_them():
+    plain, theirs = walk(rewrapped_walker(), seconds=0.3), walk(rewrapped_walker(), ["robot.held=[head_*]"], 0.3)
+    np.testing.assert_allclose(theirs.qpos[:5], plain.qpos[:5], atol=0.02)
+    assert np.abs(theirs.action[..., 6:9]).max() > 0
+
+
+def test_the_profiles_held_joints_tell_which_it_does_not_drive():
+    trace = walk(linear_policy(np.zeros((48, 13)), 0.2 * np.eye(13)[7]), ["robot.held=[head_yaw]"], 0.3)
+    assert trace.joint_pos[-1, 0, 7] == pytest.approx(0.2, abs=0.06)  # head_roll, which follows head_yaw
 
 
 def test_an_input_that_can_be_read_in_two_ways_is_asked_about():
