@@ -73,7 +73,7 @@ def main() -> None:
             seconds[step, column] = time.perf_counter() - began
     gap = np.abs(reference.qvel - arrays.qvel.numpy()).max()
 
-    ours, theirs = args.num_envs / config.robot.decimation / np.median(seconds, axis=0)
+    ours, theirs = args.num_envs / sim.robot.config.decimation / np.median(seconds, axis=0)
     print(f"{args.num_envs} environments, {sim.model.nv} DOFs, {sim.batch.threads} threads, {sim.batch.width} lanes")
     print(f"aba           {ours:9,.0f} control steps/s")
     print(f"mujoco.batch  {theirs:9,.0f} control steps/s")

@@ -8,7 +8,8 @@ from sim2real.evaluate import Bench, EvalConfig
 from sim2real.evaluate.bench import CHAINS
 from sim2real.evaluate.scorecard import as_trained
 from sim2real.runtime import Policy
-from sim2real.tasks.velocity.scorecard import COMMANDS, SECONDS, SETTLED, fell
+from sim2real.tasks.common.trials import fell
+from sim2real.tasks.velocity.scorecard import COMMANDS, SECONDS, SETTLING
 
 SPEEDS = (0.05, 0.5)  # [m/s]
 TRIALS = 10  # of each speed on each chain
@@ -26,13 +27,12 @@ def main() -> None:
     conditions["physics"]["engine"] = args.engine
 
     bench = Bench(EvalConfig.parse(conditions))
-    home_height = float(bench.robot.home_qpos[2])
     cases = [(speed, chain) for speed in SPEEDS for chain in CHAINS]
     twist = np.repeat([(speed, 0.0, 0.0) for speed, _ in cases], TRIALS, axis=0)
     daemon = np.repeat([chain == "daemon" for _, chain in cases], TRIALS)
     trace = bench.run(policy, lambda _: {"twist": twist}, daemon, SECONDS)
-    achieved = trace.twist[SETTLED:, :, 0].mean(axis=0).reshape(-1, TRIALS).mean(axis=1)
-    falls = fell(trace, home_height).reshape(-1, TRIALS).sum(axis=1)
+    achieved = trace.twist[bench.robot.ticks(SETTLING) :, :, 0].mean(axis=0).reshape(-1, TRIALS).mean(axis=1)
+    falls = fell(trace, bench.robot).reshape(-1, TRIALS).sum(axis=1)
     for (speed, chain), result, count in zip(cases, achieved, falls, strict=True):
         print(f"{speed:4} m/s, {chain:6}: {result:.3f} m/s ({result / speed:.0%}), {count} of {TRIALS} fell")
 
@@ -40,7 +40,7 @@ def main() -> None:
     trials = np.arange(args.pushed_trials)
     twist = np.array(COMMANDS)[trials // 2 % len(COMMANDS)]
     trace = Bench(EvalConfig.parse(conditions)).run(policy, lambda _: {"twist": twist}, trials % 2 == 1, SECONDS)
-    down = fell(trace, home_height)
+    down = fell(trace, bench.robot)
     print(f"pushes of {args.push} m/s: {down.sum()} of {len(trials)} fell ({down.mean():.1%})")
     for command in np.unique(twist[down], axis=0):
         print(f"  {(twist[down] == command).all(axis=1).sum()} at {command}")

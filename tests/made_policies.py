@@ -36,6 +36,6 @@ def head_follower(**changes):
 def with_role(slot, duration_s=None, gets_up=False, content=None, task=None, training=None, **changes):
     """The shipped walk, or the network in `content`, in another role. `changes` are to its interface."""
     shipped = Policy.load("velocity")
-    interface = replace(shipped.interface, role=Role(slot, duration_s, gets_up), **changes)
+    interface = replace(shipped.interface, role=Role(slot, duration_s, gets_up), **{"sources": {}} | changes)
     record = shipped.training | {"task": task or f"made_{slot}"} | (training or {})
     return with_metadata(content or shipped.content, write_metadata(interface, record))

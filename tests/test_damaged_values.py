@@ -4,6 +4,7 @@ import copy
 import json
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -11,8 +12,8 @@ from hypothesis import strategies as st
 
 from sim2real.actuators import ServoFit
 from sim2real.errors import InputError
-from sim2real.evaluate import EvalConfig
-from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.evaluate import task_settings
+from sim2real.evaluate.scorecard import as_trained
 from sim2real.files import read_json
 from sim2real.interface.metadata import METADATA_KEY, read_metadata
 from sim2real.learn.config import TrainConfig
@@ -39,13 +40,19 @@ def a_servo_fit():
     return read_json(asset("servos", "xl330", "m6.json")), lambda values, _: ServoFit.parse(values).drive()
 
 
-def a_policys_metadata():
+def a_policys_metadata(file=STORED.policy):
     def read(values, _):
         _, training = read_metadata({METADATA_KEY: json.dumps(values)}, "policy.onnx")
-        EvalConfig.parse(standard_conditions(training)).robot.file()
+        policy = SimpleNamespace(name="policy.onnx", training=training)
+        as_trained(policy).robot.file()
+        task_settings(policy)
 
-    content = STORED.policy.read_bytes().decode(errors="replace")
+    content = file.read_bytes().decode(errors="replace")
     return json.JSONDecoder().raw_decode(content, content.index('{"format_version"'))[0], read
+
+
+def a_version_2_policys_metadata():
+    return a_policys_metadata(STORED.path.with_name("format_2") / "policy.onnx")
 
 
 def a_robots_log():
@@ -57,7 +64,9 @@ def a_robots_log():
     return [header | {"training": {}}, *rows], read
 
 
-@pytest.mark.parametrize("example", [a_config, a_servo_fit, a_policys_metadata, a_robots_log])
+@pytest.mark.parametrize(
+    "example", [a_config, a_servo_fit, a_policys_metadata, a_version_2_policys_metadata, a_robots_log]
+)
 def test_it_is_read_or_refused(example, tmp_path):
     whole, read = example()
     read(whole, tmp_path)

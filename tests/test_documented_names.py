@@ -13,7 +13,7 @@ def test_the_public_api_exists_and_has_every_name_that_a_package_exports():
     rows = re.findall(r"^\| `(sim2real\.[\w.]+)` \| (.*) \|$", (DOCS / "architecture.md").read_text(), re.M)
     listed = {module: set(re.findall(r"`(\w+)`", names)) for module, names in rows}
     for name, names in listed.items():
-        assert names <= set(dir(importlib.import_module(name))), name
+        assert all(hasattr(importlib.import_module(name), attribute) for attribute in names), name
     for file in (DOCS.parent / "sim2real").glob("*/__init__.py"):
         if "__all__" in file.read_text():
             name = f"sim2real.{file.parent.name}"

@@ -4,12 +4,12 @@ import ast
 import json
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
+from registered import temporarily
 
-from sim2real import interface, registry
+from sim2real import interface
 from sim2real.cli import main
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -26,10 +26,8 @@ def folder(tmp_path, monkeypatch):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
-    yield
-    sys.modules.pop("sim2real_plugin_crouch", None)
-    for names in (registry.TASKS, registry.SCORECARDS):
-        names._entries.pop("crouch", None)
+    with temporarily():
+        yield
 
 
 def test_the_task_imports_only_the_public_api():

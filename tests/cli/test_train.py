@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from registered import scorecard_in_place
 from training_cases import SMALL, refusal
 
 from sim2real.cli import main
@@ -19,7 +20,6 @@ from sim2real.learn.checkpoints import load_checkpoint
 from sim2real.learn.export import export_policy
 from sim2real.learn.logs import read_metrics
 from sim2real.learn.trainer import Trainer
-from sim2real.registry import SCORECARDS
 from sim2real.report.results import Result
 from sim2real.runs.folder import RunFolder
 
@@ -30,18 +30,15 @@ SETTINGS = (*SMALL, "algorithm.num_steps_per_env=8", "task.episode_s=0.5", f"sel
 @contextmanager
 def scored_by(cost):
     """`cost(policy)` passes at 5 or less. Yields the (policy, seed, brief) of each evaluation."""
-    calls, usual = [], SCORECARDS["velocity"]
+    calls = []
 
     def scorecard(bench, policy, brief):
         calls.append((policy, bench.config.seed, brief))
         value = cost(policy)
         return {"checks": [Check("cost", value, 5.0)], "verdict": "marching", "cost": value, "summary": {"x": 1.0}}
 
-    SCORECARDS.register(scorecard, "velocity")
-    try:
+    with scorecard_in_place(scorecard):
         yield calls
-    finally:
-        SCORECARDS.register(usual, "velocity")
 
 
 def train(*overrides):

@@ -7,7 +7,7 @@ from engine_cases import ENGINES, EVERYONE, flail, setup, simulation
 
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, EvalConfig
-from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.evaluate.scorecard import as_trained
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.engines.mujoco.exchange import with_sensors
 from sim2real.robot import Robot
@@ -51,7 +51,7 @@ def test_the_shipped_policy_walks_at_the_same_speeds_on_every_engine():
     commands = np.array([(0.2, 0, 0), (0.4, 0, 0), (-0.15, 0, 0), (0, 0, 1.0)])
     twist, speeds = np.repeat(commands, 4, axis=0), {}
     for engine in ENGINES:
-        bench = Bench(EvalConfig.parse(standard_conditions(policy.training) | {"physics": {"engine": engine}}))
+        bench = Bench(EvalConfig.parse(as_trained(policy).plain() | {"physics": {"engine": engine}}))
         trace = bench.run(policy, lambda _: {"twist": twist}, np.arange(16) % 2, 4.0)
         speeds[engine] = trace.twist[50:].mean(axis=0).reshape(4, 4, 3).mean(axis=1)[commands != 0]
         assert bench.unsolved_steps == 0

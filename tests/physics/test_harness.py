@@ -5,7 +5,7 @@ from engine_cases import ENGINES, EVERYONE, flail, setup
 from sim2real.errors import InputError
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.harness import AnyHarness, Assist, Stand
-from sim2real.robot.terrain import Terrain, height_under
+from sim2real.robot.terrain import Terrain
 from sim2real.settings import Settings
 
 NOMINAL = ("randomization=none",)
@@ -126,7 +126,7 @@ def test_the_assist_pulls_to_each_environments_height_above_the_ground_under_it(
     sim.arrays.qpos.numpy()[:, :2] = [(0.3, 1), (0.9, 1), (1.4, 1)]  # It has walked there.
     sim.harness.height.write(EVERYONE, heights)
     run(sim, 25)
-    ground = height_under(HILL.heights(), sim.arrays.qpos.numpy())
+    ground = HILL.height_under(sim.arrays.qpos.numpy())
     assert np.ptp(ground) > 0.05
     sag = 9.81 / 30**2 / 10
     np.testing.assert_allclose(sim.arrays.qpos.numpy()[:, 2] - ground, heights - sag, atol=6e-4)

@@ -9,10 +9,10 @@ from engine_cases import ENGINES, setup
 
 from sim2real.compute.batch import Batch
 from sim2real.evaluate import Bench, EvalConfig
-from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.evaluate.scorecard import as_trained
 from sim2real.physics.engines.ground import Ground, HeightField, ground_under
 from sim2real.robot.scene import FLOOR
-from sim2real.robot.terrain import CELL, PERIOD, TILE, Terrain, height_under, way_back
+from sim2real.robot.terrain import CELL, PERIOD, TILE, Terrain
 from sim2real.runtime import Policy
 from sim2real.tasks.velocity.scorecard import fell
 
@@ -44,9 +44,9 @@ def test_each_level_has_its_share_of_the_heights_and_slopes():
 
 def test_the_height_under_a_sample_is_mujocos_in_numpy_and_torch(model):
     points = np.round(np.random.default_rng(0).uniform(0.1, SIZE - 0.1, (300, 2)) / CELL) * CELL + (2e-7, 1e-7)
-    ours = height_under(TERRAIN.heights(), points)
+    ours = TERRAIN.height_under(points)
     np.testing.assert_allclose(ours, cast_down(model, points)[0], atol=1e-6)
-    np.testing.assert_array_equal(height_under(torch.tensor(TERRAIN.heights()), torch.tensor(points)), ours)
+    np.testing.assert_array_equal(TERRAIN.height_under(torch.tensor(points), torch.tensor(TERRAIN.heights())), ours)
 
 
 @wp.kernel
@@ -69,17 +69,17 @@ def test_abas_ground_is_mujocos_triangles(model):
 def test_a_robot_in_a_margin_is_moved_onto_ground_of_the_same_shape():
     points = np.random.default_rng(0).uniform(0.01, SIZE - 0.01, (2000, 2))
     points = np.round(points / CELL) * CELL + 1e-4
-    moved = points + way_back(points)
+    moved = points + TERRAIN.way_back(points)
     assert (moved != points).any(axis=1).mean() > 0.2 and (np.abs(moved % TILE - TILE / 2) <= PERIOD / 2).all()
     np.testing.assert_array_equal(moved // TILE, points // TILE)
-    np.testing.assert_array_equal(*(height_under(TERRAIN.heights(), where) for where in (moved, points)))
+    np.testing.assert_array_equal(*(TERRAIN.height_under(where) for where in (moved, points)))
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_robot_stands_on_raised_ground_and_is_measured_from_there(engine):
     """On the top tread, which is 50 mm up, and on a slope, which is 40 mm up."""
     policy, spots = Policy.load("velocity"), np.array([(1.5 * TILE, 1.5 * TILE), (1.5 * TILE - 0.4, 2.5 * TILE)])
-    bench = Bench(EvalConfig.parse(standard_conditions(policy.training) | {"physics": {"engine": engine}}))
+    bench = Bench(EvalConfig.parse(as_trained(policy).plain() | {"physics": {"engine": engine}}))
 
     def place(qpos):
         qpos[:, :3] += np.column_stack([spots, (0.05, 0.045)])

@@ -7,7 +7,7 @@ from made_policies import linear_policy, with_role
 
 from sim2real.play.ground import Ground
 from sim2real.play.scene import geom_mesh
-from sim2real.robot.terrain import PERIOD, TILE, Terrain, height_under
+from sim2real.robot.terrain import PERIOD, TILE, Terrain
 
 
 def advance(live, ticks):
@@ -119,4 +119,4 @@ def test_the_ground_that_is_drawn_is_the_simulated_one_repeated(kind):
     middles = corners.mean(axis=1)
     wide = np.ptp(corners[..., :2], axis=1).min(axis=1) > 0.05  # The others are the steps' faces.
     in_tile = centre + (middles[wide, :2] - centre + PERIOD / 2) % PERIOD - PERIOD / 2
-    np.testing.assert_allclose(middles[wide, 2], height_under(terrain.heights(), in_tile), atol=6e-4)
+    np.testing.assert_allclose(middles[wide, 2], terrain.height_under(in_tile), atol=6e-4)

@@ -7,7 +7,7 @@ from training_cases import environment
 
 from sim2real.registry import REWARDS
 from sim2real.robot.terrain import TILE
-from sim2real.tasks.ground_pick.grip import REACH, RELEASE_PHASE, grip
+from sim2real.tasks.ground_pick.grip import RELEASE_PHASE, grip
 
 TASKS = ("velocity_rough", "velstand", "sitstand", "ground_pick", "ball_kick")
 TWIST, EVERYONE = slice(48, 51), np.arange(16)
@@ -72,7 +72,7 @@ def test_the_beak_takes_its_load_only_at_the_floor_and_lets_go_only_late_and_sta
     payload, mass = environment("task=ground_pick").task.payload, np.full(16, 0.02)
     low, late, standing, holding = (np.arange(16) // 2**k % 2 == 1 for k in range(4))
     payload.hold(EVERYONE, mass * holding)
-    grip(payload, mass, RELEASE_PHASE + np.where(late, 0.01, -0.01), REACH + np.where(low, -1e-3, 1e-3), standing)
+    grip(payload, mass, RELEASE_PHASE + np.where(late, 0.01, -0.01), low, standing)
     assert np.flatnonzero(payload.mass.numpy()).tolist() == [1, 5, 8, 9, 10, 11, 12, 13]
 
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from sim2real.tasks.velocity.rewards import flight_time
+from sim2real.tasks.velocity.terms import flight_time
 
 
 @pytest.mark.parametrize(

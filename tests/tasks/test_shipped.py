@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 from made_policies import with_role
 
-from sim2real.evaluate import Bench, EvalConfig, evaluate
-from sim2real.evaluate.scorecard import standard_conditions
+from sim2real.evaluate import Bench, EvalConfig, evaluate, task_settings
+from sim2real.evaluate.scorecard import as_trained
 from sim2real.files import read_json
 from sim2real.robot.scenery import heading
 from sim2real.runtime import Policy
 from sim2real.shipped import asset
-from sim2real.tasks.ball_kick.scorecard import BALL
-from sim2real.tasks.velocity.scorecard import fell
+from sim2real.tasks.common.trials import fell
 
 SLOTS = {
     "velocity_rough": "walk",
@@ -27,7 +26,7 @@ SLOTS = {
 def judged(policy, task):
     """On the fastest engine that can run the task. The stored scorecards are MuJoCo's."""
     physics = {"engine": "mujoco" if task == "ball_kick" else "aba"}
-    bench = Bench(EvalConfig.parse(standard_conditions(policy.training) | {"physics": physics}))
+    bench = Bench(EvalConfig.parse(as_trained(policy).plain() | {"physics": physics}))
     return evaluate(policy, bench, brief=True)
 
 
@@ -66,15 +65,16 @@ def test_the_walker_fails_it(task, verdict):
 def test_the_kick_takes_over_from_a_standing_gait_and_hands_back(gait):
     """The scorecard begins at home with no last action. On a robot a kick never does."""
     walker, kicker, policy, ticks = Policy.load(gait), Policy.load("ball_kick"), Policy.load(gait), []
+    ball = task_settings(kicker).ball
     starts, ends = 50, 50 + round(kicker.interface.role.duration_s / 0.02)
     policy._run = lambda *inputs: (kicker if starts <= len(ticks) < ends else walker)._run(*inputs)
 
     def put_the_ball_down(sim, now):
         ticks.append(now)
         if len(ticks) == starts:
-            sim.arrays.qpos.write(slice(None), BALL.place(now.qpos))
+            sim.arrays.qpos.write(slice(None), ball.place(now.qpos))
 
-    bench = Bench(EvalConfig.parse(standard_conditions(kicker.training)))
-    trace = bench.run(policy, lambda _: {}, np.arange(20) >= 10, 3.5, react=put_the_ball_down, scenery=BALL)
+    bench = Bench(as_trained(kicker))
+    trace = bench.run(policy, lambda _: {}, np.arange(20) >= 10, 3.5, react=put_the_ball_down, scenery=ball)
     ahead = (trace.qvel[starts:ends, :, -6:-4] * heading(trace.qpos[starts])).sum(axis=2).max(axis=0)
-    assert ((ahead >= 0.5) & ~fell(trace, bench.robot.home_qpos[2])).mean() >= 0.9, ahead
+    assert ((ahead >= 0.5) & ~fell(trace, bench.robot)).mean() >= 0.9, ahead

@@ -9,28 +9,28 @@ import onnxruntime
 import pytest
 from foreign_policies import HOME, JOINTS, foreign_policy, mjlab_metadata
 from made_policies import head_follower, linear_policy, with_role
+from registered import scorecard_in_place
 
 from sim2real.cli import main
-from sim2real.deploy.bundle import daemon
 from sim2real.errors import InputError
 from sim2real.evaluate.scorecard import Check
 from sim2real.interface import Readings
-from sim2real.registry import SCORECARDS
+from sim2real.interface.daemon import default_daemon
 from sim2real.runtime import ControlLoop, Policy
 
 FALLS_OVER = linear_policy(np.zeros((61, 14)), np.eye(14)[4] - np.eye(14)[13])
 
 
 @pytest.fixture(autouse=True)
-def short_scorecard(monkeypatch):
+def short_scorecard():
     """A moment of standing, in place of the minutes of walking that no untrained policy passes."""
 
     def standing(bench, policy, brief):
         tilt = 1 + float(bench.run(policy, lambda _: {}, np.array([False, True]), 0.4).gravity_b[..., 2].max())
         return {"checks": [Check("tilt", tilt, 0.1)], "verdict": "standing", "cost": tilt, "summary": {"tilt": tilt}}
 
-    SCORECARDS["velocity"]
-    monkeypatch.setitem(SCORECARDS._entries, "velocity", standing)
+    with scorecard_in_place(standing):
+        yield
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_a_run_becomes_what_the_daemon_loads(tmp_path, monkeypatch, algorithm, a
             ours = loop.tick(Readings(*(rng.normal(size=(1, n)) for n in (3, 3, 14, 14)), np.array([[6.9]])), {})
             action, *after = session.run(None, {"obs": loop.observation, **state})
             state = dict(zip(state, after, strict=True))
-            raw = list(daemon.contract()["home"].values()) + scale * action
+            raw = list(default_daemon().home.values()) + scale * action
             target = raw if target is None else share * raw + (1 - share) * target
             np.testing.assert_allclose(ours, target, atol=1e-4)
         assert config["gain"] == 200
