@@ -2,8 +2,11 @@
 
 from functools import cache
 
+import numpy as np
+
 from sim2real.cli import main
 from sim2real.env import Environment
+from sim2real.evaluate.scorecard import Check
 from sim2real.experiments.compose import assign, compose_training
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.trainer import Trainer
@@ -54,3 +57,20 @@ def refusal(capsys, *arguments):
     out, err = capsys.readouterr()
     assert not out and err.startswith("error: ") and err.count("\n") == 1, out + err
     return err
+
+
+def standing_scorecard(bench, policy, brief):
+    """A tick of standing, which any policy passes. It notes the robot that it was run on."""
+    trace = bench.run(policy, lambda _: {}, np.array([False, True]), 0.02)
+    figures = {
+        "mass": bench.robot.mass,
+        "volts": trace.voltage.mean(),
+        "on_aba": bench.config.physics.engine != "mujoco",
+    }
+    cost = 1 / max(policy.training["steps"], 1)
+    return {
+        "checks": [Check("height", trace.height.min(), 0, at_least=True)],
+        "verdict": "standing",
+        "cost": cost,
+        "summary": figures,
+    }

@@ -1,13 +1,16 @@
 """The walking scorecard on made traces, in which each fault is planted alone."""
 
+import copy
 import json
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import training_cases
 
 from sim2real.evaluate import Trace
 from sim2real.evaluate.scorecard import finite
+from sim2real.runtime import Policy
 from sim2real.tasks.velocity.scorecard import walking_scorecard
 
 HOME_HEIGHT = 0.117
@@ -41,8 +44,10 @@ def judged(spoil=lambda trace, twist: None):
         spoil(trace := walked(twist := schedule(0.0)["twist"]), twist)
         return trace
 
-    robot = SimpleNamespace(home_qpos=[0, 0, HOME_HEIGHT], joints=("hip", "knee"))
-    card = walking_scorecard(SimpleNamespace(run=run, robot=robot), None, True)
+    robot = copy.copy(training_cases.robot())
+    robot.joints = ("hip", "knee")
+    bench = SimpleNamespace(run=run, robot=robot, chains=lambda _: ("raw", "daemon"))
+    card = walking_scorecard(bench, Policy.load("velocity"), True)
     return card, {k for k, check in enumerate(card.pop("checks")) if not check.plain()["passed"]}
 
 

@@ -1,0 +1,120 @@
+format_version: 1
+task:
+  name: ground_pick
+  episode_s: 3.6
+  action_scale: 1.0
+  action_clip: 3.0
+  input_scales:
+    base_ang_vel: 0.5
+    projected_gravity: 3.0
+    joint_pos: 2.0
+    joint_vel: 0.3
+    actions: 1.0
+    twist: [2.0, 2.0, 0.0]
+    head_command: 0.0
+    body_command: 0.0
+  critic_inputs: {true_twist: 5.0, foot_contact: 1.0, trunk_height: 30.0, conditions: 0.5, payload: 40.0, beak_height: 10.0,
+    blend: 3.0}
+  rewards:
+    feet_down: {weight: 2.0, easy_weight: null, when: null}
+    foot_slip: {weight: -3.0, easy_weight: null, when: null}
+    action_rate: {weight: -0.5, easy_weight: -0.1, when: null}
+    trunk_rotation: {weight: -0.05, easy_weight: null, when: null}
+    crowding: {weight: -1.0, easy_weight: null, when: null, margin: 0.002}
+    pose_tracking: {weight: 6.0, easy_weight: null, when: null, width: 0.8}
+    beak_tracking: {weight: 8.0, easy_weight: null, when: null, width: 0.25}
+    beak_precision: {weight: 8.0, easy_weight: null, when: low, width: 0.012}
+    upright: {weight: 3.0, easy_weight: null, when: standing, width: 0.2}
+    posture:
+      weight: 5.0
+      easy_weight: null
+      when: standing
+      widths: {'*': 0.25}
+    body_load: {weight: -1.5, easy_weight: null, when: null}
+  fall_penalty: 10.0
+  curriculum: {threshold: 0.6, steps: 4000000}
+  pose: {left_hip_yaw: 0.0, left_hip_pitch: -1.5, left_knee: 0.63, left_ankle: 1.5, neck_pitch: -1.5, head_pitch: -0.52, head_yaw: 0.0,
+    head_roll: 0.0, right_hip_yaw: 0.0, right_hip_pitch: 1.5, right_knee: -0.63, right_ankle: -1.5}
+  pose_pitch: 0.63
+  midway_share: 0.3
+  period_s: 4.0
+  bow: [0.35, 0.425, 0.66]
+  beak_height: 0.009
+  head_load: 6.0
+  payload_range: [0.005, 0.045]
+robot: {path: microduck/microduck.xml, joints: null, home: null, feet: null, head_joints: null, imu: null, forward: null,
+  mirror: null}
+actuator:
+  kind: BacklashEncoderBamActuator
+  params: {actuator: xl330, model: m6, kt: 0.36601349688984386, R: 2.8113923539223227, armature: 0.0018077432831600838, friction_base: 0.004771183165566,
+    friction_viscous: 0.005359668274599504, friction_stribeck: 0.004676345799486616, dtheta_stribeck: 2.890372094130307, alpha: 8.683259907618984,
+    load_friction_motor: 0.2667860954283698, load_friction_external: 8.515871897059342e-06, load_friction_motor_stribeck: 1.0722918395099123e-05,
+    load_friction_external_stribeck: 0.08077928978935671, load_friction_motor_quad: 0.009972471242139415, load_friction_external_quad: 0.004902565732332559,
+    q_offset: 0.0271132870444849}
+  kp: null
+  max_current: null
+  max_supply_current: null
+  joints: {}
+real_actuator: null
+randomization:
+  vin_range: [6.5, 8.2]
+  vin_min: 6.0
+  vin_drop_gain_range: [0.0, 0.2]
+  wire_resistance_range: null
+  friction_scale_range: [0.9, 1.1]
+  frictionloss_range: null
+  damping_scale_range: [0.9, 1.1]
+  kt_scale_range: [0.9, 1.1]
+  resistance_scale_range: [0.85, 1.1]
+  kp_scale_range: null
+  armature_scale_range: [0.9, 1.1]
+  delay_range: [0.015, 0.03]
+  delay_jitter: false
+  backlash_range: [0.009, 0.026]
+  encoder_bias_range: [-0.015, 0.015]
+  foot_friction_range: [0.7, 1.3]
+  trunk_mass_scale_range: [0.95, 1.05]
+  extra_mass_range: [0.0, 0.08]
+  trunk_com_range: [-0.015, 0.015]
+  head_com_range: [-0.01, 0.01]
+  imu_tilt_range: [0.0, 0.105]
+  start_tilt_range: [0.0, 0.05]
+  gyro_noise: 0.03
+  gravity_noise: 0.01
+  joint_pos_noise: 0.001
+  joint_vel_noise: 0.25
+  imu_lag_share: 0.25
+  daemon_share: 0.6
+  push_speed: 0.12
+  push_interval_range: [3.0, 6.0]
+  scale_samples: {}
+  easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
+physics: {engine: auto, lanes: null, threads: 1, max_contacts: null}
+harness: null
+algorithm:
+  num_steps_per_env: 8
+  num_learning_epochs: 2
+  num_mini_batches: 2
+  gamma: 0.98
+  lam: 0.95
+  clip_param: 0.4
+  entropy_coef: 0.002
+  max_grad_norm: 1.0
+  learning_rate: 0.002
+  desired_kl: 0.04
+  kl_half_life: 15000000
+  critic_learning_rate: 0.003
+  optimizer: soap
+  weight_averaging: 0.87
+  init_std: 0.3
+  init_head_std: 0.3
+  actor_hidden: [4]
+  critic_hidden: [4]
+  symmetric: true
+selection: {every_steps: 2000000, patience: 3, min_gain: 0.1}
+logger: {kind: none, project: null, entity: null, group: null, mode: null}
+device: cpu
+num_envs: 2
+seed: 0
+max_steps: 32
+init_from: null
