@@ -4,6 +4,9 @@ import importlib
 import re
 from pathlib import Path
 
+from registered import scorecard_in_place
+from training_cases import standing_scorecard
+
 from sim2real.physics import Randomization
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -30,3 +33,11 @@ def test_every_randomization_key_is_documented():
     page = (DOCS / "randomization.md").read_text()
     for key in Randomization.model_fields:
         assert f"`{key}`" in page or f"| `{key.removesuffix('_range')}` |" in page, key
+
+
+def test_the_python_pages_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    with scorecard_in_place(standing_scorecard):
+        for example in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.S):
+            exec(example, {})
+    assert capsys.readouterr().out == "True standing left_hip_yaw\n"

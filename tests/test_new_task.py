@@ -36,7 +36,7 @@ def test_the_task_imports_only_the_public_api():
     imports = [node for node in ast.walk(ast.parse(FILES["crouch.py"])) if isinstance(node, ast.ImportFrom)]
     used = {f"{node.module}.{name.name}" for node in imports for name in node.names if "sim2real" in node.module}
     public |= {f"sim2real.interface.{name}" for name in interface.__all__}
-    assert used - public <= {"sim2real.tasks.terms"}
+    assert used <= public
 
 
 def test_the_reward_passes_its_audit_and_the_pages_bad_one_does_not(capsys):
@@ -51,7 +51,7 @@ def test_the_reward_passes_its_audit_and_the_pages_bad_one_does_not(capsys):
 
 
 def test_it_trains_and_is_judged_reported_and_exported_as_itself(capsys):
-    assert list(COMMANDS) == ["audit", "train", "eval", "export"]
+    assert list(COMMANDS) == ["audit", "train", "eval", "stress", "export"]
     assert main([*COMMANDS["train"], *QUICK, "max_steps=256", "logger=none"]) == 0
     report = Path("run/report.html").read_text()
     assert "height error" in report and "Gait" not in report
@@ -60,6 +60,9 @@ def test_it_trains_and_is_judged_reported_and_exported_as_itself(capsys):
     assert main([*COMMANDS["eval"], "--json"]) == 1  # It has hardly trained.
     card = json.loads(capsys.readouterr().out)
     assert card["task"] == "crouch" and [check["name"] for check in card["checks"]] == ["falls", "height error"]
+
+    assert main([*COMMANDS["stress"], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["axes"]["vin"]["safe"] is None
 
     assert main([*COMMANDS["export"], "--force", "--no-preview"]) == 0
     manifest = json.loads(Path("bundle/manifest.json").read_text())

@@ -108,11 +108,11 @@ class Probe:
 
 @dataclass(frozen=True)
 class Trials:
-    """The stress trials of a task that succeeds or fails as a whole, such as a kick. A failure is an error of 100%.
+    """The stress trials of a task that follows no steady command, such as a kick.
 
     Attributes:
         run: `(bench, policy, daemon, **options)` runs a trial for each entry of `daemon`, with `options` handed on to
-            `Bench.run`. It returns where the robot fell, and where it failed.
+            `Bench.run`. It returns where the robot fell, and each trial's error, from 0 to 1 (or true) for a failure.
         duration: `(policy, robot)` gives a trial's length [s].
         cases: How many trials make a sample.
     """

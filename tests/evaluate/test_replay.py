@@ -88,7 +88,7 @@ def test_it_warns_of_scenery_and_of_a_robot_on_the_floor(tmp_path, capsys, trial
         return [header, *lines]
 
     scenery, floor = compare(capsys, rewritten(trial, tmp_path / "log", change))["warnings"]
-    assert "scenery of the ball_kick" in scenery and "60 degrees" in floor
+    assert "scenery of the ball_kick" in scenery and "had fallen" in floor
 
 
 @pytest.mark.parametrize(
