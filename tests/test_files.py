@@ -73,7 +73,7 @@ def test_a_stored_config_is_only_data(tmp_path):
         ("format_version: 1\na: &a [1]\nb: *a", "line 3 has an alias"),
         ("format_version: 1\nseed: 1\nseed: 2", "line 3 repeats a key"),
         ("format_version: 1\na: " + "[" * 2000, "not valid YAML"),
-        ("format_version: 2", "Upgrade sim2real"),
+        ("format_version: 9", "Upgrade sim2real"),
         ("seed: 0", "no format version"),
         ("", "no format version"),
         ("#" * (MEGABYTE + 1), "limit of 1 MB"),

@@ -87,7 +87,7 @@ def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInter
             sources=dict(values["sources"]),
             term_settings={name: dict(settings) for name, settings in values["term_settings"].items()},
         )
-        plugins = dict(training["plugins"].get("observations", {}))
+        plugins = dict(training.get("plugins", {}).get("observations", {}))
         if not (lacking := [name for name in plugins if name not in OBSERVATIONS]):
             check_interface(interface)
     except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:

@@ -27,10 +27,9 @@ def version_1() -> dict[str, Any]:
 
 def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
     """A record in today's form. Another trainer's has only `task`, and stays as it is."""
-    if "format_version" in record:
+    if "format_version" in record or not isinstance(record.get("robot"), dict):
         return record
-    record = record | {"plugins": {}}
-    return record | {"robot": upgraded_profile(record)} if isinstance(record.get("robot"), dict) else record
+    return record | {"robot": upgraded_profile(record)}
 
 
 def upgraded_profile(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import mujoco
 import numpy as np
 import numpy.typing as npt
-from scipy.spatial.transform import Rotation
 
 from sim2real.actuators import ActuatorConfig
 from sim2real.actuators.kinds import JointActuator
@@ -275,10 +275,11 @@ class Simulation:
         qpos[:, 2] += (
             self.rng.uniform(0, self.robot.scaled(START_DROP, "m"), len(tilt)) + np.sin(tilt[:, 0]) * qpos[:, 2] / 2
         )
-        heading = Rotation.from_rotvec(self.rng.uniform(-np.pi, np.pi, (len(tilt), 1)) * (0, 0, 1))
-        tilted = Rotation.from_quat(random_rotations(tilt, self.rng, level=True), scalar_first=True)
-        at_home = Rotation.from_quat(self.robot.home_qpos[3:7], scalar_first=True)
-        qpos[:, 3:7] = (heading * tilted * at_home).as_quat(scalar_first=True)
+        half_yaw = self.rng.uniform(-np.pi / 2, np.pi / 2, (len(tilt), 1))
+        headings = np.cos(half_yaw) * (1, 0, 0, 0) + np.sin(half_yaw) * (0, 0, 0, 1)
+        for pose, heading, tilted in zip(qpos, headings, random_rotations(tilt, self.rng, level=True), strict=True):
+            mujoco.mju_mulQuat(heading, heading.copy(), tilted)
+            mujoco.mju_mulQuat(pose[3:7], heading, self.robot.home_qpos[3:7])
         return qpos
 
     def _write_model(self, ids: np.ndarray, drawn: Mapping[str, np.ndarray]) -> None:

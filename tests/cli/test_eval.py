@@ -118,7 +118,7 @@ def test_a_trial_is_never_reset_and_repeats_exactly():
     [
         ("vin_range=[6,7]", "Closest: 'randomization.vin_range'"),
         ("randomization.vin_range=[7,6]", "reversed"),
-        ("randomization.vin_range=[5,5]", "Lower vin_min"),
+        ("randomization.vin_min=7.5", "Lower vin_min"),
         ("randomization.vin_range=6,7", "must set one value"),
         ("randomization.frictionloss_range=[0,1]", "friction_scale_range"),
         ("randomization.daemon_share=1", "runs both chains"),
@@ -142,7 +142,7 @@ def test_a_file_that_is_not_a_whole_policy_is_one_line(shipped, tmp_path, capsys
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("task", "os.system", "Unknown scorecard 'os.system'"),
+        ("task", "os.system", "The task 'os.system'"),
         ("actuator", {"kind": "os.system"}, "Unknown actuator kind"),
         ("actuator", {"kind": "PdActuator", "_target_": "os.getcwd"}, "Unknown key '_target_'"),
         ("actuator", 3, "actuator"),

@@ -16,6 +16,8 @@ from training_cases import SMALL, refusal
 
 from sim2real.cli import main
 from sim2real.evaluate.scorecard import SCORECARD_SEED, Check
+from sim2real.evaluate.verdict import with_verdict
+from sim2real.files import read_json
 from sim2real.learn.checkpoints import load_checkpoint
 from sim2real.learn.export import export_policy
 from sim2real.learn.logs import read_metrics
@@ -128,7 +130,10 @@ def test_the_best_noise_free_policy_is_kept_and_the_run_ends_by_itself(tmp_path,
     *selection, (final, seed, brief) = calls
     assert len(selection) == 6 and SCORECARD_SEED not in {seed for _, seed, _ in selection}
     assert (seed, brief) == (SCORECARD_SEED, False)
-    assert RunFolder(tmp_path).policy.read_bytes() == final.content == selection[4][0].content
+    assert RunFolder(tmp_path).policy.read_bytes() == with_verdict(
+        final.content, read_json(tmp_path / "scorecard.json")
+    )
+    assert final.content == selection[4][0].content
     out, err = capsys.readouterr()
     assert "PASSED: marching" in out
     assert all(words in err for words in ("steps/s", "left", "marching, passing"))
@@ -282,4 +287,4 @@ def test_a_resume_first_mends_a_policy_that_a_crash_left_behind_its_checkpoint(u
     shutil.copytree(unbroken.checkpoint("best").parent, run.checkpoint("best").parent, dirs_exist_ok=True)
     before_iteration(monkeypatch, 1, lambda: signal.raise_signal(signal.SIGINT))
     assert train(f"resume={tmp_path}", f"max_steps={20 * ITERATION}") == 130
-    assert run.policy.read_bytes() == unbroken.policy.read_bytes() and not run.scorecard.exists()
+    assert run.policy.read_bytes() == with_verdict(unbroken.policy.read_bytes(), None) and not run.scorecard.exists()

@@ -15,7 +15,7 @@ def judge(monkeypatch):
 
     def standing(bench, policy, brief):
         bench.run(policy, lambda _: {}, np.array([False, True]), 0.1)
-        return {"checks": [], "summary": {}}
+        return {"verdict": "standing", "cost": 0.0, "checks": [], "summary": {}}
 
     monkeypatch.setattr("sim2real.evaluate.scorecard.SCORECARDS", {"velocity": standing})
     policy = Policy.load("velocity")
