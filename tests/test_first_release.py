@@ -62,7 +62,7 @@ def test_its_left_footed_kick_on_twelve_volts_is_judged_as_it_was_trained():
 def test_its_ground_pick_resumes_with_the_mirror_that_it_began_with(tmp_path):
     folder = shutil.copytree(STORED / "format_1_pick", tmp_path / "run")
     run = sim2real.train([f"resume={folder}", "max_steps=48"])
-    assert run.policy.training["steps"] == 48 and (folder / "model" / "microduck.xml").is_file()
+    assert run.metrics[-1]["step"] == 48 and (folder / "model" / "microduck.xml").is_file()
     obs = np.zeros((2, 61))
     obs[:, 48:50] = [(0.6, 0.8), (0.6, -0.8)]  # Its network takes these two phases for mirror images.
     left, right = run.policy(obs)

@@ -93,7 +93,12 @@ def in_run(robot: RobotConfig, run: RunFolder) -> RobotConfig:
 
 def check_model(robot: RobotConfig) -> None:
     """Refuse a model that is not the one with the profile's digest. A shipped one may change with a release."""
-    file = robot.file()
+    try:
+        file = robot.file()
+    except InputError as error:
+        if robot.digest is None:
+            raise
+        raise InputError(f"{error} A policy file does not hold its model, and its run's folder does.") from None
     if robot.digest not in (None, ModelFiles(file).digest) and not file.is_relative_to(asset()):
         raise InputError(
             f"{file} is not the model that was trained on: it has been changed. Restore it, or use the run's folder, "

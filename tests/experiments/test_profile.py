@@ -10,6 +10,7 @@ from training_cases import SMALL
 
 import sim2real
 from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.errors import InputError
 from sim2real.evaluate import Bench, evaluate
 from sim2real.evaluate.scorecard import as_trained
 from sim2real.experiments.conditions import conditions_for
@@ -70,8 +71,12 @@ def test_a_users_own_figure_is_not_scaled(big):
     ].tolist() == [0.5, 0.2]
 
 
-def test_its_scorecard_has_its_size_its_battery_and_no_daemon(big):
-    card = evaluate(untrained(big()), brief=True)
+def test_its_scorecard_has_its_size_its_battery_and_no_daemon(big, monkeypatch):
+    policy = untrained(config := big())
+    with pytest.raises(InputError, match="does not hold its model"):
+        evaluate(policy)
+    monkeypatch.chdir(config.robot.file().parent)
+    card = evaluate(policy, brief=True)
     limits = {check["name"]: check.get("at_most", check.get("at_least")) for check in card["checks"]}
     assert limits["planar error"] == pytest.approx(0.03 * ROOT_2, rel=1e-3) and limits["lowest swing"] == 0.016
     assert max(row["command"][0] for row in card["commands"]) == pytest.approx(0.4 * ROOT_2, rel=1e-3)
