@@ -10,6 +10,7 @@ from typing import Any
 import mujoco
 import numpy as np
 import numpy.typing as npt
+from scipy.spatial.transform import Rotation
 
 from sim2real.actuators import ActuatorConfig
 from sim2real.actuators.kinds import JointActuator
