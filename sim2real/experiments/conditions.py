@@ -55,7 +55,7 @@ def conditions_for(
 
     named = RobotConfig.parse(resolved(config.robot), "robot") if config and ("robot" in chosen or not ours) else None
     new_servos |= bool(named and named.servos != RobotConfig(path="").servos)
-    fits = [override.value() for override in parsed if override.key_or_group == "actuator.params"]
+    fits: list[Any] = [override.value() for override in parsed if override.key_or_group == "actuator.params"]
     fits += [trained_robot(policy).servos["params"] if ours else config and named_servos(unresolved(config))]
     robot = _robot(policy, named, of_robot, fits[0])
     groups = plain(OmegaConf.masked_copy(config, [*GROUPS, "real_actuator"]), robot.plain()) if config else {}

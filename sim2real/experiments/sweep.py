@@ -151,7 +151,7 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
         raise InputError("The sweep has no jobs, because a range is empty. Check the order of its ends.")
     swept = {override.get_key_element() for override in settings if override.is_sweep_override()}
     jobs: dict[str, _Checked] = {}
-    servos = set()
+    servos, trained_on = set(), set()
     for overrides in grid:
         label = " ".join(text for text in overrides if text.partition("=")[0] in swept)
         try:
@@ -163,9 +163,9 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
             raise InputError(f"The job {label} would train the same policy as an earlier one. List each value once.")
         if is_search(master) and config.task.name not in PROBES:
             raise InputError(f"A search needs the robustness score. Register a probe for the task {config.task.name}.")
+        trained_on.add(config.actuator.summary())
         servos.add(digest((config.real_actuator or config.actuator).plain()))
-    for summary in dict.fromkeys(job.config.actuator.summary() for job in jobs.values()):
-        say(f"Servos: {summary}.")
+    say(f"Servos: {'; '.join(sorted(trained_on))}.")
     if len(servos) > 1:
         say("Warning: the jobs are judged on different servos. For one set, add +actuator@real_actuator=bam_backlash.")
     return list(jobs.values())

@@ -47,8 +47,8 @@ def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomizatio
     if not robot.floating:
         root = "a floating joint" if robot.urdf else "a <freejoint/> and no other joint"
         raise InputError(
-            f"The robot in {robot.config.path} has no two legs to stand on, so it stays fixed to the world. If it is "
-            f"to move about, give its trunk {root}."
+            f"The robot in {robot.config.path} is fixed to the world: its trunk has joints of its own, or it has no "
+            f"feet to stand on. If it is to move about, give its trunk {root}."
         )
     conditions.on(robot.config.battery).check_acts_on(actuator)
     if conditions.daemon_share and not robot.daemon:

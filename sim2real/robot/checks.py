@@ -7,7 +7,7 @@ import numpy as np
 
 from sim2real.errors import InputError
 from sim2real.robot.findings import Finding, give_shapes, listed
-from sim2real.robot.geometry import FLAT, floor_geoms, geom_label, low_points, posed
+from sim2real.robot.geometry import FLAT, ancestors, floor_geoms, geom_label, low_points, posed
 from sim2real.robot.home import straight_knees
 from sim2real.robot.mjcf import HINGE
 from sim2real.robot.model import Robot
@@ -37,7 +37,7 @@ def check_mass(robot: Robot) -> Iterator[Finding]:
     size = " x ".join(f"{side:.3g}" for side in extent)
     if extent.max() > LARGEST:
         yield Finding("problem", f"The robot measures {size} m. Give lengths in metres, and scale meshes to them.")
-    elif total > STEEL * extent.prod():
+    elif total > STEEL * extent.clip(min=extent.max() / 4).prod():  # Without shapes, its joints may lie in a plane.
         yield Finding("problem", f"{total:.4g} kg in {size} m is denser than steel. Give masses in kilograms.")
     else:
         yield Finding("ok", f"{total:.3f} kg in {size} m.")
@@ -123,6 +123,15 @@ def check_stance(robot: Robot) -> Iterator[Finding]:
         message = f"It has {'one foot' if len(robot.foot_sites) else 'no feet'} on the floor at home."
         remedy = f"{give_shapes(robot.urdf, 'each sole')} Or mend robot.home or robot.up, or name them in robot.feet."
         yield Finding("warning" if len(robot.foot_sites) else "problem", f"{message} {remedy}")
+    moved = set(model.jnt_bodyid[robot.joint_ids(robot.joints)])
+    feet = zip(robot.config.feet, robot.foot_bodies, strict=True)
+    linked = model.neq or model.ntendon
+    if not linked and (stiff := [foot for foot, body in feet if moved.isdisjoint(ancestors(model, body))]):
+        remedy = "Take that leg's joints out of robot.held and robot.passive, or name all servos in robot.joints."
+        is_all = len(stiff) > len(robot.foot_bodies) - 2
+        yield Finding(
+            "problem" if is_all else "warning", f"The policy drives no joint that moves {listed(stiff)}. {remedy}"
+        )
     if knees := straight_knees(robot):
         message = f"At home {listed(knees)} are straight, which is hard to learn to walk from."
         yield Finding("warning", f"{message} Bend them in robot.home; `sim2real import` does if there is no keyframe.")

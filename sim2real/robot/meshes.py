@@ -8,14 +8,17 @@ from pathlib import Path, PurePosixPath
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, read_bytes
 from sim2real.robot.findings import Finding, listed
+from sim2real.robot.geometry import hull_vertices
 
 ASSET_LIMIT = 256 * MEGABYTE
 MAX_STL_FACES = 200_000  # that MuJoCo's own decoder takes
 MISSING = "missing/"  # The copy of a model names a file that was not there with this in front.
+MANY_MESHES = 64  # that collide; an exporter that makes one of every screw writes hundreds
 PACKAGE_DEPTH = 4  # A package's folder is at most this far above its URDF.
 _ELSEWHERE = re.compile(r"^.*?(?:package|file|model):/+|^[A-Za-z]:/|^/")
 
@@ -97,6 +100,28 @@ def mend_assets(spec: mujoco.MjSpec, file: Path, urdf: bool, notes: list[Finding
     if looks := [*(name for name, _ in lost.values()), *_mend_textures(spec, top)]:
         message = f"Missing or unreadable, but only for looks: {listed(looks)}."
         notes.append(Finding("warning", f"{message} To see them, supply them as STL, OBJ or PNG files."))
+
+
+def merge_hulls(spec: mujoco.MjSpec, model: mujoco.MjModel, notes: list[Finding]) -> bool:
+    """If many meshes collide, give each body one convex hull of its own. Against a floor that is the same shape."""
+    solid = (model.geom_type == mujoco.mjtGeom.mjGEOM_MESH.value) & (model.geom_contype != 0)
+    if solid.sum() <= MANY_MESHES:
+        return False
+    parts = [(body, [geom for geom in body.geoms if solid[geom.id]]) for body in spec.bodies]
+    hulls = [(body, geoms, [_corners(model, geom.id) for geom in geoms]) for body, geoms in parts if len(geoms) > 1]
+    for body, geoms, corners in hulls:
+        mesh = spec.add_mesh(name=f"{body.name}#hull", uservert=np.concatenate(corners).ravel().tolist())
+        body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=mesh.name, group=geoms[0].group)
+        for geom in geoms:
+            spec.delete(geom)
+    notes.append(Finding("ok", f"Of its {solid.sum()} collision meshes, those of each link are merged into one hull."))
+    return True
+
+
+def _corners(model: mujoco.MjModel, geom: int) -> np.ndarray:
+    """Of a mesh geom's hull, in its body's frame [m]."""
+    turn = Rotation.from_quat(model.geom_quat[geom], scalar_first=True)
+    return np.asarray(model.geom_pos[geom] + turn.apply(hull_vertices(model, model.geom_dataid[geom])))
 
 
 def _load(mesh: mujoco.MjsMesh, path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Reads an MJCF or a URDF, and turns MuJoCo's complaints into a cause and a remedy."""
 
-import math
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ import numpy as np
 from sim2real.errors import InputError, unknown
 from sim2real.files import read_text
 from sim2real.robot.findings import Finding
-from sim2real.robot.meshes import check_sizes, mend_assets
+from sim2real.robot.limits import LIMITS, check_text
+from sim2real.robot.meshes import check_sizes, mend_assets, merge_hulls
 from sim2real.robot.urdf import POINT, top_element, translate
 
 HINGE, SLIDE, FREE = (getattr(mujoco.mjtJoint, f"mjJNT_{kind}").value for kind in ("HINGE", "SLIDE", "FREE"))
 UNNAMED = "unnamed_joint_"
 NO_MASS = 1e-7  # [kg]. For a part without a material, onshape-to-robot writes 1e-9.
 TOKEN_MASS = 1e-6  # of a link that only joins two joints [kg]
-LIMITS = {"bodies": 1000, "joints": 512, "geoms": 10_000}
 _MASSLESS = "mass and inertia of moving bodies"
 _GIVE_MASS = "Give it an <inertial> with its mass, or give its parts a material in CAD and export again."
 
@@ -62,7 +62,8 @@ def read_model(file: Path, translate_floating: bool = True) -> tuple[Written, mu
         found = f"begins with <{kind:.40}>" if kind else "has no XML"
         raise InputError(f"{file} {found}. Give an MJCF, which begins with <mujoco>, or a URDF, with <robot>.")
     translated = kind == "robot" and (translate_floating or "floating" not in text)
-    _check_repeats(file, text)
+    if kind == "mujoco":
+        check_text(file, text)
     content = (translate(file, text, notes) if translated else text).encode()
     written, model = _parsed(file, content, kind == "robot", notes), None
     try:
@@ -73,6 +74,8 @@ def read_model(file: Path, translate_floating: bool = True) -> tuple[Written, mu
         written = _parsed(file, content, kind == "robot", notes)  # A spec that failed to compile cannot be walked.
     if model is None:
         mend_assets(written.spec, file, written.urdf, notes)
+        model = written.compile()
+    if translated and merge_hulls(written.spec, model, notes):
         model = written.compile()
     _check_numbers(file, model)
     return written, model
@@ -100,20 +103,6 @@ def read_mjcf(file: Path) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
     return written.spec, model
 
 
-def _check_repeats(file: Path, text: str) -> None:
-    """A few characters can ask MuJoCo's parser for more parts than fit in memory."""
-    open_counts: list[float] = []
-    for end, tag, attributes in re.findall(r"<(/?)(replicate|composite|flexcomp)\b([^<>]*)>", text):
-        if end:
-            del open_counts[-1:]
-            continue
-        given = re.search(r"""\bcount\s*=\s*["']([\d\s]*)""", attributes)
-        count = math.prod(map(float, given[1].split())) if given else 1
-        if count * math.prod(open_counts) > LIMITS["geoms"]:
-            raise InputError(f"{file}: a <{tag}> makes over {LIMITS['geoms']} parts, the limit. Lower its count.")
-        open_counts += [] if attributes.endswith("/") else [count]
-
-
 def _collides(body: mujoco.MjsBody) -> bool:
     own = any(geom.contype or geom.conaffinity for geom in body.geoms)
     return own or any(_collides(child) for child in body.bodies if not child.joints)
@@ -127,7 +116,9 @@ def _element(message: str) -> str:
 def explained(file: Path, spec: mujoco.MjSpec | None = None) -> Iterator[None]:
     """Raise MuJoCo's errors about `file` as `InputError`."""
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Inertia matrix is too close")  # The checks name the body at fault.
+            yield
     except ValueError as error:
         raise InputError(f"{file}: {_explain(' '.join(str(error).split()), file, spec)}") from None
 

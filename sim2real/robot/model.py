@@ -120,7 +120,8 @@ class Robot:
         self.imu_site = None if imu is None else written.site(imu).name
         self.head_slots = np.array([self.joints.index(name) for name in head], int)
         found = self._find_mirror() if config.mirror is None else given_mirror(self.joints, config.mirror)
-        self.mirror, self.no_mirror = (None, found) if isinstance(found, str) else (found, None)
+        self.mirror = found if isinstance(found, Mirror) else None
+        self.no_mirror = found if isinstance(found, str) else None
         self.foot_mirror = find_site_mirror(model, self.foot_sites, self.home_qpos)
 
     def among(self, scenery: Scenery | None) -> "Robot":

@@ -22,14 +22,14 @@ JOINTS = {"revolute": "hinge", "continuous": "hinge", "prismatic": "slide", "sph
 _IGNORED = re.compile(r"<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)", re.S)
 
 
-def _stripped(text: str) -> str:
+def without_comments(text: str) -> str:
     """Without comments and declarations, which ROS's parser takes in forms that XML forbids. Lines stay in place."""
     return _IGNORED.sub(lambda found: "\n" * found[0].count("\n"), text)
 
 
 def top_element(text: str) -> str:
     """The name of an XML text's first element: `robot` in a URDF, and `mujoco` in an MJCF."""
-    return found[1] if (found := re.search(r"<([A-Za-z][\w:]*)", _stripped(text))) else ""
+    return found[1] if (found := re.search(r"<([A-Za-z][\w:]*)", without_comments(text))) else ""
 
 
 def translate(file: Path, text: str, notes: list[Finding]) -> str:
@@ -48,7 +48,7 @@ def _parsed(text: str) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.EntityDeclHandler = refuse_entity
     try:
-        parser.Parse(_stripped(text), True)
+        parser.Parse(without_comments(text), True)
     except expat.ExpatError as error:
         raise InputError(f"it is not valid XML ({error}). Mend it, or export it again.") from None
     robot = builder.close()

@@ -95,6 +95,7 @@ def test_a_tilted_axis_is_named_once_and_no_zero_below_it_is_blamed(capsys, tmp_
         (("<asset>", '<option gravity="0 0 0"/><asset>'), "problem physics: Gravity is 0 0 0"),
         (("<asset>", '<option gravity="0 -9.81 0"/><asset>'), "problem physics: Gravity is 0 -9.81 0"),
         (("<asset>", '<option><flag contact="disable"/></option><asset>'), "problem physics: .*contact="),
+        (("<contact>", '<actuator><motor joint="left_knee"/></actuator><contact>'), "problem stance: .*right_foot"),
         (("<asset>", '<option density="1000"/><asset>'), "problem physics: .*density"),
         (('<body name="trunk"', '<body name="trunk" gravcomp="1"'), "problem physics: gravcomp .*trunk"),
         (("<contact>", '<equality><weld body1="trunk"/></equality><contact>'), "problem physics: .*ties 'trunk'"),

@@ -193,6 +193,15 @@ def test_a_urdfs_meshes_are_found_and_copied_however_it_names_them(tmp_path, nam
     np.testing.assert_array_equal(load(copied).home_qpos, usual.home_qpos)
 
 
+def test_a_urdf_with_a_collision_mesh_for_every_screw_stays_on_the_fast_engine(tmp_path):
+    usual = load(file := humanoid_urdf(tmp_path))
+    screw = '<collision><origin xyz="0.01 0 -0.015" rpy="0.1 0 0"/><geometry><mesh filename="sole.stl" scale="1e-4"/>'
+    screws = f"{screw}</geometry></collision>" * 80
+    robot = load(edited(file.parent, ('(<link name="._foot">)', rf"\1{screws}"), source=file))
+    assert unsupported_features(robot.model) == [] and robot.model.ngeom == usual.model.ngeom
+    np.testing.assert_allclose(robot.home_qpos, usual.home_qpos, atol=1e-7)
+
+
 def test_an_ascii_stl_reads_like_a_binary_one(tmp_path):
     usual = load(file := humanoid_urdf(tmp_path))
     (tmp_path / "meshes" / "sole.stl").write_text(trimesh.creation.box((70, 40, 10)).export(file_type="stl_ascii"))
@@ -232,6 +241,8 @@ def test_a_broken_urdf_gets_one_message(tmp_path, edit, message):
         (('qpos="0 0 0.11718 1 0 0 0', 'qpos="'), "keyframe 'home' has 14 positions.* free joint"),
         (("0.3490659 0.3490659 0 0", "0.3490659"), "keyframe 'home' has 18 positions"),
         (("<worldbody>", '<worldbody><replicate count="999"><replicate count="999"></replicate></replicate>'), "limit"),
+        (("<asset>", '<asset><hfield name="h" nrow="99999" ncol="99999" size="1 1 1 1"/>'), "limit is 8192"),
+        (('mass="0.199224"', 'mass="NaN"'), 'mass="NaN"'),
         (("^.*$", "solid part"), "has no XML"),
     ],
 )
