@@ -105,6 +105,8 @@ def _robot(
     _apply(overrides, values)
     if any(override.key_or_group == "robot.path" for override in overrides):
         values["robot"] |= {"kept_at": None, "digest": None}
+        if Path(str(values["robot"]["path"])).name != Path(robot.path).name:
+            values["robot"].pop("loader", None)  # Old rules are only for the model that was trained on.
     robot = RobotConfig.parse(values["robot"], "robot")
     check_model(robot)
     if isinstance(policy, Policy) and policy.foreign:

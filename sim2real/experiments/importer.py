@@ -20,7 +20,7 @@ from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.config import AUTO, OWN_SERVOS
 from sim2real.robot.home import bent_home
-from sim2real.robot.joints import AS_BUILT
+from sim2real.robot.joints import AS_BUILT, BENT
 from sim2real.robot.sides import asymmetry
 from sim2real.robot.statics import leg_servos
 
@@ -48,6 +48,8 @@ def import_robot(
         raise InputError(
             f"--name '{name:.80}' cannot follow robot=. Begin with a letter; use letters, digits, _ and -."
         )
+    if parse_overrides([f"robot={name}"])[0].value() != name:
+        raise InputError(f"robot={name} means the shipped {name.lower()}. Choose another --name.")
     file = user_path(out) / "robot" / f"{name}.yaml"
     if not (model := user_path(model)).is_file():
         raise InputError(f"There is no file '{model}'. Give the path of an MJCF or a URDF.")
@@ -102,7 +104,7 @@ def _infer_parts(values: dict[str, Any], comments: dict[str, str]) -> Robot:
             values["held"] = arms
             comments["held"] = "neither legs nor head, so their servos hold them at home; [] gives them to the policy"
     if values.get("home") is None:
-        if robot.home_source == AS_BUILT or robot.urdf:
+        if robot.home_source in (AS_BUILT, BENT):
             values["home"] = bent_home(load(home={}))
             comments["home"] = (
                 "inferred, for want of a keyframe: knees bent, weight over the feet; the rest are at 0 [rad]"

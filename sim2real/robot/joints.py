@@ -14,6 +14,7 @@ from sim2real.shipped import asset
 
 HOME_NAMES = ("^home$", "^stand(ing)?$", "home", "stand", "default|nominal|neutral|ready")  # The first match wins.
 AS_BUILT = "the pose as built, for want of a keyframe"
+BENT = "bent and balanced, since a URDF has no keyframe"
 SAME_BUILD = 0.02  # Two robots are variants of one build if their joints are this near [m].
 
 

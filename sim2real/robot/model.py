@@ -19,7 +19,7 @@ from sim2real.robot.findings import Finding, give_shapes
 from sim2real.robot.gears import find_gears, followed, idle_followers, weld
 from sim2real.robot.geometry import ancestors, floor_geoms, posed
 from sim2real.robot.home import bent_home
-from sim2real.robot.joints import AS_BUILT, head_joints, home_pose, matching_joints, scalar_joints, servo_joints
+from sim2real.robot.joints import AS_BUILT, BENT, head_joints, home_pose, matching_joints, scalar_joints, servo_joints
 from sim2real.robot.mirror import find_mirror, find_site_mirror, given_mirror, in_trunk
 from sim2real.robot.mjcf import FREE, Written, explained, read_model
 from sim2real.robot.overlaps import ignore_overlaps
@@ -167,7 +167,7 @@ class Robot:
         if self.home_source == AS_BUILT and self.urdf and config.loader > 1:
             built = Robot(config.model_copy(update={"home": {}}))
             if bent := bent_home(built):
-                pose, self.home_source = home_pose(written, servos, bent, {})[0], "bent and balanced for this URDF"
+                pose, self.home_source = home_pose(written, servos, bent, {})[0], BENT
         return followed(written, self.gears, pose)
 
     def _weld_idle_followers(self, held: Collection[str], soles: Sequence[str]) -> None:

@@ -14,9 +14,14 @@ from sim2real.actuators import BacklashEncoderBamActuator, FrictionDRBamActuator
 from sim2real.cli import main
 from sim2real.errors import InputError
 from sim2real.experiments.api import compose
+from sim2real.experiments.compose import compose_training, search_path
+from sim2real.experiments.conditions import conditions_for
+from sim2real.experiments.job import plan_job
+from sim2real.experiments.resuming import resumed
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.robot.geometry import floor_geoms, low_points, posed
 from sim2real.robot.terrain import Terrain
+from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
 
 SMALL = ["num_envs=32", "max_steps=256", "logger=none", "physics.threads=1"]
@@ -101,6 +106,26 @@ def test_the_files_own_actuators_move_it_as_they_do_in_mujoco(tmp_path):
         mujoco.mj_step(model, data, 4)
         np.testing.assert_allclose(sim.arrays.qpos.numpy()[0, 7:], data.qpos[7:], atol=1e-3)
     assert config.actuator.declare(robot.joints)[0].clamps[0].max_effort == 4
+
+
+def test_a_run_on_the_files_own_actuators_resumes_and_is_judged_on_them(tmp_path):
+    assert main(["import", str(with_actuators(tmp_path)), "--name", "dog", "--out", str(tmp_path)]) == 0
+    run, named = RunFolder(tmp_path / "run"), ["robot=dog", *search_path(tmp_path)]
+    config = plan_job(compose_training([*named, f"run_dir={run.path}"]), named).config
+    with run.writing():
+        run.write_config(config.plain())
+    assert "own position actuators, at 24 N m/rad" in config.actuator.summary()
+    for overrides in ([], named):
+        assert resumed(run, overrides).comparable() == config.comparable()
+    assert conditions_for(Policy.load("velocity"), named[:1], tmp_path).actuator == config.actuator
+
+
+def test_a_shipped_policy_is_judged_on_a_variant_with_a_geared_jaw(tmp_path):
+    jaw = '<body><joint name="jaw"/><geom class="visual" size="0.005"/></body><site name="beak_tip"'
+    gear = '<equality><joint joint1="jaw" joint2="head_roll"/></equality><contact>'
+    file = edited(tmp_path, ('<site name="beak_tip"', jaw), ("<contact>", gear), ("<keyframe>.*</keyframe>", ""))
+    policy = Policy.load("velocity")
+    assert conditions_for(policy, [f"robot.path={file}"]).checked_robot().joints == policy.interface.joints
 
 
 def test_a_range_that_the_files_own_actuators_do_not_feel_is_refused(tmp_path):
