@@ -2,6 +2,7 @@
 
 seeds    default runs: the time to the first policy that passes, the whole run's time and speed, and its memory
 engines  the same short run on `aba` and on `mujoco`
+against  a default run of this checkout and of another install, whose Python is `--other`, in turn
 startup  `--help`, and the first iteration with a warm and a cold kernel cache
 """
 
@@ -36,12 +37,14 @@ class Run:
         return [json.loads(line) for line in (self.folder / "metrics.jsonl").read_text().splitlines()[1:]]
 
 
-def train(folder: Path, overrides: list[str], environment: dict[str, str] | None = None) -> Run:
+def train(
+    folder: Path, overrides: list[str], environment: dict[str, str] | None = None, python: str = sys.executable
+) -> Run:
     run, seen = Run(folder), None
     best, metrics = folder / "checkpoints" / "best.pt", folder / "metrics.jsonl"
     with tempfile.TemporaryFile("w+") as output:
         began = time.perf_counter()
-        command = [*COMMAND, "train", f"run_dir={folder}", *overrides]
+        command = [python, "-P", *COMMAND[1:], "train", f"run_dir={folder}", *overrides]
         process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | (environment or {}))
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             time.sleep(POLL)
@@ -100,6 +103,20 @@ def engines(work: Path, args: argparse.Namespace) -> None:
     print(f"ratio   {rates['aba'] / rates['mujoco']:8.1f}")
 
 
+def against(work: Path, args: argparse.Namespace) -> None:
+    if not args.other:
+        raise SystemExit("Give the other install's Python with --other.")
+    seconds = {}
+    for name, python in (("other", args.other), ("this", sys.executable)):
+        train(work / f"{name}-warm", ["max_steps=1", *args.overrides], python=python)  # Compiles the kernels.
+        run = train(work / name, args.overrides, python=python)
+        card, steps = json.loads((run.folder / "scorecard.json").read_text()), run.metrics()[-1]["step"]
+        seconds[name], result = run.seconds, "passed" if card["passed"] else "FAILED"
+        rate = median(row["time/steps_per_second"] for row in run.metrics())
+        print(f"{name:5}  {run.seconds:5.0f} s, {steps / 1e6:4.1f}M steps, {rate:7,.0f} steps/s, {result}", flush=True)
+    print(f"this takes {seconds['this'] / seconds['other']:.3f} times as long")
+
+
 def startup(work: Path, args: argparse.Namespace) -> None:
     def help_seconds() -> float:
         began = time.perf_counter()
@@ -113,11 +130,12 @@ def startup(work: Path, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (seeds, engines, startup)}
+    measures = {measure.__name__: measure for measure in (seeds, engines, against, startup)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--other", metavar="PYTHON")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs in this folder")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:

@@ -1,8 +1,7 @@
 """How figures that were given for the reference robot carry over to another, by dynamic similarity.
 
 Two robots move alike if lengths are in proportion to their leg length L, speeds to sqrt(g L), times to sqrt(L / g) and
-forces to their weight (Alexander and Jayes, "A dynamic similarity hypothesis for the gaits of quadrupedal mammals",
-1983).
+forces to their weight: they then have the same Froude number.
 """
 
 import math
