@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sim2real.env.task import reward
+from sim2real.env import reward
 from sim2real.evaluate import probe
 from sim2real.evaluate.scorecard import Check
 from sim2real.registry import PROBES, SCORECARDS
 from sim2real.report import single
 
-probe.SECONDS, probe.SETTLED = 0.2, 0
+probe.SECONDS, probe.SETTLING = 0.2, 0
 PROBES.register(dataclasses.replace(PROBES["velocity"], commands=((0.01, 0.0, 0.0),)), "velocity")
 single.write_run_report = lambda run: run.report.write_text("The page has tests of its own.")
 

@@ -7,8 +7,8 @@ hydra:
   sweeper:
     params:
       seed: 0,1,2
-      randomization.vin_range: "[7.4,7.4],[6.2,8.4]"
-      randomization.vin_drop_gain_range: "[0.0,0.0],[0.0,0.2],[0.0,0.6]"
+      randomization.vin_range: "[${robot.battery.voltage},${robot.battery.voltage}],[${scaled:6.2,V},${scaled:8.4,V}]"
+      randomization.vin_drop_gain_range: "[0.0,0.0],[0.0,${scaled:0.2,V/Nm}],[0.0,${scaled:0.6,V/Nm}]"
 
 randomization:
-  vin_min: 5.0
+  vin_min: ${scaled:5.0,V}

@@ -39,6 +39,7 @@ class TaskConfig(Settings):
     """
 
     phases: ClassVar[tuple[str, ...]] = ()  # the names in `Task.phases`
+    training_only: ClassVar[tuple[str, ...]] = ()  # those of its own settings that its trials do not depend on
 
     name: str
     episode_s: Positive
@@ -86,6 +87,11 @@ class TaskConfig(Settings):
     def trial_scenery(self) -> Scenery | None:
         """The same where a policy is judged or shown. It differs if training goes through levels, as on a terrain."""
         return self.scenery()
+
+    def judged(self) -> dict[str, Any]:
+        """The settings that decide its trials, as plain data. Runs are ranked together only if they agree in these."""
+        unjudged = {*TaskConfig.model_fields, *self.training_only} - {"name"}
+        return {key: value for key, value in self.plain().items() if key not in unjudged}
 
     def interface(self, robot: Robot) -> PolicyInterface:
         """That of this task's policy on `robot`."""

@@ -15,6 +15,7 @@ from sim2real.runtime import Policy
 
 SECONDS = 6.0  # on the reference robot
 SETTLING = 1.0  # Means leave out the time before this [s].
+PUSHES = (1 / 3, 2 / 3)  # when a trial is pushed, as shares of its length
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Outcomes:
     """How trials ended. The figures are over the last axis."""
 
     fell: np.ndarray  # bool
-    errors: np.ndarray  # of the mean motion, as a share of the command
+    errors: np.ndarray  # of the mean motion, as a share of the command; of `Trials`, 1 for a failure and else 0
 
     def __getitem__(self, index: np.ndarray) -> Self:
         return type(self)(self.fell[index], self.errors[index])
@@ -58,6 +59,7 @@ class Probe:
         units: Of the components, such as `m/s`, if the commands are the reference robot's and scale with another.
         start: `(bench, policy, count)` gives the `place` and `scenery` of that many trials, as `Bench.run` takes them.
         recovery_s: For trials that begin on the floor: the time at their start in which being down is no fall.
+        limits: `(policy)` gives the lowest and the highest command that it was trained on, or None if that is unknown.
     """
 
     block: str
@@ -69,6 +71,7 @@ class Probe:
     units: tuple[str, ...] | None = None
     start: Callable[[Bench, Policy, int], Mapping[str, Any]] | None = None
     recovery_s: float = 0.0
+    limits: Callable[[Policy], tuple[np.ndarray, np.ndarray] | None] | None = None
 
     @property
     def cases(self) -> int:
@@ -83,14 +86,26 @@ class Probe:
         """Of a trial [s]."""
         return robot.scaled(self.recovery_s + SECONDS, "s")
 
+    def push_times(self, policy: Policy, robot: Robot) -> list[float]:
+        """When `stress` pushes a trial [s]."""
+        return [robot.scaled(self.recovery_s + share * SECONDS, "s") for share in PUSHES]
+
+    def commands_for(self, policy: Policy, factors: np.ndarray | float = 1.0) -> np.ndarray:
+        """The commands times `factors`, within the policy's `limits`. Others take the place of those that become 0."""
+        usual = np.array(self.commands) * factors
+        if (limits := self.limits(policy) if self.limits else None) is None:
+            return usual
+        within = usual.clip(*limits)
+        moving = within[within.any(axis=1)]
+        return np.resize(moving, usual.shape) if len(moving) else within
+
     def outcomes(self, bench: Bench, policy: Policy, count: int, **options: Any) -> Outcomes:
         """Run `count` trials, which go through the cases in turn. `options` are those of `Bench.ticks`."""
         robot, factors = bench.robot, self.factors(bench.robot)
         chain, case = np.divmod(np.arange(count) % self.cases, len(self.commands))
-        commands = np.array(self.commands)[case] * factors
+        commands = self.commands_for(policy, factors)[case]
         recovered, settled = (robot.ticks(robot.scaled(self.recovery_s + time, "s")) for time in (0.0, SETTLING))
         options = {**(self.start(bench, policy, count) if self.start else {}), **options}
-        options["pushes"] = {tick + recovered: push for tick, push in (options.get("pushes") or {}).items()}
         fell, total, summed = np.zeros(count, bool), np.zeros(commands.shape), 0
         ticks = bench.ticks(
             policy, lambda _: {self.block: commands}, chain == 1, self.duration(policy, robot), **options
@@ -102,7 +117,9 @@ class Probe:
                 total += achieved
                 summed += 1
         weights = self.weights / factors
-        miss, asked = (np.linalg.norm(values * weights, axis=1) for values in (total / summed - commands, commands))
+        # A policy that was trained only to stand is asked for nothing. Its drift counts against the usual commands.
+        yardstick = commands if commands.any() else np.array(self.commands)[case] * factors
+        miss, asked = (np.linalg.norm(values * weights, axis=1) for values in (total / summed - commands, yardstick))
         return Outcomes(fell, miss / asked)
 
 
@@ -120,6 +137,10 @@ class Trials:
     run: Callable[..., tuple[np.ndarray, np.ndarray]]
     duration: Callable[[Policy, Robot], float]
     cases: int = 16
+
+    def push_times(self, policy: Policy, robot: Robot) -> list[float]:
+        """When `stress` pushes a trial [s]."""
+        return [share * self.duration(policy, robot) for share in PUSHES]
 
     def outcomes(self, bench: Bench, policy: Policy, count: int, **options: Any) -> Outcomes:
         """As `Probe.outcomes`. Every other trial is on the daemon's chain."""

@@ -72,7 +72,8 @@ def standard_conditions(robot: RobotConfig, training: Mapping[str, Any], actuato
     """The scorecard's `EvalConfig`, as plain data, on `robot`. The servos are those of a training record or config."""
     actuator = actuator or training.get("real_actuator") or training.get("actuator")
     servos = _Servos.parse({"actuator": actuator}).actuator
-    servos = _at_trained_gains(servos, _Servos.parse({"actuator": training.get("actuator") or actuator}).actuator)
+    trained = _Servos.parse({"actuator": training.get("actuator") or actuator}).actuator
+    servos = _at_trained_gains(servos, trained, robot.servos)
     sag = robot.scaled(SAG, "V/Nm")
     own = {"vin_range": robot.battery.typical, "vin_drop_gain_range": (sag, sag), "delay_range": robot.delay_range}
     return {
@@ -84,15 +85,19 @@ def standard_conditions(robot: RobotConfig, training: Mapping[str, Any], actuato
     }
 
 
-def _at_trained_gains(servos: ActuatorConfig, trained: ActuatorConfig) -> ActuatorConfig:
-    """A gain is a setting that goes to the robot with the policy, so other servos of the same firmware take it too."""
+def _at_trained_gains(servos: ActuatorConfig, trained: ActuatorConfig, profile: Mapping[str, Any]) -> ActuatorConfig:
+    """A gain is a setting that goes to the robot with the policy, so other servos of the same firmware take it too.
+
+    They keep a gain of their own, unless that is only the one which they began from, in the robot's `profile`.
+    """
     if not (isinstance(servos, FrictionDRBamActuator) and isinstance(trained, FrictionDRBamActuator)):
         return servos
-    if servos.kp or servos.params.actuator != trained.params.actuator:
+    if servos.kp not in (None, profile.get("kp")) or servos.params.actuator != trained.params.actuator:
         return servos
     joints = dict(servos.joints)
     for pattern, own in trained.joints.items():
-        if own.kp and not (other := joints.get(pattern, JointServo())).kp:
+        other, usual = joints.get(pattern, JointServo()), (profile.get("joints") or {}).get(pattern, {})
+        if own.kp and other.kp in (None, usual.get("kp")):
             joints[pattern] = other.model_copy(update={"kp": own.kp})
     return servos.model_copy(update={"kp": trained.kp, "joints": joints})
 

@@ -1,20 +1,23 @@
-"""Where a policy breaks: one batch of robots over a grid of conditions that reaches far past any training range.
+"""Where a policy breaks: batches of robots over a grid of conditions that reaches far past any training range.
 
-A cell of the grid moves one axis, or two, and holds the others at their nominal values.
+A cell of the grid moves one axis, or two, and holds the others at their nominal values. A few trials in a cell
+would often miss a rare fall, so the ends of each safe interval get more, and move inwards until they hold.
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pydantic
 
 from sim2real.errors import InputError, unknown
 from sim2real.evaluate.bench import Bench, EvalConfig
-from sim2real.evaluate.probe import Outcomes, probe_for
+from sim2real.evaluate.probe import Outcomes, Trials, probe_for
 from sim2real.evaluate.scorecard import finite
 from sim2real.evaluate.trained import trained_on
 from sim2real.files import check_version, read_json
@@ -22,10 +25,13 @@ from sim2real.robot import Robot
 from sim2real.runtime import Policy
 from sim2real.settings import Count, NonNegative, Settings, Share
 
-STRESS_VERSION = 1
+STRESS_VERSION = 2
 STRESS_SEED = 20_261_002  # Neither training, nor the choice of a checkpoint, nor the scorecard has these draws.
-MAX_ERROR = 0.3  # A safe cell has no fall, and a mean tracking error within this share of the command.
-PUSH_TIMES = (2.0, 4.0)  # on the reference robot [s]
+# A safe cell has no fall, and at most this mean tracking error as a share of the command, or this share of failures.
+MOST_ERROR = {"tracking": 0.3, "success": 0.1}
+FALL_RATE, MISS_CHANCE = 0.1, 0.01  # A value with this rate of falls ends a safe interval with at most this chance.
+EDGE_TRIALS = math.ceil(math.log(MISS_CHANCE) / math.log(1 - FALL_RATE))
+MOST_AT_ONCE = {"tracking": 8192, "success": 1280}  # robots in a batch. The second kind keeps each one's whole trace.
 SAG_FLOOR = 0.5  # of the lowest battery voltage: far enough down that the floor does not hide the sag
 
 
@@ -56,7 +62,7 @@ MAPS = (
 
 
 class AxisResult(Settings):
-    """The lists have an entry for each of `values`."""
+    """The lists have an entry for each of `values`. `falls` and `error` count an edge's further trials too."""
 
     values: list[float] = pydantic.Field(min_length=1)
     nominal: float
@@ -81,8 +87,11 @@ class StressResult(Settings):
 
     format_version: int = STRESS_VERSION
     policy_sha256: str
+    task: str | None = None  # whose trials these are. Version 1 ran those of every shipped task as flat walking.
+    measure: Literal["tracking", "success"] = "tracking"  # With `success`, an error is the share of trials that failed.
     score: Share  # the mean over the axes of the mean over their cells
     trials: Count  # in each cell
+    edge_trials: Count | None = None  # at each end of a safe interval. Version 1 had no more there than elsewhere.
     seconds: float  # of each trial
     unsolved_steps: int
     axes: dict[str, AxisResult] = pydantic.Field(min_length=1)
@@ -138,37 +147,92 @@ def stress(
 
     lines = {name: np.array([cell({name: value}) for value in values[name]]) for name in values}
     planes = {(x, y): np.array([[cell({x: a, y: b}) for a in values[x]] for b in values[y]]) for x, y in maps}
-    trials = repeats * probe_for(policy).cases
-    bench = Bench(_widened(config, values))
-    outcomes = _run_cells(policy, bench, dict(zip(nominal, np.array(list(cells)).T, strict=True)), trials)
+    probe, table = probe_for(policy), np.array(list(cells))
+    trials, measure = repeats * probe.cases, "success" if isinstance(probe, Trials) else "tracking"
+    edge_trials = max(trials, math.ceil(EDGE_TRIALS / probe.cases) * probe.cases)
+    widened, unsolved = _widened(config, values), list[int]()
 
+    def batch(chosen: np.ndarray, count: int) -> Outcomes:
+        bench = Bench(widened.model_copy(update={"seed": config.seed + len(unsolved)}))  # Each batch draws anew.
+        outcomes = _run_cells(policy, bench, dict(zip(nominal, table[chosen].T, strict=True)), count)
+        unsolved.append(bench.unsolved_steps)
+        return outcomes
+
+    def run(chosen: np.ndarray, count: int) -> Outcomes:
+        size = max(1, MOST_AT_ONCE[measure] // count)
+        parts = [batch(chosen[first : first + size], count) for first in range(0, len(chosen), size)]
+        return Outcomes(np.vstack([part.fell for part in parts]), np.vstack([part.errors for part in parts]))
+
+    grid = run(np.arange(len(table)), trials)
+    further = partial(run, count=edge_trials - trials)
+    found = settled_edges(grid, list(lines.values()), cell({}), MOST_ERROR[measure], further, edge_trials)
     axes = {
         name: {"values": values[name], "nominal": nominal[name], "trained": _trained(policy, name)}
-        | {"safe": safe_interval(values[name], nominal[name], outcomes[line])}
-        | _figures(outcomes[line], "falls", "error", "score")
-        for name, line in lines.items()
+        | {"safe": ends and [values[name][end] for end in ends], "score": _rounded(grid[line].score)}
+        | {"falls": _rounded(found.falls[line]), "error": _rounded(found.error[line])}
+        for (name, line), ends in zip(lines.items(), found.ends, strict=True)
     }
     return StressResult.parse(
         {
             "policy_sha256": fingerprint(policy),
-            "score": np.mean([outcomes[line].score.mean() for line in lines.values()]).round(4),
+            "task": policy.training.get("task"),
+            "measure": measure,
+            "score": np.mean([grid[line].score.mean() for line in lines.values()]).round(4),
             "trials": trials,
-            "seconds": probe_for(policy).duration(policy, robot),
-            "unsolved_steps": bench.unsolved_steps,
+            "edge_trials": edge_trials,
+            "seconds": probe.duration(policy, robot),
+            "unsolved_steps": sum(unsolved),
             "axes": axes,
-            "maps": [{"x": x, "y": y} | _figures(outcomes[grid], "falls", "error") for (x, y), grid in planes.items()],
+            "maps": [
+                {"x": x, "y": y, "falls": _rounded(found.falls[plane]), "error": _rounded(found.error[plane])}
+                for (x, y), plane in planes.items()
+            ],
             "conditions": config.portable().plain(),
         }
     )
 
 
-def safe_interval(values: Sequence[float], nominal: float, outcomes: Outcomes) -> tuple[float, float] | None:
-    """From `nominal` outwards to the last safe cell before an unsafe one. A safe cell past that one does not count."""
-    unsafe = np.flatnonzero((outcomes.falls > 0) | ~(outcomes.error <= MAX_ERROR))
-    middle = values.index(nominal)
-    if middle in unsafe:
+class Edges(NamedTuple):
+    falls: np.ndarray  # of each cell, over all its trials
+    error: np.ndarray
+    ends: list[tuple[int, int] | None]  # of each line's safe interval, as places in the line
+
+
+def settled_edges(
+    grid: Outcomes,
+    lines: Sequence[np.ndarray],
+    middle: int,
+    most_error: float,
+    further: Callable[[np.ndarray], Outcomes],
+    edge_trials: int,
+) -> Edges:
+    """Find safe intervals whose ends are still safe after `edge_trials` trials.
+
+    Args:
+        grid: The first trials, (cells, trials).
+        lines: The cells of each axis, in order. Each has the nominal cell, `middle`.
+        further: Runs the remaining trials of some cells.
+    """
+    falls, error = grid.falls, grid.error
+    settled = np.full(len(falls), grid.fell.shape[1] >= edge_trials)
+    while True:
+        safe = (falls == 0) & (error <= most_error)
+        ends = [_safe_run(safe[line], line.tolist().index(middle)) for line in lines]
+        edges = {line[end] for line, pair in zip(lines, ends, strict=True) for end in pair or ()}
+        chosen = np.array(sorted(edge for edge in edges if not settled[edge]), int)
+        if not len(chosen):
+            return Edges(falls, error, ends)
+        more = further(chosen)
+        both = Outcomes(np.hstack([grid.fell[chosen], more.fell]), np.hstack([grid.errors[chosen], more.errors]))
+        falls[chosen], error[chosen], settled[chosen] = both.falls, both.error, True
+
+
+def _safe_run(safe: np.ndarray, middle: int) -> tuple[int, int] | None:
+    """From `middle` outwards to the last safe cell before an unsafe one. A safe cell past that one does not count."""
+    if not safe[middle]:
         return None
-    return values[max(unsafe[unsafe < middle], default=-1) + 1], values[min(unsafe[unsafe > middle], default=0) - 1]
+    unsafe = np.flatnonzero(~safe)
+    return max(unsafe[unsafe < middle], default=-1) + 1, min(unsafe[unsafe > middle], default=len(safe)) - 1
 
 
 def _nominal(config: EvalConfig, robot: Robot) -> dict[str, float]:
@@ -206,17 +270,19 @@ def _run_cells(policy: Policy, bench: Bench, cells: Mapping[str, np.ndarray], tr
     """Shaped (cells, trials)."""
     fixed = {name: np.repeat(values, trials)[:, None] for name, values in cells.items()}
     speed = fixed.pop("push_speed")
-    angles = np.random.default_rng(bench.config.seed).uniform(0, 2 * np.pi, (len(PUSH_TIMES), len(speed)))
+    probe = probe_for(policy)
+    times = probe.push_times(policy, bench.robot)
+    angles = np.random.default_rng(bench.config.seed).uniform(0, 2 * np.pi, (len(times), len(speed)))
     pushes = {
-        bench.robot.ticks(bench.robot.scaled(time, "s")): speed * np.stack([np.cos(angle), np.sin(angle)], axis=1)
-        for time, angle in zip(PUSH_TIMES, angles, strict=True)
+        bench.robot.ticks(time): speed * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+        for time, angle in zip(times, angles, strict=True)
     }
-    outcomes = probe_for(policy).outcomes(bench, policy, len(speed), fixed=fixed, pushes=pushes)
+    outcomes = probe.outcomes(bench, policy, len(speed), fixed=fixed, pushes=pushes)
     return outcomes[np.arange(len(speed)).reshape(-1, trials)]
 
 
-def _figures(outcomes: Outcomes, *names: str) -> dict[str, Any]:
-    return {name: finite(getattr(outcomes, name).round(4).tolist()) for name in names}
+def _rounded(figures: np.ndarray) -> Any:
+    return finite(figures.round(4).tolist())
 
 
 def _trained(policy: Policy, name: str) -> tuple[float, float] | None:

@@ -64,8 +64,12 @@ def _quoted(text: str) -> str:
 
 def _is_file_name(group: str, name: str) -> bool:
     """Whether `name` may be a user's own config: only the shipped choices are matched in any letter case."""
-    folder = Path(str(resources.files(CONFIG_MODULE))) / group
-    return not all((folder / f"{choice.lower()}.yaml").is_file() for choice in name.split(","))
+    return not all(is_shipped(group, choice.lower()) for choice in name.split(","))
+
+
+def is_shipped(group: str, name: str) -> bool:
+    """Whether this package has a config of that name in that group."""
+    return group in GROUPS and (Path(str(resources.files(CONFIG_MODULE))) / group / f"{name}.yaml").is_file()
 
 
 def lines(overrides: Sequence[Override]) -> list[str]:

@@ -78,7 +78,7 @@ def plan_job(values: Mapping[str, Any], overrides: Sequence[str]) -> Job:
     model = ModelFiles(config.robot.file())
     config = config.model_copy(update={"robot": config.robot.model_copy(update={"digest": model.digest})})
     robot = config.checked_robot(vetted=not resume)
-    _standard(config)
+    judged_under(config)
     if config.init_from and not run.checkpoint("last").exists():
         load_source(config.init_from, robot, config.task)
     keys = [override.key_or_group for override in parse_overrides(overrides)]
@@ -90,7 +90,7 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
     """Train to the end, and judge the exported policy."""
     config, run = job.config, job.run
     engine, reason = config.physics.choose(job.robot.model, config.device)
-    selection = Bench(_standard(config).model_copy(update={"physics": config.physics, "seed": SELECTION_SEED}))
+    selection = Bench(judged_under(config).model_copy(update={"physics": config.physics, "seed": SELECTION_SEED}))
     trainer = make_trainer(config, job.robot)
 
     def judge(onnx: bytes) -> dict[str, Any]:
@@ -120,7 +120,7 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
     return Run(run.path)
 
 
-def _standard(config: TrainConfig) -> EvalConfig:
+def judged_under(config: TrainConfig) -> EvalConfig:
     """The scorecard's conditions for the policies of this run."""
     battery = config.robot.battery.trained_at(config.randomization.vin_range)
     return EvalConfig.parse(standard_conditions(config.robot.model_copy(update={"battery": battery}), config.plain()))

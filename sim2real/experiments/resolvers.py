@@ -10,8 +10,11 @@ from sim2real.shipped import REFERENCE
 
 
 def _profile(root: DictConfig) -> Any:
+    from sim2real.experiments.profile import completed
     from sim2real.robot import RobotConfig
 
+    if root.robot.scale is None:  # A sweep's lists of values are read before any job's profile is complete.
+        return completed(OmegaConf.to_container(root.robot, resolve=True))  # type: ignore[arg-type]
     keys = ("path", "scale", "battery", "control_hz")
     return RobotConfig.parse(OmegaConf.to_container(OmegaConf.masked_copy(root.robot, list(keys)), resolve=True))
 
@@ -48,6 +51,11 @@ def smoothing(share: float, *, _root_: DictConfig) -> float:
 def battery(end: int, *, _root_: DictConfig) -> float:
     """The voltage of the robot's battery when empty (0) or full (1)."""
     return float(_profile(_root_).battery.at_rest[end])
+
+
+def delay(seconds: float, *, _root_: DictConfig) -> float:
+    """A delay for the reference robot, in proportion to this one's longest."""
+    return round(seconds * _root_.robot.delay_range[1] / REFERENCE["delay_range"][1], 5)
 
 
 def if_daemon(value: float, *, _root_: DictConfig) -> float:
@@ -96,5 +104,5 @@ def reference(key: str) -> Any:
 
 def register_resolvers() -> None:
     by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head)
-    for resolver in (*by_size, *by_build, battery, if_daemon, fit, reference):
+    for resolver in (*by_size, *by_build, battery, delay, if_daemon, fit, reference):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

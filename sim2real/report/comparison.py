@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,24 @@ from typing import Any
 import numpy as np
 
 from sim2real.errors import InputError
-from sim2real.evaluate.stress import STRESS_SEED, stress
 from sim2real.evaluate.text import format_table
-from sim2real.files import write_json
+from sim2real.evaluate.trained import changed, in_run
+from sim2real.report.groups import telling_apart
 from sim2real.report.page import COLORS, Link, Page, heat_map, panels
-from sim2real.report.ranking import Setting, difference_in_words, group_by_setting, mean_and_spread, p_values
+from sim2real.report.ranking import (
+    Setting,
+    difference_in_words,
+    group_by_setting,
+    judged_alike,
+    mean_and_spread,
+    p_values,
+)
 from sim2real.report.results import Result
-from sim2real.report.robustness import SCORE_MEANING, axis_label
+from sim2real.report.robustness import WORDS, axis_label, score_meaning
 from sim2real.report.spreadsheet import write_csv
 from sim2real.report.transfer import transfer_matrix
+from sim2real.robot import RobotConfig
+from sim2real.robot.copy import ModelFiles
 from sim2real.runs.folder import RunFolder
 from sim2real.runs.jobs import JOB_FILE
 
@@ -34,44 +43,67 @@ def write_comparison(folder: Path) -> str:
     """Write `report.html` and `report.csv` for the runs up to two levels under `folder`. Return the ranking as text."""
     results = _read_runs(folder)
     settings = group_by_setting(results)
-    finished = [run for setting in settings for run in setting.judged]
-    by_robustness = all(run.stress for run in finished)
-    name, measure = ("robustness", _robustness) if by_robustness else ("scorecard cost", _cost)
-    ranked = [setting for setting in settings if setting.judged]
-    ranked.sort(key=lambda setting: np.mean(_sample(setting, measure)) * (-1 if by_robustness else 1))
+    groups = judged_alike(settings)
 
     page = Page(folder.resolve().name)
     states = Counter(result.state for result in results)
     summary = ["Runs: " + ", ".join(f"{count} {state}" for state, count in states.items()) + "."]
     (page.text if states.keys() == {"finished"} else page.warning)(summary[0])
-    if len(tasks := sorted({str(run.policy.training.get("task")) for run in finished if run.policy})) > 1:
+    keys = telling_apart([group[0].judged[0].basis for group in groups])
+    if len(groups) > 1:
         summary.append(
-            f"Warning: these runs are of different tasks ({', '.join(tasks)}), whose scores do not compare. "
-            "Put each task's runs in a folder of their own."
+            f"These runs were not all judged alike: they differ in {', '.join(keys)}. Scores compare only within each "
+            f"of the {len(groups)} groups."
         )
         page.warning(summary[-1])
-    elif len({_judged_on(run) for run in finished}) > 1:
-        summary.append(
-            "Warning: these runs were judged on different robots or servos, so the ranking does not compare like with "
-            "like. Train them with one real_actuator."
-        )
-        page.warning(summary[-1])
-    if ranked:
-        rows = _ranking_rows(ranked, name, measure)
-        summary.append(format_table(rows))
-        _add_ranking(page, ranked, rows, name, measure)
-        _add_scorecards(page, ranked)
-    if ranked and by_robustness:
-        _add_transfer(page, folder, ranked[:MOST_PLOTTED])
-        _add_axes(page, ranked[:MOST_PLOTTED])
-    ordered = [*ranked, *(setting for setting in settings if not setting.judged)]
+    ordered, numbers = list[Setting](), dict[str, int]()
+    for number, group in enumerate(groups, 1):
+        first = group[0].judged[0]
+        if len(groups) > 1:
+            summary.append(f"Group {number}: " + " ".join(f"{key}={first.basis.get(key, 'null')}" for key in keys))
+            page.heading(summary[-1])
+        if note := _model_note(first):
+            summary.append(note)
+            page.warning(note)
+        ranked, table = _add_group(page, folder, group)
+        ordered += ranked
+        summary.append(table)
+        numbers |= {run.name: number for setting in group for run in setting.runs if run.state == "finished"}
+    ordered += [setting for setting in settings if not setting.judged]
     if any(result.metrics for result in results):
-        _add_curves(page, ordered[:MOST_PLOTTED])
+        _add_curves(page, ordered[:MOST_PLOTTED], numbers if len(groups) > 1 else {})
     labels = {run.name: setting.label for setting in settings for run in setting.runs}
-    _add_runs(page, results, labels)
+    _add_runs(page, results, labels, numbers)
     page.write(folder / "report.html")
-    write_csv(folder / "report.csv", results, labels)
+    write_csv(folder / "report.csv", results, labels, numbers)
     return "\n\n".join([*summary, f"Report: {folder / 'report.html'}"])
+
+
+def _add_group(page: Page, folder: Path, group: Sequence[Setting]) -> tuple[list[Setting], str]:
+    """Return its settings from the best on, and its ranking as text."""
+    stressed = [run.stress for setting in group for run in setting.judged]
+    example = stressed[0] if all(stressed) else None
+    name, measure = ("robustness", _robustness) if example else ("scorecard cost", _cost)
+    ranked = sorted(group, key=lambda setting: np.mean(_sample(setting, measure)) * (-1 if example else 1))
+    rows = _ranking_rows(ranked, name, measure)
+    page.heading("Ranking")
+    page.text(score_meaning(example) if example else "Without stress trials, the rank is by the scorecard's cost.")
+    _add_ranking(page, ranked, rows, name, measure)
+    _add_scorecards(page, ranked)
+    if example:
+        _add_transfer(page, folder, ranked[:MOST_PLOTTED], WORDS[example.measure].earned)
+        _add_axes(page, ranked[:MOST_PLOTTED])
+    return ranked, format_table(rows)
+
+
+def _model_note(result: Result) -> str | None:
+    """What to say if the file that this run's model came from is no longer that model."""
+    with suppress(InputError):
+        own = in_run(RobotConfig.parse(result.config.get("robot")), result.run)
+        file = own.model_copy(update={"kept_at": None}).file()
+        if own.digest not in (None, ModelFiles(file).digest):
+            return f"These results are of an earlier {own.portable_path()}. It has changed since{changed(own, file)}."
+    return None
 
 
 def _read_runs(folder: Path) -> list[Result]:
@@ -81,11 +113,7 @@ def _read_runs(folder: Path) -> list[Result]:
         name = path.relative_to(folder).as_posix()
         try:
             result = Result.read(path, name)
-            if result.state == "finished" and result.policy and result.has_probe and not result.stress:
-                print(f"Putting {name} under stress...", file=sys.stderr)
-                result.stress = stress(result.policy, result.conditions("auto", STRESS_SEED), maps=())
-                with suppress(OSError):  # Only the next report is slower for it.
-                    write_json(result.run.stress, result.stress.plain())
+            result.ensure_stress()
         except InputError as error:
             print(f"Warning: {error}", file=sys.stderr)
             result = Result(RunFolder(path), name, "unreadable", str(error))
@@ -105,11 +133,6 @@ def _cost(run: Result) -> float | None:
 
 def _sample(setting: Setting, measure: Measure) -> list[float]:
     return [np.inf if (value := measure(run)) is None else value for run in setting.judged]
-
-
-def _judged_on(run: Result) -> str:
-    judgements = [getattr(run.card, "conditions", None), run.stress.conditions if run.stress else None]
-    return str([(each.get("robot"), each.get("actuator")) for each in judgements if isinstance(each, dict)])
 
 
 def _short(rank: int, setting: Setting) -> str:
@@ -140,10 +163,6 @@ def _checks(ranked: Sequence[Setting]) -> dict[str, Measure]:
 
 
 def _add_ranking(page: Page, ranked: Sequence[Setting], rows: list[list[Any]], name: str, measure: Measure) -> None:
-    page.heading("Ranking")
-    page.text(
-        SCORE_MEANING if measure is _robustness else "A task has no probe, so the rank is by the scorecard's cost."
-    )
     page.table(rows)
     page.text(
         "Figures are the mean ± the standard deviation over seeds. A difference is within the noise unless Tukey's "
@@ -175,11 +194,13 @@ def _add_scorecards(page: Page, ranked: Sequence[Setting]) -> None:
     page.table([[cell.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}") for cell in row] for row in rows])
 
 
-def _add_transfer(page: Page, folder: Path, ranked: Sequence[Setting]) -> None:
-    page.heading("Trained on, tested on")
+def _add_transfer(page: Page, folder: Path, ranked: Sequence[Setting], earned: str) -> None:
     matrix, columns = transfer_matrix(folder, ranked)
+    if not columns:
+        return
+    page.heading("Trained on, tested on")
     caption = (
-        "The share of the commanded motion that is followed [%], with a fall as nothing; the mean over seeds. "
+        f"{earned.capitalize()} [%], with a fall as nothing; the mean over seeds. "
         "Compare down a column: columns differ in how hard they are."
     )
     with page.figure(1.0 + 0.42 * len(ranked), caption) as figure:
@@ -191,16 +212,14 @@ def _add_transfer(page: Page, folder: Path, ranked: Sequence[Setting]) -> None:
         axes.set(xlabel="tested on the servos and ranges of", ylabel="trained on")
 
 
-def _band(axes: Any, curves: Sequence[tuple[Any, Any]], rank: int, setting: Setting) -> None:
+def _band(axes: Any, curves: Sequence[tuple[Any, Any]], place: int, label: str) -> None:
     """The mean of the seeds' curves, and the range between them, as far as all of them go."""
     curves = [(x, y) for x, y in curves if len(x)]
     if curves:
         grid = min((x for x, _ in curves), key=lambda x: x[-1])
         values = np.array([np.interp(grid, x, y) for x, y in curves])
-        axes.fill_between(grid, values.min(axis=0), values.max(axis=0), color=COLORS[rank], alpha=0.15, linewidth=0)
-        axes.plot(
-            grid, values.mean(axis=0), ".-" if len(grid) < 40 else "-", color=COLORS[rank], label=_short(rank, setting)
-        )
+        axes.fill_between(grid, values.min(axis=0), values.max(axis=0), color=COLORS[place], alpha=0.15, linewidth=0)
+        axes.plot(grid, values.mean(axis=0), ".-" if len(grid) < 40 else "-", color=COLORS[place], label=label)
 
 
 def _legend(figure: Any) -> None:
@@ -216,29 +235,45 @@ def _add_axes(page: Page, ranked: Sequence[Setting]) -> None:
     with page.figure(5.6, "The robustness score along each axis: the mean over seeds, and their range.") as figure:
         for axes, name in zip(panels(figure, len(names), 4), names, strict=True):
             for k, runs in enumerate(each):
-                _band(axes, [(run[name].values, run[name].score) for run in runs if name in run], k, ranked[k])
+                curves = [(run[name].values, run[name].score) for run in runs if name in run]
+                _band(axes, curves, k, _short(k, ranked[k]))
             axes.set(xlabel=axis_label(name), ylim=(-0.03, 1))
         _legend(figure)
 
 
-def _add_curves(page: Page, settings: Sequence[Setting]) -> None:
+def _add_curves(page: Page, settings: Sequence[Setting], groups: Mapping[str, int]) -> None:
+    """`groups` has each finished run's, by its name, if there are several."""
     page.heading("Learning curves")
     caption = "The mean over seeds, and their range. Training reward cannot rank settings: easier ranges earn more."
+    ranks, labels = Counter[int | None](), []
+    for setting in settings:
+        group = groups.get((setting.judged or setting.runs)[0].name)
+        labels.append((f"group {group}, " if group else "") + _short(ranks[group], setting))
+        ranks[group] += 1
     with page.figure(3.6, caption) as figure:
         for axes, (name, title) in zip(panels(figure, len(CURVES), len(CURVES)), CURVES.items(), strict=True):
             for k, setting in enumerate(settings):
-                _band(axes, [run.curve(name) for run in setting.judged or setting.runs], k, setting)
+                _band(axes, [run.curve(name) for run in setting.judged or setting.runs], k, labels[k])
             axes.set(title=title, xlabel="million steps")
         _legend(figure)
 
 
-def _add_runs(page: Page, results: Sequence[Result], labels: dict[str, str]) -> None:
+def _add_runs(page: Page, results: Sequence[Result], labels: Mapping[str, str], groups: Mapping[str, int]) -> None:
     page.heading("Runs")
-    rows: list[list[Any]] = [["run", "setting", "seed", "result", "robustness"]]
+    rows: list[list[Any]] = [["run", "group", "setting", "seed", "result", "robustness"]]
     for run in results:
         outcome = f"{run.state}: {run.error}" if run.error else run.state
         if run.card and run.state == "finished":
             outcome = f"{'passed' if run.card.passed else 'did not pass'}, {run.card.verdict}"
         name = Link(run.name, Path(run.name, run.run.report.name)) if run.run.report.is_file() else run.name
-        rows.append([name, labels.get(run.name, ""), run.config.get("seed"), outcome, _robustness(run)])
+        rows.append(
+            [
+                name,
+                groups.get(run.name, ""),
+                labels.get(run.name, ""),
+                run.config.get("seed"),
+                outcome,
+                _robustness(run),
+            ]
+        )
     page.table(rows)

@@ -1,19 +1,59 @@
 """A stress result on a page."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.patches import Rectangle
 
-from sim2real.evaluate.probe import SECONDS
-from sim2real.evaluate.stress import AXES, MAX_ERROR, AxisResult, MapResult, StressResult
+from sim2real.evaluate.stress import AXES, FALL_RATE, MISS_CHANCE, MOST_ERROR, AxisResult, MapResult, StressResult
 from sim2real.report.page import COLORS, Page, heat_map, panels
 
-SCORE_MEANING = (
-    f"The robustness score is the share of the commanded motion that is followed, in trials of {SECONDS:g} s along "
-    "axes that reach far past the training ranges. A fall earns nothing, and neither does standing still."
-)
+
+class Words(NamedTuple):
+    """For the figures of one kind of trials."""
+
+    earned: str
+    error: str
+    error_title: str
+    within: str
+
+
+WORDS = {
+    "tracking": Words(
+        "the share of the commanded motion that is followed",
+        "error",
+        "Tracking error [% of command]",
+        "their mean tracking error is at most {:.0%} of the command",
+    ),
+    "success": Words(
+        "the share of the trials that succeed",
+        "failures",
+        "Failures [% of trials that stayed up]",
+        "at most {:.0%} of them failed at the task",
+    ),
+}
+
+
+def score_meaning(result: StressResult) -> str:
+    return (
+        f"The robustness score is {WORDS[result.measure].earned}, in trials of {result.seconds:g} s along axes that "
+        "reach far past the training ranges. A fall earns nothing, and neither does standing still."
+    )
+
+
+def safe_meaning(result: StressResult) -> str:
+    within = WORDS[result.measure].within.format(MOST_ERROR[result.measure])
+    rule = f"A value is safe if none of its {result.trials} trials fell and {within}."
+    if result.edge_trials is None:
+        return (
+            f"{rule} So many trials miss a fall rate of {FALL_RATE:.0%} with a chance of "
+            f"{(1 - FALL_RATE) ** result.trials:.0%}. Run `sim2real stress` again to test the ends of each interval."
+        )
+    return (
+        f"{rule} Each end of an interval held so in {result.edge_trials} trials: a value at which {FALL_RATE:.0%} of "
+        f"the trials fall passes that at most one time in {1 / MISS_CHANCE:.0f}."
+    )
 
 
 def axis_label(name: str) -> str:
@@ -38,18 +78,18 @@ def write_stress_page(path: Path, result: StressResult, name: str) -> None:
 
 def add_stress(page: Page, result: StressResult) -> None:
     page.heading("Safe intervals")
-    page.text(f"Robustness score: {result.score:.3f}. {SCORE_MEANING}")
+    words = WORDS[result.measure]
+    page.text(f"Robustness score: {result.score:.3f}. {score_meaning(result)}")
     page.text(
-        f"A value is safe if none of its {result.trials} trials fell and their mean tracking error is at most "
-        f"{MAX_ERROR:.0%} of the command. Each axis is moved alone; two together break a policy sooner. "
+        f"{safe_meaning(result)} Each axis is moved alone; two together break a policy sooner. "
         "This is about the policy alone: a servo's rated voltage and load still hold."
     )
     page.table(interval_rows(result))
     if result.unsolved_steps:
         page.text(f"The engine did not fully solve {result.unsolved_steps} physics steps, fallen robots' included.")
-    with page.figure(5.2, "Errors are of the trials that stayed up.") as figure:
+    with page.figure(5.2, f"Only trials that stayed up count towards the {words.error}.") as figure:
         for axes, (name, axis) in zip(panels(figure, len(result.axes), 4), result.axes.items(), strict=True):
-            _draw_axis(axes, name, axis)
+            _draw_axis(axes, name, axis, words)
         legend = {
             label: handle
             for axes in figure.axes
@@ -59,25 +99,27 @@ def add_stress(page: Page, result: StressResult) -> None:
     if result.maps:
         page.heading("Maps")
     for plane in result.maps:
-        _add_map(page, plane, result.axes[plane.x], result.axes[plane.y])
+        _add_map(page, plane, result.axes[plane.x], result.axes[plane.y], words)
 
 
-def _draw_axis(axes: Any, name: str, axis: AxisResult) -> None:
+def _draw_axis(axes: Any, name: str, axis: AxisResult, words: Words) -> None:
     if axis.safe:
         axes.axvspan(*axis.safe, color=COLORS[2], alpha=0.13, linewidth=0, label="safe")
     if axis.trained:
         axes.plot(axis.trained, (-7, -7), color="k", linewidth=4, solid_capstyle="butt", label="trained on")
     axes.plot(axis.values, 100 * np.array(axis.falls), ".-", color=COLORS[1], label="falls [%]")
-    axes.plot(axis.values, 100 * np.minimum(np.array(axis.error, float), 1), ".-", color=COLORS[0], label="error [%]")
+    axes.plot(
+        axis.values, 100 * np.minimum(np.array(axis.error, float), 1), ".-", color=COLORS[0], label=f"{words.error} [%]"
+    )
     axes.set(xlabel=axis_label(name), ylim=(-12, 105))
 
 
-def _add_map(page: Page, plane: MapResult, x: AxisResult, y: AxisResult) -> None:
+def _add_map(page: Page, plane: MapResult, x: AxisResult, y: AxisResult, words: Words) -> None:
     caption = "The framed cell is the nominal robot. Where a cell is grey, every trial fell."
     with page.figure(3.8, caption) as figure:
         shown = (
             ("Falls [% of trials]", plane.falls, "Oranges"),
-            ("Tracking error [% of command]", plane.error, "Blues"),
+            (words.error_title, plane.error, "Blues"),
         )
         for axes, (title, shares, colors) in zip(panels(figure, 2, 2), shown, strict=True):
             heat_map(axes, np.array(shares, float), [f"{v:g}" for v in x.values], [f"{v:g}" for v in y.values], colors)

@@ -42,6 +42,12 @@ def write_run_report(run: RunFolder) -> None:
         _add_motion(page, result, probe)
     if result.stress:
         add_stress(page, result.stress)
+    elif result.other_stress:
+        page.warning(
+            "An earlier release measured what follows by walking on a level floor, and not in this policy's own trials "
+            "and conditions. It is not ranked. Run `sim2real stress` on this run."
+        )
+        add_stress(page, result.other_stress)
     if result.config:
         page.heading("Settings")
         page.folded("config.yaml", read_text(run.config))
@@ -86,7 +92,8 @@ def _add_motion(page: Page, result: Result, probe: Probe) -> None:
     """One robot in MuJoCo stands, goes through the probe's commands, and stands again."""
     assert result.policy
     bench = Bench(result.conditions("mujoco", SCORECARD_SEED))
-    robot, tour = bench.robot, np.pad(probe.commands, ((1, 1), (0, 0))) * probe.factors(bench.robot)
+    robot = bench.robot
+    tour = np.pad(probe.commands_for(result.policy, probe.factors(robot)), ((1, 1), (0, 0)))
     hold = robot.ticks(robot.scaled(HOLD, "s"))
     asked, seconds = np.repeat(tour, hold, axis=0), hold * len(tour) * robot.control_dt
     trace = bench.run(result.policy, lambda t: {probe.block: asked[robot.ticks(t), None]}, np.array([False]), seconds)[
@@ -103,7 +110,9 @@ def _add_tracking(page: Page, probe: Probe, asked: np.ndarray, trace: Trace, rob
     if (fallen := probe.fallen(trace, robot)).any():
         page.warning(f"The robot fell after {time[fallen.argmax()]:.1f} s.")
     window = np.hanning(robot.ticks(1.0))
-    with page.figure(0.6 + 1.5 * len(probe.labels), "One trial of the exported policy in MuJoCo.") as figure:
+    with page.figure(
+        0.6 + 1.5 * len(probe.labels), "One trial of the exported policy in MuJoCo, on a level floor."
+    ) as figure:
         for k, axes in enumerate(panels(figure, len(probe.labels), 1)):
             axes.plot(time, achieved[:, k], color=COLORS[0], alpha=0.25, linewidth=0.7, label="achieved")
             axes.plot(time, np.convolve(achieved[:, k], window / window.sum(), "same"), label="achieved, smoothed")

@@ -34,9 +34,9 @@ def _row(result: Result, setting: str | None) -> dict[str, Any]:
     return row
 
 
-def write_csv(path: Path, results: Sequence[Result], settings: Mapping[str, str]) -> None:
-    """`settings` has the label of each run's setting, by the run's name."""
-    rows = [_row(result, settings.get(result.name)) for result in results]
+def write_csv(path: Path, results: Sequence[Result], settings: Mapping[str, str], groups: Mapping[str, int]) -> None:
+    """`settings` has the label of each run's setting, and `groups` the number of its group, by the run's name."""
+    rows = [_row(result, settings.get(result.name)) | {"group": groups.get(result.name)} for result in results]
     header = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
     table: list[list[Any]] = [header, *([row.get(key) for key in header] for row in rows)]

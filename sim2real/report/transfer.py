@@ -48,9 +48,10 @@ def transfer_matrix(folder: Path, settings: Sequence[Setting]) -> tuple[np.ndarr
         scores = dict(_Scores.parse(stored).scores)
     columns: dict[str, tuple[int, EvalConfig]] = {}
     for k, setting in enumerate(settings):
-        config = _trained_on(setting.judged[0])
-        text = f"{__version__} {REPEATS} {config.portable().plain() | {'physics': None}}"
-        columns.setdefault(hashlib.sha256(text.encode()).hexdigest()[:16], (k, config))
+        with suppress(InputError):  # The model of a version 1 run may be gone.
+            config = _trained_on(setting.judged[0])
+            text = f"{__version__} {REPEATS} {config.portable().plain() | {'physics': None}}"
+            columns.setdefault(hashlib.sha256(text.encode()).hexdigest()[:16], (k, config))
 
     matrix = np.full((len(settings), len(columns)), np.nan)
     for column, (digest, (_, config)) in enumerate(columns.items()):

@@ -7,7 +7,7 @@ from sim2real.files import check_version, read_json, write_json
 from sim2real.settings import Settings
 
 JOB_FILE = "job.json"
-JOB_VERSION = 1
+JOB_VERSION = 2
 
 
 class JobRecord(Settings):
@@ -15,6 +15,7 @@ class JobRecord(Settings):
     overrides: dict[str, str]  # as text, for labels: the run's config.yaml has what they came to
     state: Literal["unfinished", "finished", "failed"]
     error: str | None = None
+    release: str | None = None  # that began the run. Version 1 does not say.
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:

@@ -31,6 +31,7 @@ STANCES = 512
 
 class BallKickConfig(TaskConfig):
     phases: ClassVar = ("before", "after")
+    training_only: ClassVar = ("handover_share", "bends", "action_spread")
 
     ball: Ball
     ball_spread: NonNegative  # either side of its spot, along and across the heading [m]

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 class GroundPickConfig(SlideConfig):
     phases: ClassVar = ("low", "standing")
+    training_only: ClassVar = ("pose", "pose_pitch", "midway_share", "bow", "head_load")
 
     period_s: Positive
     bow: tuple[Share, Share, Share]  # the phases at which the beak is down, leaves the floor, and is back

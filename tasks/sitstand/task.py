@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 class SitstandConfig(SlideConfig):
     phases: ClassVar = ("seated", "standing")
+    training_only: ClassVar = ("midway_share", "slide_s", "interval_range", "seated_share", "head_share", "head_limit")
 
     seat_height: Positive  # of the trunk [m]
     slide_s: Positive  # The pose that is rewarded takes this long from the one to the other.
@@ -34,6 +35,9 @@ class SitstandConfig(SlideConfig):
 
     def check_model(self, robot: Robot) -> None:
         require_body_shapes(robot, self.name)
+
+    def judged(self) -> dict[str, Any]:
+        return super().judged() | {"rests_on_its_seat": bool(self.rewards.get("settled"))}
 
     def role(self) -> Role:
         return Role("sitstand")

@@ -3,7 +3,7 @@
 from sim2real.evaluate.probe import Probe
 
 from ..common.stance import has_fallen
-from .scorecard import MAX_PLANAR_ERROR, MAX_YAW_RATE_ERROR, TWIST_UNITS
+from .scorecard import MAX_PLANAR_ERROR, MAX_YAW_RATE_ERROR, TWIST_UNITS, trained_twists
 
 WALKING = Probe(
     block="twist",
@@ -22,4 +22,5 @@ WALKING = Probe(
     achieved=lambda trace: trace.twist,
     fallen=has_fallen,
     units=TWIST_UNITS,
+    limits=trained_twists,
 )

@@ -78,13 +78,20 @@ def twist_factors(robot: Robot) -> np.ndarray:
     return np.array([robot.scaled(1.0, unit) for unit in TWIST_UNITS])
 
 
-def _within_training(commands: np.ndarray, policy: Policy) -> np.ndarray:
-    """The exported network clips its commands to those that it was trained on, and so do the trials."""
+def trained_twists(policy: Policy) -> tuple[np.ndarray, np.ndarray] | None:
+    """The lowest and the highest twist that the policy was trained on, standing included; None if it does not say."""
     trained = getattr(task_settings(policy), "commands", None) if knows_settings(policy) else None
     if not isinstance(trained, Commands):
-        return commands
+        return None
     low, high = trained.twist_limits()
-    return np.array(list(dict.fromkeys(map(tuple, commands.clip(np.minimum(low, 0), np.maximum(high, 0)) + 0.0))))
+    return np.minimum(low, 0), np.maximum(high, 0)
+
+
+def _within_training(commands: np.ndarray, policy: Policy) -> np.ndarray:
+    """The exported network clips its commands to those that it was trained on, and so do the trials."""
+    if (limits := trained_twists(policy)) is None:
+        return commands
+    return np.array(list(dict.fromkeys(map(tuple, commands.clip(*limits) + 0.0))))
 
 
 def judge_walk(trace: Trace, twist: np.ndarray, daemon: np.ndarray, robot: Robot) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -27,9 +27,15 @@ SLOW = 0.1  # An error counts against at least this speed, on the reference robo
 
 
 class VelocityConfig(TaskConfig):
+    training_only: ClassVar[tuple[str, ...]] = ("twist_smoothing", "head_smoothing")
+
     commands: Commands
     twist_smoothing: Share  # Twist is judged on a moving average, so that the sway of a stride is free.
     head_smoothing: Share
+
+    def judged(self) -> dict[str, Any]:
+        ranges = self.commands.model_dump(mode="json", include={"vx_range", "vy_range", "yaw_rate_range"})
+        return super().judged() | {"commands": ranges}
 
     def check_fits(self, robot: Robot) -> None:
         super().check_fits(robot)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -23,9 +23,14 @@ TRIAL_SEED = 20_261_001  # of the blocks there
 
 
 class VelocityRoughConfig(VelocityConfig):
+    training_only: ClassVar = (*VelocityConfig.training_only, "promote_at", "demote_at")
+
     terrain: Terrain
     promote_at: Share  # An episode without a fall that followed this share of its commands leads a level up.
     demote_at: Share  # One that fell, or followed less than this, leads a level down.
+
+    def judged(self) -> dict[str, Any]:
+        return super().judged() | {"terrain": self.trial_scenery().plain()}
 
     def scenery(self) -> Terrain:
         return self.terrain

@@ -34,8 +34,8 @@ def _lying(bench: Bench, pitch: np.ndarray) -> np.ndarray:
 
 
 def _from_the_floor(bench: Bench, policy: Policy, count: int) -> dict[str, Any]:
-    poses = _lying(bench, np.resize(list(SIDES.values()), GETTING_UP.cases))
-    return {"place": lambda _: poses[np.arange(count) % len(poses)]}
+    poses = _lying(bench, np.resize(list(SIDES.values()), count))
+    return {"place": lambda _: poses}
 
 
 GETTING_UP = replace(WALKING, start=_from_the_floor, recovery_s=MAX_TIME)

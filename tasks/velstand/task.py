@@ -26,6 +26,7 @@ START_POSES = 2048
 
 class VelstandConfig(VelocityConfig):
     phases: ClassVar = ("up", "down")
+    training_only: ClassVar = (*VelocityConfig.training_only, "down_share", "tumbled_share", "longest_down_s")
 
     down_share: Share  # of episodes, which begin on the floor
     tumbled_share: Share  # of those, which begin at any tilt and in any pose. They show the later stages of rising.

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+import shutil
 import struct
 import time
 from pathlib import Path
@@ -10,18 +12,35 @@ import pytest
 from sweep_cases import ITERATION, finish, jobs, start
 from wandb.proto.wandb_internal_pb2 import Record
 
+from sim2real.actuators import ServoFit
 from sim2real.cli import main
 from sim2real.experiments import sweep as sweep_module
 from sim2real.experiments.compose import parse_overrides
 from sim2real.experiments.job import plan_job
 from sim2real.experiments.sweep_job import SweepJob, folder_name
+from sim2real.experiments.sweep_runs import find
 from sim2real.learn.logs import read_metrics
+from sim2real.robot.copy import ModelFiles
 from sim2real.runs.folder import RunFolder
 from sim2real.shipped import asset
 
 
+def interrupt(process, folder):
+    while not (folder / "waiting").exists():
+        assert process.poll() is None, finish(process)
+        time.sleep(0.05)
+    process.kill()
+    assert "Stopped and saved" in process.communicate()[0]  # The job outlives the sweep only to save.
+
+
 def mishaps(kinds):
     return "+task.rewards.mishap.weight=1", f"+task.rewards.mishap.kind={kinds}"
+
+
+def checked(*overrides):
+    parsed = parse_overrides(overrides)
+    master = sweep_module._master_config(parsed)
+    return [job.config for job in sweep_module._checked_jobs(master, sweep_module._settings(master, parsed), [])]
 
 
 def wandb_records(file):
@@ -69,12 +88,7 @@ def test_failed_jobs_stop_no_other_and_wandb_has_a_run_for_each(tmp_path):
 def test_a_killed_sweep_continues_and_loses_nothing(tmp_path):
     (tmp_path / "mishaps").touch()
     command = (*mishaps("none,waits"), "logger=none")
-    process = start(tmp_path, *command)
-    while not (tmp_path / "waiting").exists():
-        assert process.poll() is None, finish(process)
-        time.sleep(0.05)
-    process.kill()
-    assert "Stopped and saved" in process.communicate()[0]  # The job outlives the sweep only to save.
+    interrupt(start(tmp_path, *command), tmp_path)
     first, second = map(RunFolder, jobs(tmp_path))
     before = {file: file.stat().st_mtime_ns for file in first.path.glob("[!.]*")}
     begun = read_metrics(second)
@@ -93,15 +107,45 @@ def test_a_killed_sweep_continues_and_loses_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("name", "count"), [("actuator_ablation", 4), ("friction_range", 4), ("voltage_sag", 6), ("backlash_width", 4)]
 )
-def test_each_experiment_is_valid_and_judges_all_its_jobs_on_the_full_servo_model(name, count):
-    parsed = parse_overrides([f"experiment={name}", "seed=0"])
-    master = sweep_module._master_config(parsed)
-    configs = sweep_module._checked_jobs(master, sweep_module._settings(master, parsed), [])
-    assert len(configs) == count and master.hydra.sweeper.params.seed == "0,1,2"
-    for config, _ in configs:
-        judged_on = config["real_actuator"] or config["actuator"]
-        assert (judged_on["kind"], judged_on["params"]) == ("BacklashEncoderBamActuator", "xl330/m6")
-        assert config["selection"]["patience"] is None
+def test_each_experiment_is_valid_and_judges_all_its_jobs_alike_on_the_full_servo_model(name, count, capsys):
+    configs = checked(f"experiment={name}", "seed=0")
+    assert len(configs) == count and "Warning" not in capsys.readouterr().err
+    for config in configs:
+        judged_on = config.real_actuator or config.actuator
+        assert (judged_on.kind, judged_on.params) == ("BacklashEncoderBamActuator", ServoFit.load("xl330/m6"))
+        assert config.selection.patience is None
+
+
+def test_the_experiments_follow_the_robots_profile(capsys):
+    configs = checked("experiment=voltage_sag", "seed=0", "robot.battery.voltage=14.8")
+    assert {config.randomization.vin_range for config in configs} == {(14.8, 14.8), (12.4, 16.8)}
+    assert {config.randomization.vin_drop_gain_range[1] for config in configs} == {0, 0.4, 1.2}
+    assert configs[0].randomization.vin_min == 10 and "Warning" not in capsys.readouterr().err
+    configs = checked("experiment=search", "robot.delay_range=[0.04,0.06]", "robot.scale={length:4,mass:1}")
+    assert {config.randomization.delay_range[1] for config in configs} == {0.04, 0.12}
+    assert {config.randomization.push_speed for config in configs} == {0, 1.6}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "apart_in"),
+    [
+        ("actuator.kp=100,200 task.rewards.progress.weight=1,2", None),
+        ("randomization.daemon_share=0,1 task.commands.stand_share=0.1,0.2", None),
+        ("task=velocity_rough task.terrain.levels=2,3 task.promote_at=0.5,0.6", None),
+        ("task=velocity_rough task.terrain.slope=0.1,0.2", "task.terrain.slope"),
+        ("task.commands.vx_range.1=0.2,0.5", "task.commands.vx_range"),
+        ("task=ball_kick task.ball.spot=[0.09,0.042],[0.09,-0.042]", "task.ball.spot"),
+        ("task=velocity,velstand", "task.name"),
+        ("robot.control_hz=50,100", "robot.control_hz"),
+        ("randomization.vin_range=[7,8],[11,12.6]", "robot.battery"),
+        ("actuator.max_current=0.5,1", "servos.max_current"),
+        ("actuator.max_current=0.5,1 +actuator@real_actuator=bam_backlash", None),
+    ],
+)
+def test_jobs_are_in_one_group_unless_they_are_judged_apart(arguments, apart_in, capsys):
+    checked(*arguments.split())
+    said = capsys.readouterr().err
+    assert f"differ in {apart_in}" in said if apart_in else "Warning" not in said
 
 
 @pytest.mark.parametrize(
@@ -115,6 +159,10 @@ def test_each_experiment_is_valid_and_judges_all_its_jobs_on_the_full_servo_mode
         ("-m run_dir=a,b", "cannot be swept"),
         ("-m randomization.vin_range=[7,8],[8,7]", "In the job randomization.vin_range=[8,7]: "),
         ("-m randomization.push_speed=interval(0,1)", "hydra/sweeper=optuna"),
+        ("-m hydra/sweeper=optuna randomization.daemon_share=interval(0.5,1.5)", "daemon_share=1.5"),
+        ("-m hydra/sweeper=optuna randomization.imu_lag_share=0.1,7,0.2", "imu_lag_share=7"),
+        ("-m hydra/sweeper=optuna randomization.imu_lag_share=range(0,3)", "imu_lag_share=2"),
+        ("-m hydra/sweeper=optuna task.commands.vx_range.1=interval(0.1,0.5)", "do not compare"),
         ("-m hydra/launcher=joblib hydra.launcher.n_jobs=9999", "too many"),
         ("-m run_dir=.", "not a sweep"),
         ("experiment=actuator_ablation", "Add -m"),
@@ -142,7 +190,74 @@ def test_a_sweep_does_not_pass_off_old_runs_for_a_servo_fit_that_has_changed(tmp
     fit.write_text(json.dumps(values))
     assert main(command) == 1
     fit.write_text(json.dumps(values | {"kt": values["kt"] * 1.1}))
-    assert main(command) == 2 and "has changed" in capsys.readouterr().err
+    assert main(command) == 1 and "actuator.params.kt changed" in capsys.readouterr().err
+    assert len(jobs(tmp_path)) == 2
+
+
+def test_an_edited_model_is_named_and_trained_anew_and_a_moved_project_goes_on(tmp_path):
+    project = tmp_path / "project"
+    model = ModelFiles(asset("robots", "microduck", "microduck.xml")).write(project / "models")
+    command = (*mishaps("waits"), "logger=none", "run_dir=sweep")
+    (project / "mishaps").touch()
+    interrupt(start(project, *command, f"robot.path={model}"), project)
+    (project / "mishaps").unlink()
+    (old,) = map(RunFolder, jobs(project))
+    begun, before = read_metrics(old), ModelFiles(model).digest
+
+    heavier = re.sub(
+        r'(<inertial[^>]* mass=")([^"]+)', lambda m: f"{m[1]}{3 * float(m[2])}", model.read_text(), count=1
+    )
+    model.write_text(heavier)
+    output = finish(start(project, *command, f"robot.path={model}"))
+    assert "microduck.xml has changed: the mass of body" in output and "Group 2" in output
+    assert output.count("These results are of an earlier microduck.xml") == 1
+    (new,) = (RunFolder(run) for run in jobs(project) if run != old.path)
+    assert new.read_config()["robot"]["scale"]["mass"] > 1.2 and read_metrics(old)[: len(begun)] == begun
+    judged_on = [json.loads(run.scorecard.read_text())["conditions"]["robot"]["digest"] for run in (old, new)]
+    assert judged_on == [before, ModelFiles(model).digest]
+
+    moved = project.rename(tmp_path / "moved")
+    output = finish(start(moved, *command, f"robot.path={moved / 'models' / model.name}"))
+    assert "already finished" in output and "started" not in output and "Runs: 2 finished" in output
+
+
+STORED = Path(__file__).parents[1] / "stored" / "format_1_sweep"
+STORED_COMMAND = ("logger=none", "physics.threads=1", "algorithm.actor_hidden=[8]", "algorithm.critic_hidden=[8]")
+
+
+@pytest.mark.parametrize("old_default", [None, 0.123])
+def test_a_version_1_sweep_goes_on_with_the_same_command(tmp_path, old_default):
+    """Its first job is finished, and its second had just begun. A release may also have changed a default since."""
+    sweep = shutil.copytree(STORED, tmp_path / "runs" / "sweep-seed-625d9bfc")
+    first, second = map(RunFolder, jobs(sweep))
+    for run in (first, second) if old_default else ():
+        run.config.write_text(re.sub(r"fall_penalty: \S+", f"fall_penalty: {old_default}", run.config.read_text()))
+    before = {file: file.read_bytes() for file in first.path.iterdir()}
+    for finished in (1, 2):
+        output = finish(start(tmp_path, "seed=0,1", *STORED_COMMAND))
+        assert output.count("already finished") == finished and list(jobs(tmp_path)) == [first.path, second.path]
+        assert re.search(r"the common settings .* 2 of 2", output) and "Group" not in output
+    assert {file: file.read_bytes() for file in before} == before and (sweep / "report.html").is_file()
+    if old_default:
+        assert "keep their own" in output and second.read_config()["task"]["fall_penalty"] == old_default
+
+
+def test_a_version_1_run_is_not_taken_for_a_job_whose_own_config_file_has_changed():
+    first = next(iter(jobs(STORED).items()))
+    overrides = [f"{key}={text}" for key, text in first[1]["overrides"].items()]
+    assert find(STORED, checked(*overrides)[0], first[1]["overrides"]) == first[0]
+    assert find(STORED, checked(*overrides, "task.fall_penalty=1")[0], first[1]["overrides"]) is None
+
+
+def test_the_manifest_has_the_trained_gain_when_jobs_are_judged_on_one_set_of_servos(tmp_path):
+    servos = ("actuator.kp=100", "actuator.params=xl330/m1", "+actuator@real_actuator=bam_backlash")
+    finish(start(tmp_path, *servos, "robot.servos.kp=null,150", "logger=none"))
+    assert len(jobs(tmp_path)) == 2
+    for run in jobs(tmp_path):
+        manifest = json.loads((run / "manifest.json").read_text())
+        judged_on = manifest["eval"]["conditions"]["actuator"]
+        assert (judged_on["params"]["model"], judged_on["kp"]) == ("m6", 100)
+        assert set(re.findall(r"gain\W+(\d+)", json.dumps(manifest["daemon_settings"]))) == {"100"}
 
 
 def test_a_runs_folder_has_a_plain_name_whatever_was_swept():

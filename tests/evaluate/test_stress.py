@@ -1,6 +1,8 @@
 """The grid of conditions, on the shipped walker."""
 
 import json
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +11,12 @@ from sim2real.cli import main
 from sim2real.errors import InputError
 from sim2real.evaluate import Bench, probe
 from sim2real.evaluate.probe import Outcomes, probe_for
-from sim2real.evaluate.stress import AXES, StressResult, safe_interval, stress
+from sim2real.evaluate.stress import AXES, EDGE_TRIALS, StressResult, settled_edges, stress
+from sim2real.evaluate.trained import task_settings
 from sim2real.experiments.conditions import conditions_for
 from sim2real.physics import Simulation
+from sim2real.registry import TASKS
+from sim2real.report.robustness import write_stress_page
 from sim2real.runtime import Policy
 
 FAST = ("physics.engine=auto", "physics.threads=1")
@@ -41,7 +46,65 @@ def test_a_trial_earns_the_share_that_it_followed_and_nothing_if_it_fell():
 def test_the_safe_interval_ends_at_the_first_fall_or_large_error(cells, expected):
     fell = np.array([[cell == "F", False] for cell in cells])
     errors = np.array([[0.31 if cell == "e" else 0.29] * 2 for cell in cells])
-    assert safe_interval([0, 1, 2, 3, 4], 2, Outcomes(fell, errors)) == expected
+    assert settled_edges(Outcomes(fell, errors), [np.arange(5)], 2, 0.3, None, 2).ends == [expected]
+
+
+def test_an_end_at_which_a_tenth_of_the_trials_fall_is_called_safe_one_time_in_a_hundred_at_most():
+    """Planted fall rates. Sixteen trials alone take the first bad cell 0.9^16 = 19% of the time."""
+    rng, rates, ends, extra = np.random.default_rng(0), np.array([0.0, 0.0, 0.0, 0.1, 0.1, 0.1, 1.0]), [], []
+
+    def trials(cells, count=32):
+        extra.append(len(cells) * count)
+        return Outcomes(rng.random((len(cells), count)) < rates[cells, None], np.zeros((len(cells), count)))
+
+    cells = np.arange(len(rates))
+    for _ in range(10_000):
+        ends += settled_edges(trials(cells, 16), [cells], 1, 0.3, trials, 48).ends
+    low, high = np.array(ends).T
+    assert 0.9**EDGE_TRIALS <= 0.01 and EDGE_TRIALS <= 48
+    assert (low == 0).all() and high.min() == 2 and 0.004 < (high > 2).mean() <= 0.01
+    assert sum(extra) / len(ends) < 7 * 16 + 2.5 * 32  # Little more than the two ends are tried again.
+
+
+def test_an_end_moves_inwards_when_its_further_trials_fall(walker, monkeypatch):
+    """The planted falls, at 0.6 m/s of push and above, show only in trials with other draws than the grid's."""
+    seeds = []
+
+    def planted(self, bench, policy, count, fixed, pushes):
+        seeds.append(bench.config.seed)
+        hard = np.linalg.norm(next(iter(pushes.values())), axis=1) > 0.55
+        return Outcomes(hard & (seeds[-1] != seeds[0]) & (np.arange(count) % 32 == 0), np.zeros(count))
+
+    monkeypatch.setattr(probe.Probe, "outcomes", planted)
+    found = stress(walker, conditions_for(walker, FAST), maps=())
+    assert found.axes["push_speed"].safe == (0, 0.5) and found.axes["vin"].safe == (4, 10)
+    assert found.axes["push_speed"].falls[-4:] == [0, *[round(1 / 48, 4)] * 3]
+    assert (found.trials, found.edge_trials, found.score) == (16, 48, 1) and len(set(seeds)) == len(seeds)
+
+
+@pytest.mark.parametrize("most", [0.15, 0.0])
+def test_a_walker_is_asked_only_for_what_it_was_trained_on(walker, monkeypatch, most):
+    settings = task_settings(walker).plain()
+    settings["commands"] |= {"vx_range": [0, most], "vy_range": [0, 0], "yaw_rate_range": [0, 0]}
+    monkeypatch.setitem(walker.training, "task_settings", settings)
+    commands = probe_for(walker).commands_for(walker)
+    assert commands.shape == (8, 3) and commands.max() == most and not commands[:, 1:].any()
+    assert (commands[:, 0] > 0).all() == (most > 0)
+    assert probe_for(walker).outcomes(Bench(conditions_for(walker, FAST)), walker, 16).error < 0.25
+
+
+@pytest.mark.parametrize("task", ["velocity_rough", "velstand", "sitstand", "ground_pick", "ball_kick"])
+def test_each_tasks_own_trials_suit_its_policy_and_not_a_plain_walker(walker, task, monkeypatch):
+    policy = Policy.load(task)
+    bench, trials = Bench(conditions_for(policy, FAST)), probe_for(policy)
+    own = trials.outcomes(bench, policy, 32).score
+    monkeypatch.setitem(walker.training, "task", task)
+    monkeypatch.setitem(walker.training, "task_settings", task_settings(policy).plain())
+    plain = trials.outcomes(bench, walker, 32).score
+    assert own > 0.6 and plain < own
+    if isinstance(trials, probe.Probe):  # It is the task's own start that the walker finds hard.
+        assert plain < replace(trials, start=None).outcomes(bench, walker, 32).score - 0.05
+    assert 0 < min(times := trials.push_times(policy, bench.robot)) < max(times) < trials.duration(policy, bench.robot)
 
 
 @pytest.mark.parametrize("name", AXES)
@@ -71,21 +134,20 @@ def test_a_map_has_each_pair_of_values_in_its_own_cell(walker, monkeypatch):
     monkeypatch.setattr(Simulation, "__init__", lambda sim, *a, **k: (build(sim, *a, **k), simulations.append(sim))[0])
 
     def planted(trace, robot):
-        vin, mass = (simulations[0].parameters[name].numpy()[:, 0] for name in ("vin", "extra_mass"))
+        vin, mass = (simulations[-1].parameters[name].numpy()[:, 0] for name in ("vin", "extra_mass"))
         return (vin < 5.2) & (mass > 0.1)
 
     monkeypatch.setattr(probe, "SECONDS", 0.02)
-    monkeypatch.setattr(probe, "SETTLED", 0)
+    monkeypatch.setattr(probe, "SETTLING", 0)
     monkeypatch.setitem(vars(probe_for(walker)), "fallen", planted)
     found = stress(walker, conditions_for(walker, FAST), maps=[("vin", "extra_mass")])
     volts, loads = found.axes["vin"].values, found.axes["extra_mass"].values
     assert found.maps[0].falls == [[float(vin < 5.2 and load > 0.1) for vin in volts] for load in loads]
-    assert len(simulations) == 1
 
 
 def test_the_command_writes_json_and_a_page_and_leaves_out_what_the_servos_lack(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(probe, "SECONDS", 0.04)
-    monkeypatch.setattr(probe, "SETTLED", 0)
+    monkeypatch.setattr(probe, "SETTLING", 0)
     monkeypatch.chdir(out := tmp_path)
     assert main(["stress", "velocity", "actuator=pd", "physics.threads=1", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
@@ -131,6 +193,19 @@ def test_a_damaged_result_is_refused(result, tmp_path, damage):
         StressResult.read(tmp_path / "stress.json")
 
 
-def test_a_task_without_a_probe_is_told_what_to_do_instead(tmp_path, capsys):
+def test_a_page_makes_only_the_claim_that_its_trials_bear(result, tmp_path):
+    stored = StressResult.read(next(Path(__file__).parents[1].glob("stored/format_1_sweep/*/stress.json")))
+    kick = result.model_copy(update={"measure": "success"})
+    pages = []
+    for each in (result, stored, kick):
+        write_stress_page(tmp_path / "page.html", each, "it")
+        pages.append((tmp_path / "page.html").read_text())
+    assert ["one time in 100" in page for page in pages] == [True, False, True]
+    assert "with a chance of 81%" in pages[1]  # It had two trials in a cell.
+    assert "tracking" in pages[0] and "tracking" not in pages[2].lower() and "command" not in pages[2]
+
+
+def test_a_task_without_a_probe_is_told_what_to_do_instead(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(TASKS["sitstand"], "probe", None)
     assert main(["stress", "sitstand", "--out", str(tmp_path)]) == 2
     assert "Judge it with eval" in capsys.readouterr().err and not list(tmp_path.iterdir())

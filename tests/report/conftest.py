@@ -10,28 +10,26 @@ from sim2real.runs.folder import RunFolder
 from sim2real.runs.jobs import JobRecord
 from sim2real.shipped import asset
 
-SHIPPED = RunFolder(asset("policies", "velocity"))
-
 
 @pytest.fixture
 def short_trials(monkeypatch):
     monkeypatch.setattr(probe, "SECONDS", 0.1)
-    monkeypatch.setattr(probe, "SETTLED", 0)
+    monkeypatch.setattr(probe, "SETTLING", 0)
 
 
 @pytest.fixture
 def make_run():
     """A finished run of the shipped policy, with a planted robustness score and curves."""
 
-    def make(folder, seed=0, score=0.5, overrides=None, **ranges):
-        run = RunFolder(folder)
+    def make(folder, seed=0, score=0.5, overrides=None, task="velocity", **ranges):
+        run, shipped = RunFolder(folder), RunFolder(asset("policies", task))
         folder.mkdir(parents=True)
-        config = SHIPPED.read_config() | {"seed": seed}
+        config = shipped.read_config() | {"seed": seed}
         config["randomization"] |= ranges
         config["physics"]["threads"] = 1
         run.write_config(config)
-        shutil.copy(SHIPPED.policy, run.policy)
-        shutil.copy(SHIPPED.scorecard, run.scorecard)
+        shutil.copy(shipped.policy, run.policy)
+        shutil.copy(shipped.scorecard, run.scorecard)
         rows = [{"step": k * 10**5, "reward/a": k, "reward/b": -1, "task/difficulty": k / 9} for k in range(10)]
         run.metrics.write_text("".join(json.dumps(row | {"eval/cost": 2}) + "\n" for row in rows))
         axis = {"values": [0, 1], "nominal": 0, "trained": None, "safe": [0, 0], "falls": [0, 1], "error": [0.1, None]}

@@ -49,7 +49,7 @@ def test_the_ranking_tells_a_real_difference_from_noise(tmp_path, make_run, shor
     assert "p=0.3" in second and second.count("within the noise") == 2
     assert "p=0.1" in third and third.count("worse (p < 0.001)") == 2
     assert len(rows) == 9 and float(rows["0.1-1"]["robustness"]) == 0.42 and rows["0.1-1"]["override/p"] == "0.1"
-    assert "different" not in out
+    assert "Group" not in out
 
 
 def test_a_copy_of_a_run_is_not_another_seed(tmp_path, make_run):
@@ -67,7 +67,7 @@ def test_the_matrix_runs_each_policy_on_each_settings_own_conditions_once(tmp_pa
     monkeypatch.setattr(transfer, "REPEATS", 1)
     matrix, columns = transfer.transfer_matrix(tmp_path, settings)
     assert columns == [0, 1] and (matrix[:, 0] > 0.5).all() and (matrix[:, 1] < 0.1).all()
-    monkeypatch.setattr(transfer, "run_probe", None)
+    monkeypatch.setattr(transfer, "probe_for", None)
     np.testing.assert_array_equal(transfer.transfer_matrix(tmp_path, settings)[0], matrix)
 
 
@@ -86,20 +86,40 @@ def test_broken_runs_are_listed_and_the_rest_are_ranked(tmp_path, make_run, shor
     assert rows["failed"]["error"] == "No memory." and "of 2, 1 not finished" in out
 
 
-def test_runs_that_were_judged_on_different_servos_are_flagged(tmp_path, make_run, short_trials, capsys):
-    make_run(tmp_path / "a")
-    other = make_run(tmp_path / "b", seed=1).scorecard
-    card = json.loads(other.read_text())
-    card["conditions"]["actuator"]["kp"] = 100
-    other.write_text(json.dumps(card))
-    assert "judged on different robots or servos" in report(tmp_path, capsys)[0]
+def judged_with(run, **servos):
+    card = json.loads(run.scorecard.read_text())
+    card["conditions"]["actuator"] |= servos
+    run.scorecard.write_text(json.dumps(card))
 
 
-def test_runs_of_different_tasks_are_flagged(tmp_path, make_run, short_trials, capsys):
+def test_runs_are_ranked_only_against_those_that_were_judged_alike(tmp_path, make_run, short_trials, capsys):
+    for seed in (0, 1):
+        make_run(tmp_path / f"usual{seed}", seed, 0.5 + seed / 100)
+        judged_with(make_run(tmp_path / f"gain{seed}", seed, 0.3 + seed / 100, push_speed=0.1), kp=100)
+        judged_with(make_run(tmp_path / f"weak{seed}", seed, 0.9 + seed / 100), max_current=0.5)
+    out, rows = report(tmp_path, capsys)
+    assert [rows[f"{name}1"]["group"] for name in ("usual", "gain", "weak")] == ["1", "1", "2"]
+    assert "Group 2: servos.max_current=0.5" in out
+    ranks = [line for line in out.splitlines() if line[:1].isdigit()]
+    assert [line[0] for line in ranks] == ["1", "2", "1"] and ["(p " in line for line in ranks] == [False, True, False]
+
+
+def test_a_task_whose_plugin_is_not_loaded_has_a_group_of_its_own(tmp_path, make_run, short_trials, capsys):
     make_run(tmp_path / "a")
     other = make_run(tmp_path / "b", seed=1).policy
     other.write_bytes(other.read_bytes().replace(b'"task": "velocity"', b'"task": "juggling"'))
-    assert "different tasks (juggling, velocity)" in report(tmp_path, capsys)[0]
+    out = report(tmp_path, capsys)[0]
+    assert "Group 2: task.name=juggling" in out and "scorecard cost" in out and "robustness" in out
+
+
+def test_an_old_result_from_flat_walking_is_kept_and_shown_but_not_ranked(tmp_path, make_run, short_trials, capsys):
+    run = make_run(tmp_path / "rough", score=0.987, task="velocity_rough")
+    old = run.stress.read_bytes()
+    assert main(["report", str(run.path)]) == 0
+    assert "0.987" in (page := run.report.read_text()) and "It is not ranked" in page
+    new = report(tmp_path, capsys)[1]["rough"]["robustness"]
+    assert float(new) == json.loads(run.stress.read_text())["score"] != 0.987
+    assert (run.path / "stress_version_1.json").read_bytes() == old
 
 
 @pytest.mark.parametrize(("name", "message"), [("", "no runs in"), ("missing", "no folder")])

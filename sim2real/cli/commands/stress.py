@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import textwrap
 from pathlib import Path
 
 
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate.text import format_table
     from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
     from sim2real.files import user_path, write_json
-    from sim2real.report.robustness import interval_rows, write_stress_page
+    from sim2real.report.robustness import interval_rows, safe_meaning, write_stress_page
     from sim2real.runs.folder import RunFolder
     from sim2real.runtime import Policy
 
@@ -53,5 +54,6 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(result.plain(), indent=2))
     else:
         print(format_table(interval_rows(result)))
+        print("\n" + textwrap.fill(safe_meaning(result), 120))
         print(f"\nRobustness score: {result.score:.3f}\nMaps: {folder / 'stress.html'}")
     return 0
