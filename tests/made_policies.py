@@ -7,6 +7,7 @@ from foreign_policies import mjlab_metadata, with_metadata
 from onnx import TensorProto, helper, numpy_helper
 
 from sim2real.interface import Role
+from sim2real.interface.limits import Limits
 from sim2real.interface.metadata import write_metadata
 from sim2real.runtime import Policy
 
@@ -34,8 +35,10 @@ def head_follower(**changes):
 
 
 def with_role(slot, duration_s=None, gets_up=False, content=None, task=None, training=None, **changes):
-    """The shipped walk, or the network in `content`, in another role. `changes` are to its interface."""
+    """The shipped walk, or the network in `content`, unlimited in another role. `changes` are to its interface."""
     shipped = Policy.load("velocity")
-    interface = replace(shipped.interface, role=Role(slot, duration_s, gets_up), **{"sources": {}} | changes)
+    interface = replace(
+        shipped.interface, role=Role(slot, duration_s, gets_up), **{"sources": {}, "limits": Limits({})} | changes
+    )
     record = shipped.training | {"task": task or f"made_{slot}"} | (training or {})
     return with_metadata(content or shipped.content, write_metadata(interface, record))

@@ -32,6 +32,7 @@ class Environment(VecEnv):
 
     Attributes:
         state: What reward terms read. `action` and `previous_action` are the last two clipped outputs.
+        action_bounds: Outputs are clipped to these, (2, joints): `action_clip`, or the joint's range if that is less.
         rng: The task's random numbers.
         dt: The length of a control tick [s].
         scaled: Turns a figure for the reference robot into this one's, as in `scaled(0.3, "m/s")`.
@@ -58,6 +59,7 @@ class Environment(VecEnv):
 
         self.interface = config.interface(robot)
         self.chain = ControlChain(self.interface, self.buffer)
+        self.action_bounds = self.tensor(self.interface.action_bounds.clip(-config.action_clip, config.action_clip))
         self.action = self.chain.last_action
         self.previous_action = self.buffer("previous_action", self.num_actions)
         self.state = RobotState(sim, self.buffer)
@@ -141,8 +143,7 @@ class Environment(VecEnv):
         # Clamps in the kernels would hide a NaN, so it is looked for here.
         suspect = actions.sum(dim=1)
         self.previous_action.copy_(self.action)
-        clip = self.config.action_clip
-        self._command.copy_(self.chain.targets(actions.nan_to_num().clamp_(-clip, clip)))
+        self._command.copy_(self.chain.targets(actions.nan_to_num().clamp_(*self.action_bounds)))
         self.sim.step()
         self.state.update()
         measures = self.task.measure()

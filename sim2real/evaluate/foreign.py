@@ -20,7 +20,7 @@ ISAAC_TERM = "velocity_commands"  # Isaac Lab's velocity task has this term, and
 
 
 def on_robot(policy: Policy, robot: Robot) -> Policy:
-    """The policy as it runs on `robot`; refused if it does not fit. One of ours says all of itself, and is returned."""
+    """The policy as it runs on `robot`; refused if it does not fit. One without limits gets the model's."""
     if (declared := policy.foreign) and not policy.host:
         _, written = read_mjcf(robot.config.file())
         root_axes, site, imu_axes = _frames(declared, robot, written)
@@ -29,7 +29,7 @@ def on_robot(policy: Policy, robot: Robot) -> Policy:
         assert policy.adapter
         policy.notes = _notes(declared, policy.adapter.setup, site)
     check_interface_fits(policy.interface, robot)
-    return policy
+    return policy.within(robot.ranges)
 
 
 def _groups(robot: Robot) -> dict[str, Any]:

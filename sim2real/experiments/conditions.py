@@ -75,8 +75,8 @@ def say_if_another_model(policy: Policy | Recording, config: EvalConfig) -> None
 
 
 def as_run(policy: Policy, config: EvalConfig) -> Policy:
-    """For commands without a scorecard: another trainer's policy as it runs under `config`, after saying how."""
-    if policy.foreign:
+    """For commands without a scorecard: the policy as it runs under `config`. For another trainer's, it says how."""
+    if policy.foreign or not policy.interface.limits:
         policy = on_robot(policy, config.checked_robot())
         for note in policy.notes:
             say(f"{policy.name}: {note}")

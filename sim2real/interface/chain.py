@@ -2,10 +2,10 @@
 
 There are two chains. `raw` hands readings and actions on as they are. `daemon` does what a robot's onboard
 daemon does: a three-tick median on the IMU, actions scaled by a constant and for the battery's voltage, and a low-pass
-filter on the targets. One object runs a batch of robots, each on either chain, on NumPy arrays or torch tensors.
+filter on the targets. On both, the targets end within the joints' limits. One object runs a batch of robots, each on
+either chain, on NumPy arrays or torch tensors.
 """
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from sim2real.interface.daemon import default_daemon
+from sim2real.interface.limits import UNLIMITED
 from sim2real.interface.metadata import PolicyInterface
 from sim2real.interface.observations import Sensed
 from sim2real.registry import OBSERVATIONS
@@ -58,6 +59,11 @@ class ControlChain:
         for j, joint in enumerate(interface.joints):
             self._home[:, j] = interface.home[j]
             self._inertia[:, j] = 1 - (filters.head_lowpass if joint in interface.head_joints else filters.legs_lowpass)
+        self._low, self._high = self._home * 0, self._home * 0
+        for j, (low, high) in enumerate(interface.target_bounds.T.tolist()):
+            self._low[:, j], self._high[:, j] = low, high
+        self._overreach = interface.limits.overreach if interface.limits else 0.0
+        self._joint_pos = self._home
         self._scale: Any = interface.action_scale
         if isinstance(interface.action_scale, tuple):
             self._scale = allocate("action_scale", count)
@@ -85,7 +91,7 @@ class ControlChain:
         rate = 1 + self._running * (self.interface.control_dt / self.filters.voltage_smoothing_s - 1)
         self._battery += (readings.voltage - self._battery) * rate
         gyro_b, gravity_b = self._filtered("gyro", readings.gyro_b), self._filtered("gravity", readings.gravity_b)
-        joint_pos = readings.joint_pos - self._home
+        self._joint_pos, joint_pos = readings.joint_pos, readings.joint_pos - self._home
         sensed = Sensed(gyro_b, gravity_b, joint_pos, readings.joint_vel, readings.voltage, self.last_action)
         values = {name: term(sensed) for name, term in self._terms.items()}
         return self.interface.layout.pack(
@@ -103,7 +109,11 @@ class ControlChain:
         wanted = self._home + self.last_action * scale
         self._target[:] = wanted + (self._target - wanted) * (self._inertia * (self.daemon * self._running))
         self._running[:] = 1.0
-        return self._target.clip(-math.pi, math.pi)
+        if not self._overreach:
+            return self._target.clip(self._low, self._high)
+        below, above = (self._joint_pos - self._low).clip(min=0), (self._high - self._joint_pos).clip(min=0)
+        reach = self._target.clip(self._low - below * self._overreach, self._high + above * self._overreach)
+        return reach.clip(*UNLIMITED)
 
     def _filtered(self, name: str, new: Any) -> Any:
         """The median of the last three ticks, component by component, on the daemon's chain."""

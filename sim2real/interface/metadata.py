@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from sim2real.errors import InputError
 from sim2real.files import check_version, parse_json
 from sim2real.interface.commands import SOURCES, Source, standard_sources
 from sim2real.interface.daemon import Filters, default_daemon
 from sim2real.interface.layout import Layout
+from sim2real.interface.limits import LIMITS_KEY, Limits
 from sim2real.interface.record import upgraded_record
 from sim2real.interface.role import Role
 from sim2real.registry import OBSERVATIONS, needs_plugin
@@ -27,6 +30,7 @@ class PolicyInterface:
         daemon: The filters of the onboard daemon that its robot has; None if it has none.
         sources: For each command block, what fills it on a robot. By default, what is usual for its role.
         term_settings: Those of the observation terms that have any.
+        limits: Those of its targets. None if its file is older than they are, and its robot is not known yet.
     """
 
     joints: tuple[str, ...]
@@ -39,6 +43,7 @@ class PolicyInterface:
     daemon: Filters | None = None
     sources: Mapping[str, Source] = field(default_factory=dict, hash=False)
     term_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, hash=False)
+    limits: Limits | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sources", standard_sources(self.role) | dict(self.sources))
@@ -54,16 +59,30 @@ class PolicyInterface:
         scale = self.action_scale
         return scale if isinstance(scale, tuple) else (scale,) * len(self.joints)
 
+    @property
+    def target_bounds(self) -> np.ndarray:
+        """The lowest and the highest targets [rad], (2, joints)."""
+        return (self.limits or Limits({})).of(self.joints, self.home)
+
+    @property
+    def action_bounds(self) -> np.ndarray:
+        """The lowest and the highest actions, (2, joints): those that reach `target_bounds` on the raw chain."""
+        scales = np.array(self.action_scales)
+        return np.sort((self.target_bounds - self.home) / np.where(scales, scales, 1.0), axis=0)
+
 
 def write_metadata(interface: PolicyInterface, training: Mapping[str, Any]) -> dict[str, str]:
     """The ONNX metadata: ours as JSON, and the same facts under mjlab's keys. No number is rounded."""
-    ours = {"format_version": METADATA_VERSION, "interface": asdict(interface), "training": training}
+    values = asdict(interface)
+    del values["limits"]  # They have a key of their own, which another trainer's file can be given too.
+    ours = {"format_version": METADATA_VERSION, "interface": values, "training": training}
     return {
         METADATA_KEY: json.dumps(ours, allow_nan=False),
         "joint_names": ",".join(interface.joints),
         "default_joint_pos": ",".join(map(repr, interface.home)),
         "observation_names": ",".join(interface.layout.slices),
         "action_scale": repr(interface.action_scale),
+        **(interface.limits.metadata() if interface.limits else {}),
     }
 
 
@@ -86,6 +105,7 @@ def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInter
             daemon=values["daemon"] and Filters.parse(values["daemon"]),
             sources=dict(values["sources"]),
             term_settings={name: dict(settings) for name, settings in values["term_settings"].items()},
+            limits=read_limits(metadata, source),
         )
         plugins = dict(training.get("plugins", {}).get("observations", {}))
         if not (lacking := [name for name in plugins if name not in OBSERVATIONS]):
@@ -95,6 +115,16 @@ def read_metadata(metadata: Mapping[str, str], source: str) -> tuple[PolicyInter
     if lacking:
         raise needs_plugin(source, f"observation '{lacking[0]}'", plugins[lacking[0]])
     return interface, training
+
+
+def read_limits(metadata: Mapping[str, str], source: str) -> Limits | None:
+    if LIMITS_KEY not in metadata:
+        return None
+    values = parse_json(metadata[LIMITS_KEY], f"The {LIMITS_KEY} of {source}")
+    try:
+        return Limits.parse(values)
+    except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
+        raise InputError(f"The {LIMITS_KEY} of {source} are damaged ({error!r}). Export it again.") from None
 
 
 def check_interface(interface: PolicyInterface) -> None:

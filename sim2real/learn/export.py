@@ -14,7 +14,10 @@ from onnx import TensorProto, helper, numpy_helper
 from sim2real import __version__
 from sim2real.compute.devices import start_warp
 from sim2real.errors import InputError
+from sim2real.interface.limits import LIMITS_KEY
+from sim2real.interface.metadata import read_metadata
 from sim2real.learn.ppo.network import plain_layers, run_layers
+from sim2real.runtime.graph import limit_actions, limits_inside
 from sim2real.runtime.policy import Policy
 
 OPSET = 18
@@ -28,7 +31,7 @@ Tensors = Mapping[str, torch.Tensor]
 
 
 def export_policy(checkpoint: Mapping[str, Any], source: object = "The checkpoint") -> bytes:
-    """The ONNX file's content. Input limits, scaling and the action clip are inside. It is checked on torch."""
+    """The ONNX file's content. Input limits, scaling and the actions' limits are inside. It is checked on torch."""
     start_warp()  # The network's layers are kernels.
     try:
         model, obs, expected = _convert(checkpoint, source)
@@ -45,7 +48,8 @@ def export_policy(checkpoint: Mapping[str, Any], source: object = "The checkpoin
     memory = policy.new_memory(obs.shape[1])
     actions = np.stack([policy(tick, memory) for tick in obs])
     clip = checkpoint["action_clip"]
-    gap = np.abs(actions - expected.clip(-clip, clip)).max() / max(1.0, np.abs(expected).max())
+    bounds = policy.interface.action_bounds if limits_inside(model) else (-clip, clip)
+    gap = np.abs(actions - expected.clip(-clip, clip).clip(*bounds)).max() / max(1.0, np.abs(expected).max())
     if not gap <= TOLERANCE:
         raise RuntimeError(f"The exported policy differs from the trained network by {gap:.3g}.")
     return content
@@ -71,6 +75,8 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
 
     model = graph.model(expected.shape[-1])
     helper.set_model_props(model, dict(checkpoint["metadata"]))
+    if LIMITS_KEY in checkpoint["metadata"]:
+        limit_actions(model, read_metadata(checkpoint["metadata"], str(source))[0])
     onnx.checker.check_model(model)
     return model, obs.numpy(), expected
 

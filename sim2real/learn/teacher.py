@@ -35,7 +35,7 @@ class Teacher:
         policy = on_robot(policy, env.sim.robot)
         theirs, ours = policy.interface, env.interface
         self._memory = policy.new_memory(env.num_envs)
-        self._policy, self._slices, self._clip = policy, ours.layout.slices, env.config.action_clip
+        self._policy, self._slices, self._bounds = policy, ours.layout.slices, env.action_bounds
         self._commands = ours.sources
         self._order = [ours.joints.index(joint) for joint in theirs.joints]
         self._shift = np.array(ours.home)[self._order] - theirs.home  # [rad]
@@ -62,4 +62,4 @@ class Teacher:
         actions = (self._policy(inputs, None if fresh is None else self._memory) * theirs - self._shift) / ours
         if not np.isfinite(actions).all():
             raise InputError(f"{self._policy.name} gives actions that are not finite. Give another policy.")
-        return obs.new_tensor(actions[:, np.argsort(self._order)]).clamp(-self._clip, self._clip)
+        return obs.new_tensor(actions[:, np.argsort(self._order)]).clamp(*self._bounds)

@@ -55,12 +55,11 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
     for name, where in env.interface.layout.slices.items():
         probe[:, where] *= name not in env.interface.sources
     probe += env.tensor(env.actor_inputs.centre)
-    clip = env.config.action_clip
     remembers = policy.new_memory(1).size > 0
     if (
         not remembers
         and _copy(policy, encoder, actor)
-        and torch.allclose(actor(encoder(probe)).clamp(-clip, clip), teacher(probe), atol=COPY_TOLERANCE)
+        and torch.allclose(actor(encoder(probe)).clamp(*env.action_bounds), teacher(probe), atol=COPY_TOLERANCE)
     ):
         how = "copied"
     else:

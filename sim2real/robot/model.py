@@ -135,6 +135,12 @@ class Robot:
         robot.home_qpos = np.append(self.home_qpos, robot._compile().qpos0[self.model.nq :])
         return robot
 
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The stops of those `joints` that have any [rad or m]."""
+        joints = {name: self.model.joint(name) for name in self.joints}
+        return {name: (float(j.range[0]), float(j.range[1])) for name, j in joints.items() if j.limited[0]}
+
     def ticks(self, seconds: float) -> int:
         """The number of control ticks that last this long."""
         return round(seconds / self.control_dt)

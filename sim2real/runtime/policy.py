@@ -4,6 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,9 +15,11 @@ import onnxruntime
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, read_bytes, user_path
 from sim2real.interface.adapter import Adapter
-from sim2real.interface.metadata import METADATA_KEY, PolicyInterface, read_metadata
+from sim2real.interface.limits import Limits
+from sim2real.interface.metadata import METADATA_KEY, PolicyInterface, read_limits, read_metadata
 from sim2real.interface.mjlab import INPUT_LIMIT, Declared, read_mjlab_metadata
 from sim2real.interface.setup import Host, set_up
+from sim2real.runtime.bodies import shipped_ranges
 from sim2real.runtime.weights import with_weights_inside
 from sim2real.shipped import asset
 
@@ -99,10 +102,13 @@ class Policy:
                     f"{name} does not map {self.interface.layout.size} inputs to the actions of the "
                     f"{len(self.interface.joints)} joints that its metadata names. Export it again."
                 )
+            if self.interface.limits is None and (ranges := shipped_ranges(self.training)):
+                self.interface = replace(self.interface, limits=Limits.added(ranges, self.interface.role))
         elif not self.num_actions:
             raise InputError(f"{name} does not map an observation to a row of actions. Export it again.")
         else:
             self.foreign = read_mjlab_metadata(metadata, self._shape, self.num_actions, name)
+            self._limits = read_limits(metadata, name)
             if len(self.foreign.home) <= self.num_actions:  # No robot could mend what is wrong with it.
                 self.adapter = Adapter(self.foreign, set_up(self.foreign, Host()))
 
@@ -125,13 +131,21 @@ class Policy:
     def interface(self) -> PolicyInterface:
         """How observations are laid out and actions become targets."""
         assert self.adapter
-        return self.adapter.interface
+        return replace(self.adapter.interface, limits=self._limits)
 
     def set_up(self, host: Host) -> Self:
         """Another trainer's policy, with what its file leaves open taken from `host`."""
         assert self.foreign
         policy, adapter = copy.copy(self), Adapter(self.foreign, set_up(self.foreign, host))
-        policy.host, policy.adapter, policy.interface = host, adapter, adapter.interface
+        policy.host, policy.adapter, policy.interface = host, adapter, replace(adapter.interface, limits=self._limits)
+        return policy
+
+    def within(self, ranges: Mapping[str, tuple[float, float]]) -> Self:
+        """The same policy, with its targets limited to these ranges of its joints unless it has limits already."""
+        if self.interface.limits:
+            return self
+        policy = copy.copy(self)
+        policy.interface = replace(self.interface, limits=Limits.added(ranges, self.interface.role))
         return policy
 
     def new_memory(self, count: int) -> np.ndarray:

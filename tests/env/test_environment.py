@@ -29,7 +29,7 @@ def seeded():
 def test_the_actor_sees_the_robots_61_inputs_in_the_daemons_order():
     env = environment("randomization=none", changes=LONG | {"task.commands.head_share": 1.0})
     for _ in range(4):
-        speed_before, action = env.state.joint_vel.clone(), noise(env)
+        speed_before, action = env.state.joint_vel.clone(), noise(env).clamp(-0.25, 0.25)  # within every range
         obs = env.step(action)[0]["actor"]
     robot, qpos = env.sim.robot, env.state.qpos
     w, x, y, z = qpos[:, 3:7].T

@@ -48,9 +48,10 @@ def test_it_equals_torch_with_the_clip_inside(changes):
     with torch.no_grad():
         encoded = learner.ppo.encoders["actor"](torch.tensor(observations(), dtype=torch.float32))
         expected = learner.ppo.actor({"actor": encoded}).numpy()
-    clip = learner.config.task.action_clip
+    clip, robot = learner.config.task.action_clip, learner.env.sim.robot
+    stops = (robot.model.jnt_range[robot.joint_ids(robot.joints)].T - robot.home) / 0.7
     assert 0 < (abs(expected) > clip).mean() < 0.8
-    np.testing.assert_allclose(act(content, observations()), expected.clip(-clip, clip), atol=5e-5)
+    np.testing.assert_allclose(act(content, observations()), expected.clip(-clip, clip).clip(*stops), atol=5e-5)
 
 
 def test_it_is_one_file_that_the_robot_can_load_and_names_no_local_path(default):

@@ -28,7 +28,8 @@ def test_our_own_policy_is_copied_and_every_curriculum_is_at_its_start(overrides
     critic = torch.cat([p.flatten() for p in made.ppo.critic.parameters()]).clone()
     assert made.warm_start() == "copied"
     obs = observations(made)
-    np.testing.assert_allclose(exported(made)(obs), Policy.load("velocity")(obs), atol=1e-3)
+    within_the_stops = Policy.load("velocity")(obs).clip(*made.env.interface.action_bounds)
+    np.testing.assert_allclose(exported(made)(obs), within_the_stops, atol=1e-3)
     assert not torch.equal(critic, torch.cat([p.flatten() for p in made.ppo.critic.parameters()]))
     assert (made.steps, made.env.sim.difficulty, made.env.progress) == (0, 0.0, 0.0)
     assert not getattr(made.env.task, "level", torch.zeros(1)).any()
