@@ -147,6 +147,8 @@ OBSERVATIONS = Registry("observation term")
 CRITIC_INPUTS = Registry("critic input")
 SCORECARDS = TaskParts("scorecard", "scorecard")
 PROBES = TaskParts("probe", "probe")
+IMUS = Registry("IMU")
+IMUS.register_lazily("bno055", "sim2real.deploy.hardware.bno055:Bno055")
 
 
 def needs_plugin(source: object, what: str, plugin: object) -> InputError:

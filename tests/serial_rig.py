@@ -1,6 +1,7 @@
-"""The virtual robot on a pseudo-terminal, answering each write of the real client library before that write returns.
+"""The virtual robot on a pseudo-terminal, answering each write to the client's serial port before that write returns.
 
-So nothing depends on how fast the machine is, and the client's clock only pretends to sleep.
+So nothing depends on how fast the machine is, and the client's clock only pretends to sleep. For the Feetech family the
+same simulated Microduck is wired with STS3215s and a BNO055, and the shipped walk says that it was trained on those.
 """
 
 import json
@@ -12,10 +13,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import serial
+from made_policies import with_role
 
 from sim2real.cli import main
-from sim2real.deploy.hardware import pace
+from sim2real.deploy.hardware import guard, pace
 from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.hardware.packets import PING, READ, SYNC_READ, SYNC_WRITE, Parser
 from sim2real.deploy.virtual.robot import Fault, VirtualRobot
 from sim2real.deploy.virtual.terminal import Terminal
 from sim2real.experiments.conditions import conditions_for
@@ -24,6 +27,7 @@ from sim2real.runtime import Policy
 
 POLICY = "velocity"
 STEADY = ("randomization.vin_range=[7.4,7.4]", "randomization.delay_range=[0.02,0.02]")
+FAMILIES = ("dynamixel", "feetech")
 
 
 class FakeTime:
@@ -37,8 +41,20 @@ class FakeTime:
         self.now += seconds
 
 
-def shipped_map(**changes):
-    return replace(BusMap.for_policy(Policy.load(POLICY)), **changes)
+def shipped_map(family="dynamixel", **changes):
+    shipped = BusMap.for_policy(Policy.load(POLICY))
+    if family == "feetech":
+        joints = {name: replace(joint, eeprom={}) for name, joint in shipped.joints.items()}
+        servos = {"family": family, "servo": "sts3215", "model_numbers": [777], "eeprom": {}, "joints": joints}
+        shipped = replace(shipped, imu="bno055", imu_id=None, **servos)
+    return replace(shipped, **changes)
+
+
+@cache
+def feetech_policy():
+    actuator = Policy.load(POLICY).training["actuator"]
+    servo = {"params": actuator["params"] | {"actuator": "sts3215"}}
+    return with_role("walk", task=POLICY, training={"actuator": actuator | servo})
 
 
 @cache
@@ -47,27 +63,37 @@ def _simulation(overrides):
     return Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics)
 
 
-def virtual_robot(*faults, wiring=None, overrides=STEADY):
+def virtual_robot(*faults, wiring=None, overrides=STEADY, family="dynamixel"):
     sim = _simulation(tuple(overrides))
     sim.rng = np.random.default_rng(0)
-    return VirtualRobot(sim, wiring or shipped_map(), [Fault.parse(text) for text in faults])
+    return VirtualRobot(sim, wiring or shipped_map(family), [Fault.parse(text) for text in faults])
 
 
 @contextmanager
 def connected(robot, folder):
-    """Yields `port`, `drive(*arguments)`, the bytes `sent`, and `after_write`, a list of functions to call."""
-    shipped_map(timeout=0.001).save(folder / "bus.json")
+    """Yields `port`, `drive(*arguments)`, the bytes `sent` to the servos, and `after_write`, functions to call.
+
+    `drive` gets the map in the file `bus`, which `use(bus_map)` replaces, and by default runs `policy`.
+    """
+    family, walk = robot.servos[robot.sim.robot.joints[0]].family.name, POLICY
+    if family == "feetech":
+        (walk := folder / "feetech.onnx").write_bytes(feetech_policy())
     write = serial.Serial.write
 
     def write_and_answer(port, data):
         count = write(port, data)
-        rig.sent += bytes(data)
+        rig.sent += bytes(data) * (port.port == terminal.port)
         assert terminal.poll(30)
         for hook in rig.after_write:
             hook()
         return count
 
-    def drive(*arguments, policy=POLICY, twist=(0, 0, 0), seconds=4):
+    def use(bus_map):
+        device = {"device": terminal.imu_port} if bus_map.imu == "bno055" else bus_map.imu_settings
+        (rig_map := replace(bus_map, timeout=0.001, imu_settings=device)).save(rig.bus)
+        return rig_map
+
+    def drive(*arguments, policy=walk, twist=(0, 0, 0), seconds=4):
         steering = ["--twist", *twist, "--seconds", seconds] if twist else []
         line = ["drive", policy, "--port", terminal.port, "--bus", rig.bus, *steering, *arguments]
         return main([str(word) for word in line])
@@ -76,6 +102,9 @@ def connected(robot, folder):
         rig = SimpleNamespace(
             port=terminal.port, bus=folder / "bus.json", drive=drive, sent=bytearray(), after_write=[]
         )
+        rig.use, rig.policy, rig.terminal = use, walk, terminal
+        rig.map = use(shipped_map(family))
+        patch.setattr(guard, "PATIENCE", 3600)
         patch.setattr(serial.Serial, "write", write_and_answer)
         patch.setattr(pace, "time", FakeTime())
         yield rig
@@ -87,3 +116,30 @@ def registers(robot, name):
 
 def rows(log):
     return [json.loads(line) for line in log.read_text().splitlines()[1:]]
+
+
+def written(rig, name):
+    """The values of each synchronous write to a register, read from the bytes on the wire."""
+    family, found = rig.map.table, []
+    register, span = family.registers[name], family.protocol.span
+    for packet in Parser(family.protocol).feed(bytes(rig.sent)):
+        if packet.instruction == SYNC_WRITE and span.unpack_from(packet.parameters)[0] == register.address:
+            starts = range(span.size + 1, len(packet.parameters), register.size + 1)
+            found.append([int.from_bytes(packet.parameters[k : k + register.size], "little") for k in starts])
+    return found
+
+
+def wrote_nothing(rig):
+    sent = Parser(rig.map.table.protocol).feed(bytes(rig.sent))
+    return {packet.instruction for packet in sent} <= {PING, READ, SYNC_READ}
+
+
+def once(condition, action):
+    """A function for `after_write`."""
+    done = []
+
+    def hook():
+        if not done and condition():
+            done.append(action())
+
+    return hook

@@ -99,7 +99,12 @@ class Group:
 
     def rescale(self, ids: np.ndarray, parameter: str, factors: np.ndarray) -> None:
         """Set what `parameter` scales to its nominal value times `factors`, (len(ids), num_joints)."""
-        table = self.table.read(ids)
         for field in (field for field, name in self.part.scaled_by.items() if name == parameter):
+            self.scale(ids, field, factors)
+
+    def scale(self, ids: np.ndarray, field: str, factors: np.ndarray) -> None:
+        """Set a field, if these parts have it, to its nominal value times `factors`, (len(ids), num_joints)."""
+        if field in self._rows:
+            table = self.table.read(ids)
             table[:, self._rows[field]] = self._nominal[self._rows[field]] * factors[:, self.joints]
-        self.table.write(ids, table)
+            self.table.write(ids, table)

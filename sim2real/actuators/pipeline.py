@@ -137,6 +137,12 @@ class Actuators:
         self._gain_factor.write(ids, _checked("A gain factor", factors))
         self._rescale(ids, "kp_scale")
 
+    def scale_max_pwm(self, ids: np.ndarray, factors: npt.ArrayLike) -> None:
+        """Likewise for the PWM limit of the drives that have one."""
+        shares = np.broadcast_to(_checked("A PWM factor", factors), (len(ids), len(self.firmware_kp)))
+        for group in self._groups:
+            group.scale(ids, "max_pwm", shares)
+
     def set_parameter(self, ids: np.ndarray, name: str, values: npt.ArrayLike) -> None:
         """Change a physical parameter until the next reset. `values` broadcasts to (len(ids), its size)."""
         if name not in (*_READ_LIVE, *SCALES):

@@ -1,8 +1,7 @@
-"""`record` through the real client library, against a virtual servo whose pendulum is BAM's own simulator."""
+"""`record` through a serial port, against a virtual servo whose pendulum is BAM's own simulator."""
 
 import json
 import signal
-import struct
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,14 +10,14 @@ import serial
 from bam.simulate import Simulator
 from bam.trajectory import trajectories
 from bench_logs import DT, M3, assert_recovered, bam_model, identify
-from serial_rig import FakeTime, connected, registers, shipped_map, virtual_robot
+from serial_rig import FAMILIES, FakeTime, connected, registers, shipped_map, virtual_robot
 
 from sim2real.actuators import ServoFit
 from sim2real.cli import main
-from sim2real.deploy.hardware import pace, table
-from sim2real.deploy.virtual import packets
-from sim2real.deploy.virtual.devices import Servo
+from sim2real.deploy.hardware import guard, pace, packets, table
+from sim2real.deploy.virtual.devices import SERVOS
 from sim2real.deploy.virtual.terminal import Terminal
+from sim2real.deploy.virtual.wire import Wire
 from sim2real.identify import record
 from sim2real.identify.logs import read_logs
 from sim2real.identify.trajectories import REACH, TRAJECTORIES
@@ -30,10 +29,12 @@ ONE_RUN = ("--kp", 200, "--trajectory", "sin_sin")
 class VirtualBench:
     """It follows the client's clock. `events` maps a time to a function of the bench, called once."""
 
-    def __init__(self, zero=2048, events=None, **eeprom):
-        self.servo, self.clock, self.active = Servo({"shutdown": 52} | eeprom), FakeTime(), set()
+    baud_rate, separate_imu = 1_000_000, None
+
+    def __init__(self, zero=2048, events=None, family="dynamixel", **eeprom):
+        self.servo, self.clock, self.active = SERVOS[family]({"shutdown": 52} | eeprom), FakeTime(), set()
         self.writes, self.lose = 0, lambda: False
-        self._zero, self._events, self._parser = zero, dict(events or {}), packets.Parser()
+        self._zero, self._events, self._wire = zero, dict(events or {}), Wire(self.servo.family.protocol)
         self._model = bam_model(M3)
         self._model.actuator.load_log({"mass": 0.3, "arm_mass": 0.03, "length": 0.1, "kp": 0, "vin": 7.4})
         self.physics = Simulator(self._model)
@@ -50,20 +51,10 @@ class VirtualBench:
         for due in [time for time in self._events if time <= self.clock.now]:
             self._events.pop(due)(self)
         servo.sense(self._zero + round(physics.q / table.RADIANS_PER_COUNT), physics.dq, 0.0, 0.0, 7.4)
-        servo.hear()
-        answers = [answer for packet in self._parser.feed(data) if (answer := self._obey(packet)) is not None]
-        statuses = [packets.Packet(servo["id"], packets.STATUS, b"\0" + answer).encode() for answer in answers]
-        return b"" if self.lose() else b"".join(statuses)
-
-    def _obey(self, packet):
-        if packet.instruction == packets.PING:
-            return self.servo.read(0, 3)[1] if packet.id == self.servo["id"] else None
-        address, size, _ = struct.unpack_from("<HHB", packet.parameters)
-        if packet.instruction == packets.SYNC_READ:
-            return self.servo.read(address, size)[1]
-        self.writes += 1
-        self.servo.write(address, packet.parameters[5:])
-        return None
+        heard = self._wire.parser.feed(data)
+        self.writes += sum(packet.instruction in (packets.WRITE, packets.SYNC_WRITE) for packet in heard)
+        answers = [answer for packet in heard for answer in self._wire.obey(packet, [servo])]
+        return b"" if self.lose() else b"".join(answers)
 
 
 @contextmanager
@@ -78,6 +69,7 @@ def on_a_port(bench):
     with Terminal(bench) as terminal, pytest.MonkeyPatch.context() as patch:
         patch.setattr(serial.Serial, "write", write_and_answer)
         patch.setattr(pace, "time", bench.clock)
+        patch.setattr(guard, "PATIENCE", 3600)
         patch.setattr(record, "TIMEOUT", 0.002)
         yield terminal.port
 
@@ -132,12 +124,10 @@ def setting(name, value):
 @pytest.mark.parametrize(
     ("event", "code", "message"),
     [
-        (setting("present_temperature", 61), 1, "Let it cool"),
         (setting("hardware_error_status", table.OVERLOAD), 1, "overload"),
         (lambda bench: bench.servo.reboot(), 1, "The torque went off by itself"),
         (lambda bench: bench.clock.sleep(0.3), 1, "this computer stalled"),
-        (lambda _: signal.raise_signal(signal.SIGINT), 130, "Interrupted"),
-        (lambda _: signal.raise_signal(signal.SIGTERM), 143, "Interrupted"),
+        (lambda _: [signal.raise_signal(signal.SIGINT) for _ in range(2)], 130, "Interrupted"),
     ],
 )
 def test_a_fault_turns_the_torque_off_and_writes_no_log(event, code, message, tmp_path, capsys):
@@ -145,6 +135,34 @@ def test_a_fault_turns_the_torque_off_and_writes_no_log(event, code, message, tm
     assert run(bench, tmp_path, *ONE_RUN) == code
     assert message in capsys.readouterr().out and bench.clock.now < 1.5
     assert not bench.servo["torque_enable"] and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("event", "code", "message"),
+    [
+        (setting("present_temperature", 61), 1, "Let it cool"),
+        (lambda _: signal.raise_signal(signal.SIGINT), 130, "Interrupted"),
+        (lambda _: signal.raise_signal(signal.SIGTERM), 143, "Interrupted"),
+    ],
+)
+def test_an_interrupted_or_hot_run_lowers_the_arm(family, event, code, message, tmp_path, capsys):
+    bench, seen = VirtualBench(events={3.7: event}, family=family), []
+    bench.lose = lambda: seen.append((bench.physics.q, bench.physics.dq, bench.servo["torque_enable"]))
+    assert run(bench, tmp_path, "--kp", 200, "--trajectory", "up_and_down") == code
+    angles, speeds, torque = np.transpose(seen)
+    assert angles.max() > 0.9 and np.abs(speeds).max() < 1.5 and abs(angles[-1]) < 0.1 and not torque[-1]
+    assert torque[angles > 0.1].all() and message in capsys.readouterr().out and not list(tmp_path.iterdir())
+
+
+def test_a_feetech_servo_falls_limp_and_keeps_its_stored_gains(tmp_path):
+    bench, states = VirtualBench(family="feetech"), []
+    bench.lose = lambda: states.append((bench.clock.now, bench.servo["torque_enable"]))
+    assert run(bench, tmp_path, "--kp", 200, "--trajectory", "lift_and_drop") == 0
+    (log,), _ = read_logs(tmp_path)
+    assert log.motor == "sts3215" and log.position.min() < -0.9 and abs(log.position[-1]) < 0.2
+    assert not any(on for time, on in states if 2.8 < time < 6.7)
+    assert (bench.servo["position_p_gain"], bench.servo.kept["position_p_gain"]) == (200, 32)
 
 
 def test_a_lost_link_keeps_the_finished_logs_and_the_watchdog(tmp_path, capsys):
@@ -159,13 +177,15 @@ def test_a_lost_link_keeps_the_finished_logs_and_the_watchdog(tmp_path, capsys):
     [
         ({"id": 7}, (), "No servo with id 1 answers"),
         ({"model_number": 350}, (), "model 350"),
-        ({"operating_mode": 1}, (), "not in position mode"),
-        ({"pwm_limit": 400}, (), "PWM Limit is 400"),
+        ({"operating_mode": 1}, (), "Not in position mode"),
+        ({"pwm_limit": 400}, (), "pwm_limit is 400"),
         ({"max_position_limit": 3000}, (), "allows 0 to 3000"),
         ({"torque_enable": 1}, (), "torque is on"),
         ({"zero": 2500}, (), "give --zero 2500"),
         ({}, ("--mass", 300), "in kg"),
         ({}, ("--kp", 0), "--kp must be from 1"),
+        ({"family": "feetech"}, ("--kp", 400), "--kp must be from 1 to 254"),
+        ({"shutdown": 0}, (), "protection against overheating"),
         ({}, ("--baud", 1234), "--baud must be one of"),
     ],
 )

@@ -15,11 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.deploy.hardware.bus import Bus
     from sim2real.deploy.hardware.busmap import BusMap
     from sim2real.deploy.hardware.calibrate import calibrate
-    from sim2real.deploy.hardware.drive import before_torque
     from sim2real.deploy.hardware.robot import BusRobot
+    from sim2real.deploy.hardware.safety import before_torque
     from sim2real.runtime import Policy
 
     bus_map = BusMap.for_policy(Policy.load(args.policy), args.bus)
@@ -27,8 +26,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.out} already exists. Give --out a new name, or remove it.")
     if not (args.out.parent.is_dir() and os.access(args.out.parent, os.W_OK)):
         raise InputError(f"Cannot write in the folder {args.out.parent}. Give --out another.")
-    with Bus(args.port, bus_map.baud_rate, bus_map.timeout) as bus, before_torque(bus_map):
-        calibrate(BusRobot(bus, bus_map), _ask, print).save(args.out)
+    with before_torque(bus_map), BusRobot.open(args.port, bus_map) as robot:
+        calibrate(robot, _ask, print).save(args.out)
     print(f"Wrote {args.out}. Give it to `sim2real drive` with --bus.")
     return 0
 

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME[@SECONDS]",
-        help="drop, corrupt, silent, overload, hot, brownout, battery, imu, push or unplug: from the start, or this "
-        "long after the policy starts",
+        help="drop, corrupt, silent, twin, overload, stall, hot, brownout, battery, imu, push or unplug: from the "
+        "start, or this long after the policy starts",
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs a policy on Dynamixel servos. It needs only NumPy, ONNX Runtime and ROBOTIS's SDK.
+"""Runs a policy on Dynamixel or Feetech servos, with only the robot's light install.
 
-Its public face is the commands `sim2real drive` and `sim2real calibrate`.
+Its public face is the commands `doctor`, `calibrate` and `drive`, and `imu.Imu` for an IMU of your own.
 """

@@ -1,131 +1,67 @@
-"""Dynamixel protocol 2 on a serial port, through ROBOTIS's SDK."""
+"""The registers of the devices on one serial bus, many devices in a packet."""
 
-import os
-import termios
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from errno import EACCES, EAGAIN, EBUSY
-from typing import Self
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import numpy.typing as npt
 
-from sim2real.deploy.hardware.table import ALERT, REGISTERS
-from sim2real.errors import InputError
+from sim2real.deploy.hardware.packets import BROADCAST, READ, SYNC_READ, SYNC_WRITE, Packet, Parser
+from sim2real.deploy.hardware.port import NoAnswer, Port
+from sim2real.deploy.hardware.table import Family
 
-try:
-    import dynamixel_sdk as sdk
-    import serial
-except ImportError:
-    raise InputError('The servo bus needs dynamixel-sdk. Install it: pip install ".[robot]" in a clone.') from None
-
-POLL = 0.001  # [s] that one read of the port may sleep; the SDK would spin
-MAX_ANSWER = 8192  # [bytes] for one request; the SDK would read noise for as long as it lasts
-STATUS_OVERHEAD = 4  # [bytes] in a status packet's length: instruction, error and CRC
 ATTEMPTS = 4
-
-
-class PortLost(Exception):
-    """The serial port is gone."""
-
-
-class NoAnswer(Exception):
-    """A device's answer was missing or unusable. The devices after it in the request were not heard either."""
-
-    def __init__(self, device: int, problem: str) -> None:
-        super().__init__(device, problem)
-        self.device, self.problem = device, problem
-
-
-class _Port(sdk.PortHandler):
-    """The SDK's port, held exclusively, and timed by a clock that never jumps."""
-
-    def __init__(self, name: str, baud_rate: int) -> None:
-        super().__init__(name)
-        self.ser = serial.Serial(name, baud_rate, timeout=POLL, write_timeout=1.0, exclusive=True)
-        with suppress(ValueError, OSError, NotImplementedError, AttributeError):  # Only some adapters have it.
-            self.ser.set_low_latency_mode(True)
-        self.unread = MAX_ANSWER
-
-    def readPort(self, length: int) -> bytes:
-        data: bytes = self.ser.read(max(0, min(length, self.unread)))
-        self.unread -= len(data)
-        return data
-
-    def getCurrentTime(self) -> float:
-        return time.monotonic() * 1000
-
-
-class _Packets(sdk.Protocol2PacketHandler):
-    def removeStuffing(self, packet: list[int]) -> list[int]:
-        """The SDK's works in place, and so loses a byte of an FF FD FD that follows a stuffed one."""
-        length = sdk.DXL_MAKEWORD(packet[sdk.PKT_LENGTH_L], packet[sdk.PKT_LENGTH_H])
-        body = bytes(packet[sdk.PKT_INSTRUCTION :][: length - 2]).replace(b"\xff\xff\xfd\xfd", b"\xff\xff\xfd")
-        return [*packet[: sdk.PKT_LENGTH_L], *(len(body) + 2).to_bytes(2, "little"), *body, *packet[-2:]]
+MAX_READS = 10  # of the port for one request, however long noise lasts; only stuffed packets need more than one
+MISSING, CORRUPT = "missing", "corrupt"
 
 
 class Bus:
-    """Reads and writes registers of many devices in one packet. Any call may raise `PortLost`.
+    """Any call may raise `PortLost`. All the answers to one request have the port's timeout."""
 
-    Args:
-        timeout: How long all the answers to one request may take [s].
-    """
+    def __init__(self, port: Port, family: Family) -> None:
+        self.port, self.family, self._protocol = port, family, family.protocol
+        self._overhead = len(self._protocol.encode(self._protocol.status(0, 0, b"")))  # [bytes] in each answer
 
-    def __init__(self, port: str, baud_rate: int, timeout: float) -> None:
-        try:
-            self._port = _Port(port, baud_rate)
-        except (OSError, ValueError, termios.error) as error:
-            code = getattr(error, "errno", None)
-            in_use = "Another program is using it: stop that one"
-            remedies = {EACCES: "Join the group that owns it, often dialout", EAGAIN: in_use, EBUSY: in_use}
-            remedy = remedies.get(code or 0, "Check the cable and the name, such as /dev/ttyUSB0")
-            raise InputError(
-                f"Cannot open the serial port {port}: {os.strerror(code) if code else error}. {remedy}."
-            ) from None
-        self.name = port
-        self._timeout = timeout
-        self._packets = _Packets()
+    def read_one(self, device: int, names: Sequence[str]) -> dict[str, int]:
+        """As `read`, with the plain instruction that every device knows."""
+        start, size = self.family.span(names)
+        self.port.send(self._protocol.encode(Packet(device, READ, self._protocol.span.pack(start, size))))
+        return {name: int(values[0]) for name, values in self.decode(self._answers([device], size), names).items()}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with suppress(OSError):
-            self._port.closePort()
-
-    def ping(self, device: int) -> int | None:
-        """The device's model number, or None if it does not answer."""
-        for _ in range(ATTEMPTS):
-            with self._exchange(), suppress(NoAnswer):
-                self._packets.txPacket(self._port, [0, 0, 0, 0, device, 3, 0, sdk.INST_PING, 0, 0])
-                return REGISTERS["model_number"].decode(self._answers([device], 3)[0])
-        return None
+    def model_number(self, device: int) -> int:
+        """Or `NoAnswer`, after several attempts."""
+        for _ in range(ATTEMPTS - 1):
+            with suppress(NoAnswer):
+                return self.read_one(device, ["model_number"])["model_number"]
+        return self.read_one(device, ["model_number"])["model_number"]
 
     def read_blocks(self, ids: Sequence[int], address: int, size: int, attempts: int = 1) -> list[bytes]:
         """The same bytes of each device, or `NoAnswer`."""
         for _ in range(attempts - 1):
             with suppress(NoAnswer):
                 return self.read_blocks(ids, address, size)
-        with self._exchange():
-            self._packets.syncReadTx(self._port, address, size, list(ids), len(ids), False)
-            return self._answers(ids, size)
+        request = Packet(BROADCAST, SYNC_READ, self._protocol.span.pack(address, size) + bytes(ids))
+        self.port.send(self._protocol.encode(request))
+        return self._answers(ids, size)
 
     def read(self, ids: Sequence[int], names: Sequence[str], attempts: int = 1) -> dict[str, np.ndarray]:
         """Registers that lie near each other, each (len(ids),), or `NoAnswer`."""
-        registers = {name: REGISTERS[name] for name in names}
-        start, end = min(r.address for r in registers.values()), max(r.end for r in registers.values())
-        blocks = self.read_blocks(ids, start, end - start, attempts)
-        return {name: np.array([r.decode(block, start) for block in blocks]) for name, r in registers.items()}
+        return self.decode(self.read_blocks(ids, *self.family.span(names), attempts), names)
+
+    def decode(self, blocks: Sequence[bytes], names: Sequence[str]) -> dict[str, np.ndarray]:
+        registers, (start, _) = self.family.registers, self.family.span(names)
+        return {name: np.array([registers[name].decode(block, start) for block in blocks]) for name in names}
+
+    def packet(self, ids: Sequence[int], name: str, values: npt.ArrayLike) -> bytes:
+        """What `write` sends."""
+        register, each = self.family.registers[name], np.broadcast_to(values, len(ids)).tolist()
+        rows = b"".join(bytes([device]) + register.encode(value) for device, value in zip(ids, each, strict=True))
+        span = self._protocol.span.pack(register.address, register.size)
+        return self._protocol.encode(Packet(BROADCAST, SYNC_WRITE, span + rows))
 
     def write(self, ids: Sequence[int], name: str, values: npt.ArrayLike) -> None:
         """Nothing acknowledges it."""
-        register = REGISTERS[name]
-        data: list[int] = []
-        for device, value in zip(ids, np.broadcast_to(values, len(ids)), strict=True):
-            data += [device, *register.encode(value)]
-        with self._exchange():
-            self._packets.syncWriteTxOnly(self._port, register.address, register.size, data, len(data))
+        self.port.send(self.packet(ids, name, values))
 
     def set(self, ids: Sequence[int], name: str, values: npt.ArrayLike) -> list[int]:
         """Write, and read back. Return the devices that did not confirm; one of those does not hold up the rest."""
@@ -142,27 +78,22 @@ class Bus:
             groups = [[device] for device in wanted]
         return list(wanted)
 
-    @contextmanager
-    def _exchange(self) -> Iterator[None]:
-        self._port.is_using = False  # The SDK leaves it set when an exception passes through.
-        self._port.unread = MAX_ANSWER
-        try:
-            yield
-        except (OSError, termios.error) as error:
-            raise PortLost(f"The serial port {self.name} is gone. Check its cable.") from error
-
     def _answers(self, ids: Sequence[int], size: int) -> list[bytes]:
-        """The SDK's group reader drops the error byte, and takes an answer of any length, such as a late one."""
-        self._port.setPacketTimeoutMillis(self._timeout * 1000)
-        blocks = []
-        for device in ids:
-            packet, result = self._packets.rxPacket(self._port, False)
-            if result == sdk.COMM_RX_CORRUPT:
-                raise NoAnswer(device, "corrupt")
-            if result != sdk.COMM_SUCCESS or packet[sdk.PKT_ID] != device:
-                raise NoAnswer(device, "missing")
-            length = sdk.DXL_MAKEWORD(packet[sdk.PKT_LENGTH_L], packet[sdk.PKT_LENGTH_H])
-            if packet[sdk.PKT_ERROR] & ~ALERT or length != size + STATUS_OVERHEAD:
-                raise NoAnswer(device, "not what was asked for")
-            blocks.append(bytes(packet[sdk.PKT_ERROR + 1 : sdk.PKT_ERROR + 1 + size]))
-        return blocks
+        """It asks the port for just the bytes that are due, so that it never waits once all have come."""
+        parser, each, received = Parser(self._protocol), size + self._overhead, 0
+        blocks: list[bytes] = []
+        for _ in range(MAX_READS):
+            due = max(1, (len(ids) - len(blocks)) * each - len(parser.pending))
+            received += len(data := self.port.receive(due))
+            for packet in parser.feed(data)[: len(ids) - len(blocks)]:
+                if packet.id != (device := ids[len(blocks)]):
+                    raise NoAnswer(device, CORRUPT if parser.spoilt else MISSING)
+                if (block := self._protocol.data(packet)) is None or len(block) != size:
+                    raise NoAnswer(device, "not what was asked for")
+                blocks.append(block)
+            if len(blocks) == len(ids):
+                return blocks
+            if parser.spoilt or len(data) < due:
+                break
+        garbled = parser.spoilt or received >= (len(blocks) + 1) * each
+        raise NoAnswer(ids[len(blocks)], CORRUPT if garbled else MISSING)

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 import numpy as np
 
-from sim2real.deploy.hardware.table import COUNTS_PER_TURN, FIRST_RAM_ADDRESS, RADIANS_PER_COUNT, REGISTERS
+from sim2real.deploy.hardware.dynamixel import DYNAMIXEL
+from sim2real.deploy.hardware.feetech import FEETECH
+from sim2real.deploy.hardware.table import COUNTS_PER_TURN, RADIANS_PER_COUNT, Family
 from sim2real.errors import InputError, unknown
 from sim2real.files import check_version, read_json, write_json
 from sim2real.runtime.policy import Policy
 from sim2real.shipped import asset
 
-BUS_MAP_VERSION = 1
-BAUD_RATES = (9600, 57_600, 115_200, 1_000_000, 2_000_000, 3_000_000, 4_000_000)  # by the value of `baud_rate`
-MAX_ID = 252
+BUS_MAP_VERSION = 2  # Version 1 lacks the keys that have a default here.
+FAMILIES: dict[str, Family] = {family.name: family for family in (DYNAMIXEL, FEETECH)}
+BOARD = "microduck"  # the IMU that answers on the servo bus
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,12 @@ class Joint:
     zero: int  # the servo's position at the model's zero angle [counts]
     direction: int  # 1 if the counts rise with the model's angle, else -1
     positive: str  # what a rising angle looks like, for `calibrate` to ask for
+    eeprom: dict[str, int] = field(default_factory=dict)  # stored settings of this servo alone
 
 
 @dataclass(frozen=True)
 class BusMap:
-    """docs/deployment.md gives each key's meaning."""
+    """docs/hardware.md gives each key's meaning."""
 
     baud_rate: int
     timeout: float  # for all answers to one request [s]
@@ -41,9 +45,14 @@ class BusMap:
     max_voltage: float  # [V]
     max_temperature: float  # [degrees Celsius]
     max_twist: list[float]  # [m/s, m/s, rad/s]
-    imu_id: int
+    imu_id: int | None
     imu_mounting: list[list[float]]  # turns the sensor's vectors into the trunk's frame
     joints: dict[str, Joint]
+    family: str = DYNAMIXEL.name
+    imu: str = BOARD
+    imu_settings: dict[str, Any] = field(default_factory=dict)
+    stall_duty: float | None = None
+    calibrated: bool = True
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -55,10 +64,15 @@ class BusMap:
         values = dict(values)
         check_version(values.pop("format_version", None), BUS_MAP_VERSION, path)
         try:
-            _check(values, _RULES)
+            if not isinstance(name := values.get("family", cls.family), str) or name not in FAMILIES:
+                raise unknown("family", str(name), FAMILIES)
+            rules, joint_rules = _rules(family := FAMILIES[name])
+            _check(values, rules, _OPTIONAL)
+            _check_settings(values["eeprom"], family, "eeprom")
             for name, joint in values["joints"].items():
-                _check(joint, _JOINT_RULES, f"joints.{name}.")
-            _check_together(values)
+                _check(joint, joint_rules, _JOINT_OPTIONAL, f"joints.{name}.")
+                _check_settings(joint.get("eeprom", {}), family, f"joints.{name}.eeprom")
+            _check_together(values, family)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         values["joints"] = {name: Joint(**joint) for name, joint in values["joints"].items()}
@@ -66,12 +80,18 @@ class BusMap:
 
     @classmethod
     def for_policy(cls, policy: Policy, path: Path | None = None) -> Self:
-        """The map in `path`, or else that of the policy's robot, cut down to its joints and in their order."""
+        """The map in `path`, or else that of the policy's robot, cut down to its joints and in their order.
+
+        `path` may be the name of a shipped map. Without any map it raises `NoBusMap`.
+        """
         robot = policy.training.get("robot")
         if path is None and isinstance(robot, dict) and isinstance(robot.get("bus"), dict):
             whole = cls.parse(robot["bus"], source := f"The bus map in {policy.name}")
+        elif path is None or (str(path) in _shipped_maps() and not path.exists()):
+            name = str(path or _shipped_name(policy))
+            whole = cls.parse(_shipped_maps()[name], source := f"The shipped bus map {name}")
         else:
-            whole = cls.load(Path(source := str(path or _shipped(policy))))
+            whole = cls.load(Path(source := str(path)))
         if missing := [name for name in policy.interface.joints if name not in whole.joints]:
             raise InputError(f"{source} has no servo for {', '.join(missing)}. Give --bus a map of the policy's robot.")
         return replace(whole, joints={name: whole.joints[name] for name in policy.interface.joints})
@@ -80,14 +100,18 @@ class BusMap:
         write_json(path, {"format_version": BUS_MAP_VERSION} | asdict(self))
 
     @property
+    def table(self) -> Family:
+        return FAMILIES[self.family]
+
+    @cached_property
     def ids(self) -> list[int]:
         return [joint.id for joint in self.joints.values()]
 
-    @property
+    @cached_property
     def directions(self) -> np.ndarray:
         return np.array([joint.direction for joint in self.joints.values()])
 
-    @property
+    @cached_property
     def zeros(self) -> np.ndarray:
         return np.array([joint.zero for joint in self.joints.values()])
 
@@ -98,12 +122,16 @@ class BusMap:
     def counts(self, angles: np.ndarray) -> np.ndarray:
         return self.zeros + self.directions * np.rint(angles / RADIANS_PER_COUNT).astype(int)
 
-    def describe(self, *ids: int) -> str:
+    def describe(self, *ids: int | None) -> str:
         """The devices as messages name them."""
-        names = {joint.id: name for name, joint in self.joints.items()} | {self.imu_id: "the IMU"}
+        names = {joint.id: name for name, joint in self.joints.items()}
         if len(ids) > 1 and set(ids) == set(self.ids):
             return "every servo"
-        return ", ".join(f"{names[device]} (id {device})" for device in ids)
+        return ", ".join("the IMU" if i is None else f"{names.get(i, 'the IMU')} (id {i})" for i in ids)
+
+    def where(self, mask: np.ndarray) -> str:
+        """The servos that a mask over the joints picks, as messages name them; empty if none."""
+        return self.describe(*np.array(self.ids)[mask].tolist())
 
 
 def wrapped(counts: np.ndarray) -> np.ndarray:
@@ -111,17 +139,31 @@ def wrapped(counts: np.ndarray) -> np.ndarray:
     return (counts + COUNTS_PER_TURN // 2) % COUNTS_PER_TURN - COUNTS_PER_TURN // 2
 
 
-def _shipped(policy: Policy) -> Path:
+class NoBusMap(InputError):
+    """Nothing says how the policy's robot is wired."""
+
+
+def _shipped_maps() -> dict[str, dict[str, Any]]:
+    """A robot's bus.json has the robot's name. Its bus_VARIANT.json holds the keys in which ROBOT_VARIANT differs."""
+    maps = {}
+    for path in sorted(asset("robots").glob("*/bus*.json")):
+        maps[path.parent.name + path.stem.removeprefix("bus")] = read_json(path.with_stem("bus")) | read_json(path)
+    return maps
+
+
+def _shipped_name(policy: Policy) -> str:
     """By the folder of the robot that the policy was trained on, or by its joints if it does not say."""
-    maps = sorted(asset("robots").glob("*/bus.json"))
     robot = policy.training.get("robot")
-    for path in maps:
+    for name, values in _shipped_maps().items():
         if isinstance(robot, dict):
-            if PurePosixPath(str(robot.get("path"))).parent.name == path.parent.name:
-                return path
-        elif set(policy.interface.joints) <= BusMap.load(path).joints.keys():
-            return path
-    raise InputError(f"No bus map is shipped for the robot of {policy.name}. Adapt {maps[0]}, and give it with --bus.")
+            if PurePosixPath(str(robot.get("path"))).parent.name == name:
+                return name
+        elif set(policy.interface.joints) <= values["joints"].keys():
+            return name
+    raise NoBusMap(
+        f"No bus map is shipped for the robot of {policy.name}. Make one with `sim2real calibrate`, and give it with "
+        "--bus."
+    )
 
 
 def _whole(value: Any, allowed: Collection[int]) -> bool:
@@ -144,54 +186,81 @@ def _rotation(value: Any) -> bool:
 
 
 Rules = dict[str, tuple[Callable[[Any], bool], str]]  # key -> its test, and what passes it
-_ID = (lambda value: _whole(value, range(MAX_ID + 1)), f"a whole number from 0 to {MAX_ID}")
 _TEXT = (lambda value: isinstance(value, str) and value.isprintable(), "one line of text")
 _VOLTS = (lambda value: _number(value, 1, 60), "from 1 to 60 V")
-_RULES: Rules = {
-    "baud_rate": (lambda value: _whole(value, BAUD_RATES), f"one of {', '.join(map(str, BAUD_RATES))}"),
-    "timeout": (lambda value: _number(value, 0.001, 10), "from 0.001 to 10 s"),
-    "servo": _TEXT,
-    "model_numbers": (lambda value: _list(value, lambda n: _whole(n, range(1 << 16))), "a list of model numbers"),
-    "position_gain": (lambda value: _whole(value, range(1, 1 << 14)), "a whole number from 1 to 16383"),
-    "eeprom": (lambda value: isinstance(value, dict), "an object of registers and their values"),
-    "min_voltage": _VOLTS,
-    "max_voltage": _VOLTS,
-    "max_temperature": (lambda value: _number(value, 1, 100), "from 1 to 100 degrees Celsius"),
-    "max_twist": (lambda value: _list(value, lambda v: _number(v, 0, 2 * math.pi), 3), "three speeds from 0 to 6.28"),
-    "imu_id": _ID,
-    "imu_mounting": (_rotation, "a rotation matrix, as three rows of three"),
-    "joints": (lambda value: isinstance(value, dict) and bool(value), "an object with an entry for each joint"),
-}
-_JOINT_RULES: Rules = {
-    "id": _ID,
-    "zero": (lambda value: _whole(value, range(COUNTS_PER_TURN)), f"a whole number from 0 to {COUNTS_PER_TURN - 1}"),
-    "direction": (lambda value: _whole(value, (1, -1)), "1 or -1"),
-    "positive": _TEXT,
-}
+_SETTINGS = (lambda value: isinstance(value, dict), "an object of registers and their values")
+_OPTIONAL, _JOINT_OPTIONAL = {"family", "imu", "imu_settings", "stall_duty", "calibrated"}, {"eeprom"}
 
 
-def _check(values: Any, rules: Rules, prefix: str = "") -> None:
+def _between(low: int, high: int) -> tuple[Callable[[Any], bool], str]:
+    return lambda value: _whole(value, range(low, high + 1)), f"a whole number from {low} to {high}"
+
+
+def _or_null(test: Callable[[Any], bool], wanted: str) -> tuple[Callable[[Any], bool], str]:
+    return lambda value: value is None or test(value), f"{wanted}, or null"
+
+
+def _rules(family: Family) -> tuple[Rules, Rules]:
+    """For the map, and for each of its joints."""
+    rates = sorted(family.baud_rates)
+    whole: Rules = {
+        "family": _TEXT,
+        "baud_rate": (lambda value: _whole(value, rates), f"one of {', '.join(map(str, rates))}"),
+        "timeout": (lambda value: _number(value, 0.001, 10), "from 0.001 to 10 s"),
+        "servo": _TEXT,
+        "model_numbers": (lambda value: _list(value, lambda n: _whole(n, range(1 << 16))), "a list of model numbers"),
+        "position_gain": _between(1, family.max_gain),
+        "eeprom": _SETTINGS,
+        "min_voltage": _VOLTS,
+        "max_voltage": _VOLTS,
+        "max_temperature": (lambda value: _number(value, 1, 100), "from 1 to 100 degrees Celsius"),
+        "stall_duty": _or_null(lambda value: _number(value, 0.05, 1), "from 0.05 to 1"),
+        "max_twist": (lambda v: _list(v, lambda x: _number(x, 0, 2 * math.pi), 3), "three speeds from 0 to 6.28"),
+        "imu": _TEXT,
+        "imu_id": _or_null(*_between(0, family.max_id)),
+        "imu_settings": (lambda value: isinstance(value, dict), "an object"),
+        "imu_mounting": (_rotation, "a rotation matrix, as three rows of three"),
+        "calibrated": (lambda value: isinstance(value, bool), "true or false"),
+        "joints": (lambda value: isinstance(value, dict) and bool(value), "an object with an entry for each joint"),
+    }
+    joint: Rules = {
+        "id": _between(0, family.max_id),
+        "zero": _between(0, COUNTS_PER_TURN - 1),
+        "direction": (lambda value: _whole(value, (1, -1)), "1 or -1"),
+        "positive": _TEXT,
+        "eeprom": _SETTINGS,
+    }
+    return whole, joint
+
+
+def _check(values: Any, rules: Rules, optional: Collection[str], prefix: str = "") -> None:
     if not isinstance(values, dict):
         raise InputError(f"{prefix[:-1]} must be an object with {', '.join(rules)}.")
     for key in values.keys() - rules.keys():
         raise unknown("key", prefix + key, [prefix + known for known in rules])
     for key, (test, wanted) in rules.items():
-        if key not in values:
+        if key not in values and key not in optional:
             raise InputError(f"{prefix}{key} is missing. Add it: {wanted}.")
-        if not test(values[key]):
+        if key in values and not test(values[key]):
             raise InputError(f"{prefix}{key} must be {wanted}, not {values[key]!r:.60}.")
 
 
-def _check_together(values: dict[str, Any]) -> None:
+def _check_settings(settings: dict[str, Any], family: Family, key: str) -> None:
+    for name in settings.keys() - family.stored.keys():
+        raise unknown(f"register in {key}", name, family.stored)
+    _check(settings, {name: _between(*family.stored[name]) for name in settings}, (), f"{key}.")
+
+
+def _check_together(values: dict[str, Any], family: Family) -> None:
     ids = [values["imu_id"], *(joint["id"] for joint in values["joints"].values())]
     for shared in {device for device in ids if ids.count(device) > 1}:
         raise InputError(f"the id {shared} is used twice. Give each device its own.")
     if values["min_voltage"] >= values["max_voltage"]:
         raise InputError("min_voltage must be under max_voltage.")
-    settable = {name: r.limits for name, r in REGISTERS.items() if r.limits and r.address < FIRST_RAM_ADDRESS}
-    for name, value in values["eeprom"].items():
-        if name not in settable:
-            raise unknown("register in eeprom", name, settable)
-        low, high = settable[name]
-        if not _whole(value, range(low, high + 1)):
-            raise InputError(f"eeprom.{name} must be a whole number from {low} to {high}, not {value!r:.60}.")
+    if values.get("imu", BOARD) != BOARD:
+        if values["imu_id"] is not None:
+            raise InputError(f"only the {BOARD} IMU has an id on the bus. Set imu_id to null.")
+    elif family is not DYNAMIXEL:
+        raise InputError(f"the {BOARD} IMU works only on a Dynamixel bus. Name another under imu, such as bno055.")
+    elif values["imu_id"] is None or values.get("imu_settings"):
+        raise InputError(f"the {BOARD} IMU needs an imu_id, and has no imu_settings.")

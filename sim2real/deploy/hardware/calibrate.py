@@ -31,18 +31,19 @@ def calibrate(robot: BusRobot, ask: Ask, say: Callable[[str], None]) -> BusMap:
     joints = {}
     for slot, (name, joint) in enumerate(robot.map.joints.items()):
         direction = _direction(robot, slot, zeros, ask, say)
-        joints[name] = replace(joint, zero=int(zeros[slot]), direction=direction)
+        geometry = {key: int(robot.servos.settings[key][slot]) for key in robot.map.table.geometry}
+        joints[name] = replace(joint, zero=int(zeros[slot]), direction=direction, eeprom=joint.eeprom | geometry)
         say(f"{name}: zero {zeros[slot]}, direction {direction:+}")
         if not END_MARGIN <= zeros[slot] < COUNTS_PER_TURN - END_MARGIN:
             say(f"warning: {name} has under 90 degrees of travel on one side. Remount its horn if it needs more.")
-    return replace(robot.map, joints=joints, imu_mounting=(mounting.round(6) + 0.0).tolist())
+    return replace(robot.map, joints=joints, imu_mounting=(mounting.round(6) + 0.0).tolist(), calibrated=True)
 
 
 def _measure(robot: BusRobot) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean positions [counts], how far each wandered [rad], and the direction of gravity at the sensor."""
     samples = robot.settled_samples()
-    moves = wrapped(np.array([sample.position - samples[0].position for sample in samples]))
-    positions = (samples[0].position + np.rint(moves.mean(axis=0)).astype(int)) % COUNTS_PER_TURN
+    moves = wrapped(np.array([sample.joints.counts - samples[0].joints.counts for sample in samples]))
+    positions = (samples[0].joints.counts + np.rint(moves.mean(axis=0)).astype(int)) % COUNTS_PER_TURN
     gravity_s = np.mean([sample.gravity_s for sample in samples], axis=0)
     return positions, np.ptp(moves, axis=0) * RADIANS_PER_COUNT, gravity_s / np.linalg.norm(gravity_s)
 

@@ -2,8 +2,8 @@
 
 import math
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
@@ -11,12 +11,13 @@ from time import monotonic
 import numpy as np
 
 from sim2real.deploy.hardware import safety, suitability
-from sim2real.deploy.hardware.bus import Bus, NoAnswer, PortLost
 from sim2real.deploy.hardware.busmap import BusMap
 from sim2real.deploy.hardware.controls import Controls
 from sim2real.deploy.hardware.pace import Pace
+from sim2real.deploy.hardware.port import NoAnswer, PortLost
 from sim2real.deploy.hardware.robot import BusRobot
-from sim2real.deploy.hardware.safety import SafetyStop
+from sim2real.deploy.hardware.safety import STOPPED, SafetyStop, before_torque, explain
+from sim2real.deploy.hardware.signals import noting_signals
 from sim2real.errors import InputError
 from sim2real.runtime import falls
 from sim2real.runtime.recording import Recorder
@@ -26,12 +27,9 @@ from sim2real.runtime.switcher import Switcher
 EASE_TIME = 2.0  # [s]
 SETTLE_TIME = 0.5  # in the home pose [s]
 HOME_TOLERANCE = 0.35  # [rad]
-START_TILT = math.radians(45)
 SLOW_SHARE = 0.1  # of the ticks missed, above which the policy no longer runs as it was trained
 FELL = "The robot fell. Stand it up and start again."
 STAYED_DOWN = f"The robot fell and did not get up in {falls.DOWN_LIMIT:g} s. Stand it up and start again."
-STOPPED = 1  # the exit code of a safety stop
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 
 
 @dataclass(frozen=True)
@@ -51,9 +49,9 @@ def drive(
     repertoire: Repertoire, port: str, bus_map: BusMap, controls: Controls, options: Options, say: Callable[[str], None]
 ) -> int:
     """Return the exit code. What is wrong before the torque goes on raises `InputError`."""
-    with Bus(port, bus_map.baud_rate, bus_map.timeout) as bus, ExitStack() as files:
+    with ExitStack() as files:
         with before_torque(bus_map):
-            run = _Run(repertoire, BusRobot(bus, bus_map), controls, options, say)
+            run = _Run(repertoire, files.enter_context(BusRobot.open(port, bus_map)), controls, options, say)
             run.check()
         if options.record:
             run.log = files.enter_context(Recorder([options.record], repertoire.policies[0], [options.daemon], "drive"))
@@ -67,32 +65,6 @@ def drive(
         run.summarize()
         say(f"stopped: {reason}" if code == STOPPED else reason)
         return code or (STOPPED if stiff else 0)
-
-
-@contextmanager
-def before_torque(bus_map: BusMap) -> Iterator[None]:
-    """Until the robot moves, a fault is bad input."""
-    try:
-        yield
-    except (SafetyStop, PortLost, NoAnswer) as error:
-        raise InputError(explain(error, bus_map)) from None
-
-
-def explain(error: Exception, bus_map: BusMap) -> str:
-    if isinstance(error, NoAnswer):
-        return f"The answer of {bus_map.describe(error.device)} was {error.problem}. Check its cable and its power."
-    return str(error)
-
-
-@contextmanager
-def noting_signals(noted: list[int]) -> Iterator[None]:
-    """A signal is only noted, so that it cuts short neither a packet nor the way out."""
-    before = {number: signal.signal(number, lambda caught, _: noted.append(caught)) for number in SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class _Run:
@@ -110,22 +82,7 @@ class _Run:
         self.log: Recorder | None = None
 
     def check(self) -> None:
-        robot = self._robot
-        for warning in suitability.eeprom_warnings(robot.map, robot.eeprom):
-            self._warn(warning, warning)
-        robot.check_fit_to_run()
-        robot.check_reach(self._home, "The home pose")
-        for policy in self._repertoire.policies:
-            self._warn("servo", suitability.servo_warning(policy, robot.map))
-        self._check_voltage()
-        readings = robot.readings(robot.settled_samples()[-1])
-        robot.check_reach(readings.joint_pos[0], "The present pose")
-        tilt = math.acos(np.clip(-readings.gravity_b[0, 2], -1, 1))
-        if tilt > START_TILT:
-            raise InputError(
-                f"The IMU says that the trunk is {math.degrees(tilt):.0f} degrees from upright. "
-                "Hold it upright; if it is, run `sim2real calibrate`."
-            )
+        readings = self._robot.check(self._repertoire.policies, lambda note: self._warn(note, note))
         self._switcher.tick(readings, {})  # The first tick is slow. Loading has run each policy once.
         self._switcher.reset()
 
@@ -148,10 +105,8 @@ class _Run:
             unconfirmed = self._robot.map.ids
         if not unconfirmed:
             return None
-        return (
-            f"warning: The torque may still be on at {self._robot.map.describe(*unconfirmed)}. A servo that hears "
-            "nothing is stopped by its watchdog, but stays stiff. Switch the power off."
-        )
+        where = self._robot.map.describe(*unconfirmed)
+        return f"warning: The torque may still be on at {where}. {self._robot.left_on}"
 
     def summarize(self) -> None:
         if pace := self._pace:

@@ -1,81 +1,132 @@
-"""A robot on the bus, behind the two calls that a simulated one has: read the sensors, and write the targets."""
+"""The servos and the IMU, behind the two calls that a simulated robot has: read the sensors, and write the targets."""
 
+import inspect
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import cycle
+from typing import Self
 
 import numpy as np
 import numpy.typing as npt
 
-from sim2real.deploy.hardware import imu, safety
-from sim2real.deploy.hardware.bus import ATTEMPTS, Bus, NoAnswer
-from sim2real.deploy.hardware.busmap import BusMap
+from sim2real.deploy.hardware import imu, safety, suitability
+from sim2real.deploy.hardware.bus import ATTEMPTS
+from sim2real.deploy.hardware.busmap import BOARD, BusMap
+from sim2real.deploy.hardware.imu import Imu, MicroduckImu
 from sim2real.deploy.hardware.pace import Pace
-from sim2real.deploy.hardware.safety import SafetyStop
-from sim2real.deploy.hardware.table import POSITION_MODE, REGISTERS, SPEED_UNIT, VOLTAGE_UNIT, WATCHDOG_TRIPPED
+from sim2real.deploy.hardware.port import NoAnswer
+from sim2real.deploy.hardware.servos import Health, ServoBus, State
 from sim2real.errors import InputError
 from sim2real.interface import Readings
+from sim2real.registry import IMUS
+from sim2real.runtime.policy import Policy
 
-WATCHDOG = 10  # [20 ms] of silence after which a servo stops
-HEALTH_PERIOD = 4  # [ticks] between two of the three slower reads
-HEALTH_FAILURES = 5
 IMU_SAMPLES = 25  # good ones in a row, before it is trusted
 IMU_PATIENCE = 150  # [ticks]
 IMU_PERIOD = 0.02  # [s]
 NO_ESTIMATE = "without an estimate of its orientation"
-UNMODELLED = (  # The simulated servo has none of these.
-    *("position_i_gain", "position_d_gain", "feedforward_1st_gain", "feedforward_2nd_gain"),
-    *("profile_acceleration", "profile_velocity"),
-)
+START_TILT = math.radians(45)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One read of the bus, before any calibration."""
+    """One read of all the sensors."""
 
     gyro_s: np.ndarray  # in the sensor's frame [rad/s]
     gravity_s: np.ndarray
-    position: np.ndarray  # [counts]
-    velocity: np.ndarray  # [counts]
+    joints: State
+
+
+def open_imu(servos: ServoBus) -> Imu:
+    """The one that the servos' bus map names."""
+    bus_map = servos.map
+    if bus_map.imu == BOARD:
+        assert bus_map.imu_id is not None
+        try:
+            (block,) = servos.bus.read_blocks([bus_map.imu_id], imu.ADDRESS, imu.BLOCK.size, ATTEMPTS)
+        except NoAnswer:
+            raise InputError(f"No answer from {bus_map.describe(bus_map.imu_id)}. Check its cable and id.") from None
+        servos.passengers[bus_map.imu_id] = block
+        return MicroduckImu(servos.passengers, bus_map.imu_id)
+    if bus_map.imu not in IMUS:
+        raise InputError(f"Unknown IMU '{bus_map.imu}'. Choose {BOARD} or bno055, or load its file with --plugin.")
+    kind = IMUS[bus_map.imu]
+    try:
+        inspect.signature(kind).bind(**bus_map.imu_settings)
+    except TypeError as error:
+        raise InputError(f"The bus map's imu_settings do not suit the {bus_map.imu}: {error}. Mend them.") from None
+    opened: Imu = kind(**bus_map.imu_settings)
+    return opened
 
 
 class BusRobot:
-    """The joints of `bus_map`, in its order. Making one checks the devices and writes nothing.
+    """The joints of the servos' bus map, in its order. `ServoBus` documents the calls that are passed on to it."""
 
-    Attributes:
-        eeprom: The servos' stored settings.
-        battery: Has the mean voltage of the last seconds.
-    """
-
-    def __init__(self, bus: Bus, bus_map: BusMap) -> None:
-        self._bus, self.map, self._ids = bus, bus_map, bus_map.ids
-        self._mounting = np.array(bus_map.imu_mounting)
-        self._check_devices()
-        names = ["operating_mode", "min_position_limit", "max_position_limit", "shutdown", *bus_map.eeprom]
-        self.eeprom = bus.read(self._ids, names, ATTEMPTS)
-
-        self.battery = safety.BatteryWatch(bus_map)
-        self._voltage = 0.0
-        self._link, self._health_link = safety.LinkWatch(bus_map), safety.LinkWatch(bus_map, HEALTH_FAILURES)
+    def __init__(self, servos: ServoBus, sensor: Imu) -> None:
+        self.servos, self.map, self.battery, self._imu = servos, servos.map, servos.battery, sensor
+        self._mounting = np.array(self.map.imu_mounting)
+        self._link = safety.LinkWatch(self.map)
         self._frozen = safety.Streak(
             safety.FROZEN_TICKS, "The IMU keeps sending the same sample. Switch the power off and on."
         )
-        self._imu_block = b""
-        self._reads = 0
-        self._health = cycle((self._check_servos, self._check_supply, self._check_watchdog))
+        self._last_estimate = b""
+
+    @classmethod
+    @contextmanager
+    def open(cls, port: str, bus_map: BusMap) -> Iterator[Self]:
+        """It checks that every device answers, and writes nothing to the servos."""
+        with ServoBus.open(port, bus_map) as servos, closing(open_imu(servos)) as sensor:
+            yield cls(servos, sensor)
 
     @property
     def lost_reads(self) -> int:
-        return self._link.lost + self._health_link.lost
+        return self._link.lost + self.servos.lost_reads
+
+    @property
+    def health(self) -> Health:
+        return self.servos.health
+
+    @property
+    def left_on(self) -> str:
+        return self.servos.left_on
+
+    def check(self, policies: Sequence[Policy], warn: Callable[[str], None]) -> Readings:
+        """Refuse unless the robot is fit to run these policies, and return its present readings.
+
+        `warn` is told what a policy's file leaves open.
+        """
+        for problem in suitability.problems(self.servos, policies):
+            raise InputError(problem)
+        for note in dict.fromkeys(filter(None, (suitability.unknown_servos(p, self.map) for p in policies))):
+            warn(note)
+        readings = self.readings(self.settled_samples()[-1])
+        self.check_upright(readings.gravity_b[0])
+        return readings
+
+    def check_upright(self, gravity_b: np.ndarray) -> None:
+        if (tilt := math.acos(np.clip(-gravity_b[2], -1, 1))) > START_TILT:
+            on_own_axes = self.map.imu == BOARD and (gravity_b @ self._mounting)[2] < -math.cos(START_TILT)
+            beta = ", or give --bus microduck_beta for a Microduck with the beta board" if on_own_axes else ""
+            raise InputError(
+                f"The IMU says that the trunk is {math.degrees(tilt):.0f} degrees from upright. "
+                f"Hold it upright; if it is, run `sim2real calibrate`{beta}."
+            )
 
     def sample(self) -> Sample:
         """Or `NoAnswer`."""
-        own, *blocks = self._bus.read_blocks([self.map.imu_id, *self._ids], imu.ADDRESS, imu.BLOCK.size)
-        if (estimate := imu.decode(own)) is None:
+        joints = self.servos.read()
+        try:
+            estimate = self._imu.read()
+        except OSError:
+            raise NoAnswer(self.map.imu_id, "missing") from None
+        values = np.array(estimate or (), float)
+        size = math.hypot(*values[1]) if values.shape == (2, 3) and np.isfinite(values).all() else 0.0
+        if not size:
             raise NoAnswer(self.map.imu_id, NO_ESTIMATE)
-        self._frozen.update(own == self._imu_block)
-        self._imu_block = own
-        registers = REGISTERS["present_position"], REGISTERS["present_velocity"]
-        return Sample(*estimate, *(np.array([r.decode(block, imu.ADDRESS) for block in blocks]) for r in registers))
+        self._frozen.update(values.tobytes() == self._last_estimate)
+        self._last_estimate = values.tobytes()
+        return Sample(values[0], values[1] / size, joints)
 
     def settled_samples(self) -> list[Sample]:
         """Half a second of samples, once the IMU has an estimate. The link may lose some in between."""
@@ -101,8 +152,7 @@ class BusRobot:
     def readings(self, sample: Sample) -> Readings:
         """For a batch of one robot."""
         gyro_b, gravity_b = self._mounting @ sample.gyro_s, self._mounting @ sample.gravity_s
-        speeds = self.map.directions * sample.velocity * SPEED_UNIT
-        values = gyro_b, gravity_b, self.map.angles(sample.position), speeds, [self._voltage]
+        values = gyro_b, gravity_b, sample.joints.position, sample.joints.velocity, [self.servos.voltage]
         return Readings(*(np.array([value], np.float32) for value in values))
 
     def read(self) -> Readings | None:
@@ -113,97 +163,19 @@ class BusRobot:
             self._link.update(failure)
             return None
         self._link.update(None)
-        self._reads += 1
         return readings
 
-    def write(self, targets: np.ndarray) -> None:
-        """Send the targets [rad]. The slower checks follow, where they delay nothing."""
-        limits = self.eeprom["min_position_limit"], self.eeprom["max_position_limit"]
-        self._bus.write(self._ids, "goal_position", self.map.counts(targets).clip(*limits))
-        if self._reads >= HEALTH_PERIOD:
-            self._reads = 0
-            try:
-                next(self._health)()
-                self._health_link.update(None)
-            except NoAnswer as failure:
-                self._health_link.update(failure)
-
-    def check_fit_to_run(self) -> None:
-        if odd := self._where(self.eeprom["operating_mode"] != POSITION_MODE):
-            raise InputError(f"Not in position mode: {odd}. Set Operating Mode to {POSITION_MODE}.")
-        self._check_supply(ATTEMPTS)
-        errors = self._bus.read(self._ids, ["hardware_error_status"], ATTEMPTS)["hardware_error_status"]
-        safety.check_hardware_errors(self.map, errors, self.eeprom["shutdown"])
-
-    def check_reach(self, angles: np.ndarray, pose: str) -> None:
-        """A servo never crosses the end of its count: it would go the long way round."""
-        counts = self.map.counts(angles)
-        outside = (counts < self.eeprom["min_position_limit"]) | (counts > self.eeprom["max_position_limit"])
-        if odd := self._where(outside):
-            raise InputError(
-                f"{pose} is beyond the servo's travel at {odd}. Check the joint's zero in the bus map and the "
-                "servo's position limits, or remount its horn."
-            )
+    def write(self, targets: np.ndarray) -> np.ndarray:
+        return self.servos.write_targets(targets)
 
     def engage(self, gains: npt.ArrayLike) -> np.ndarray:
-        """Turn the torque on where the joints are, and return their angles [rad]."""
-        self._set("bus_watchdog", 0)  # Clears one that has tripped, which would refuse every goal.
-        for name in UNMODELLED:
-            self._set(name, 0)
-        self._set("position_p_gain", gains)
-        angles = self.map.angles(self._bus.read(self._ids, ["present_position"], ATTEMPTS)["present_position"])
-        self.check_reach(angles, "The present pose")
-        self._set("goal_position", self.map.counts(angles))
-        self._set("bus_watchdog", WATCHDOG)
-        self._set("torque_enable", 1)
-        return angles
+        return self.servos.engage(gains)
+
+    def set_gains(self, gains: npt.ArrayLike) -> None:
+        self.servos.set_gains(gains)
+
+    def limit_effort(self, share: npt.ArrayLike) -> None:
+        self.servos.limit_effort(share)
 
     def release(self) -> list[int]:
-        """Turn the torque off, and return the servos that did not confirm it. Those keep their watchdog."""
-        unconfirmed = self._bus.set(self._ids, "torque_enable", 0)
-        if limp := [device for device in self._ids if device not in unconfirmed]:
-            self._bus.write(limp, "bus_watchdog", 0)
-        return unconfirmed
-
-    def _check_devices(self) -> None:
-        models = {device: self._bus.ping(device) for device in self._ids}
-        if all(model is None for model in models.values()):
-            raise InputError(
-                f"No servo answers on {self._bus.name} at {self.map.baud_rate} baud. "
-                "Check the power, the cable and the bus map's baud_rate."
-            )
-        if silent := [device for device, model in models.items() if model is None]:
-            raise InputError(f"No answer from {self.map.describe(*silent)}. Check its cable, id and baud rate.")
-        for device, model in models.items():
-            if model not in self.map.model_numbers:
-                raise InputError(
-                    f"The servo of {self.map.describe(device)} is model {model}, and the bus map has "
-                    f"{self.map.model_numbers}. Fit that servo, or change model_numbers."
-                )
-        try:
-            self._bus.read_blocks([self.map.imu_id], imu.ADDRESS, imu.BLOCK.size, ATTEMPTS)
-        except NoAnswer:
-            raise InputError(f"No answer from {self.map.describe(self.map.imu_id)}. Check its cable and id.") from None
-
-    def _check_supply(self, attempts: int = 1) -> None:
-        values = self._bus.read(self._ids, ["present_input_voltage", "present_temperature"], attempts)
-        self._voltage = float(np.mean(values["present_input_voltage"])) * VOLTAGE_UNIT
-        self.battery.update(self._voltage)
-        safety.check_temperatures(self.map, values["present_temperature"])
-
-    def _check_servos(self) -> None:
-        values = self._bus.read(self._ids, ["torque_enable", "hardware_error_status"])
-        safety.check_hardware_errors(self.map, values["hardware_error_status"], self.eeprom["shutdown"])
-        if limp := self._where(values["torque_enable"] == 0):
-            raise SafetyStop(f"The torque went off by itself at {limp}, as after a loss of power. Check its cable.")
-
-    def _check_watchdog(self) -> None:
-        if stopped := self._where(self._bus.read(self._ids, ["bus_watchdog"])["bus_watchdog"] == WATCHDOG_TRIPPED):
-            raise SafetyStop(f"The bus watchdog stopped {stopped}: this computer stalled. Close other programs.")
-
-    def _set(self, name: str, values: npt.ArrayLike) -> None:
-        if unconfirmed := self._bus.set(self._ids, name, values):
-            raise SafetyStop(f"Could not set {name} at {self.map.describe(*unconfirmed)}. Check its cable.")
-
-    def _where(self, mask: np.ndarray) -> str:
-        return self.map.describe(*np.array(self._ids)[mask].tolist())
+        return self.servos.release()

@@ -1,26 +1,76 @@
-"""How a robot's servos and battery compare with what a policy records of its training."""
+"""Whether a robot's servos are as its bus map says, and as a policy records of its training. Nothing is written."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
-from sim2real.deploy.hardware.busmap import BusMap
-from sim2real.deploy.hardware.table import REGISTERS
+from sim2real.deploy.hardware.bus import ATTEMPTS
+from sim2real.deploy.hardware.busmap import FAMILIES, BusMap
+from sim2real.deploy.hardware.safety import SafetyStop
+from sim2real.deploy.hardware.servos import ServoBus
+from sim2real.deploy.hardware.table import OVERHEATING, OVERLOAD
 from sim2real.errors import InputError
 from sim2real.runtime.policy import Policy
 
-VOLTAGE_MARGIN = 0.05  # [V]; half of the servos' step
+VOLTAGE_MARGIN = 0.03  # as a share; a lithium-ion pack straight off its charger is that far above the trained range
+PWM_MARGIN = 0.035  # of full PWM; a fit's own `max_pwm` may be that far under it
+STOP_MARGIN = 0.3  # [rad]; a real Microduck's hip rests up to 0.18 past the model's stop
+HARMLESS_CURRENT = {"xl330": 1.0}  # [A] that a Microduck's daemon stores in its servos, whatever the policy
+_KNOWN = {name for family in FAMILIES.values() for model in family.models.values() for name in model.names}
 
 
-def servo_warning(policy: Policy, bus_map: BusMap) -> str | None:
-    if not isinstance(policy.training.get("actuator"), dict):
-        return "The policy does not say which servos and voltage it was trained for."
-    others = {_servo(_trained(policy, joint)) for joint in bus_map.joints} - {bus_map.servo.lower()}
-    if others:
-        return f"The policy was trained on {', '.join(sorted(others))} servos, and these are {bus_map.servo}."
+@dataclass(frozen=True)
+class Trained:
+    """The servo that a policy was trained or judged on, at one joint."""
+
+    servo: str
+    kp: Any  # the firmware's gain, if it was not the usual one
+    max_pwm: float
+    max_current: float | None  # [A]
+
+
+def trained(policy: Policy, joint: str) -> Trained | None:
+    """None if the policy names no servo there, as with a plain PD, or another trainer's file."""
+    for key in ("actuator", "real_actuator"):
+        settings = _mapping(policy.training.get(key))
+        for pattern, own in _mapping(settings.get("joints")).items():
+            if fnmatchcase(joint, pattern):
+                settings = settings | {key: value for key, value in _mapping(own).items() if value is not None}
+        fit = _mapping(settings.get("params"))
+        if servo := fit.get("servo") or fit.get("actuator"):
+            given = [settings.get(name) or fit.get(name) for name in ("max_supply_current", "max_current")]
+            limit = min(filter(None, map(_positive, given)), default=None)
+            pwm = _positive(fit.get("max_pwm")) or 1.0
+            return Trained(str(servo).lower(), settings.get("kp") or fit.get("kp"), pwm, limit)
     return None
+
+
+def problems(servos: ServoBus, policies: Sequence[Policy]) -> Iterator[str]:
+    """Each reason not to turn the torque on, with its remedy."""
+    if not servos.map.calibrated:
+        yield "The bus map is a draft, whose zeros and directions are guesses. Run `sim2real calibrate` with it."
+    yield from setting_problems(servos)
+    try:
+        servos.check_health()
+    except SafetyStop as stop:
+        yield str(stop)
+    for policy in policies:
+        yield from _servo_problems(servos, policy)
+        yield from _limit_problems(servos, policy)
+        if warning := voltage_warning(policy, servos.voltage):
+            yield f"{warning} Use that battery, or train for this one with robot.battery.voltage."
+    if servos.map.calibrated:
+        yield from _pose_problems(servos, policies)
+
+
+def unknown_servos(policy: Policy, bus_map: BusMap) -> str | None:
+    if all(trained(policy, joint) for joint in bus_map.joints):
+        return None
+    return f"The policy does not say which servos it is for. They get the bus map's gain, {bus_map.position_gain}."
 
 
 def voltage_warning(policy: Policy, voltage: float) -> str | None:
@@ -31,17 +81,9 @@ def voltage_warning(policy: Policy, voltage: float) -> str | None:
             high = low
         case _:
             return None
-    if low - VOLTAGE_MARGIN <= voltage <= high + VOLTAGE_MARGIN:
+    if low * (1 - VOLTAGE_MARGIN) <= voltage <= high * (1 + VOLTAGE_MARGIN):
         return None
     return f"The battery is at {voltage:.1f} V, and the policy was trained at {low:g} to {high:g} V."
-
-
-def eeprom_warnings(bus_map: BusMap, eeprom: dict[str, np.ndarray]) -> list[str]:
-    return [
-        f"{name} should be {value} at {bus_map.describe(*odd.tolist())}. Set it with the DYNAMIXEL Wizard."
-        for name, value in bus_map.eeprom.items()
-        if len(odd := np.array(bus_map.ids)[eeprom[name] != value])
-    ]
 
 
 def position_gains(policies: Sequence[Policy], bus_map: BusMap) -> list[int]:
@@ -54,31 +96,100 @@ def position_gains(policies: Sequence[Policy], bus_map: BusMap) -> list[int]:
     return gains
 
 
+def setting_problems(servos: ServoBus) -> Iterator[str]:
+    """Of the stored settings, whatever the policy."""
+    bus_map, family, stored = servos.map, servos.family, servos.settings
+    if odd := bus_map.where(stored["operating_mode"] != family.position_mode):
+        yield f"Not in position mode: {odd}. Set operating_mode to {family.position_mode} with {family.tool}."
+    expected = [bus_map.eeprom | joint.eeprom for joint in bus_map.joints.values()]
+    for name in sorted({name for own in expected for name in own}, key=lambda n: (n not in family.geometry, n)):
+        wanted = np.array([own.get(name, found) for own, found in zip(expected, stored[name], strict=True)])
+        for value in np.unique(wanted[wanted != stored[name]]):
+            odd = bus_map.where((wanted == value) & (stored[name] != value))
+            if name in family.geometry:
+                yield (
+                    f"The bus map's zeros and directions are for a {name} of {value} at {odd}, so this is another "
+                    "robot, or its servos have changed. Run `sim2real calibrate`, and give its map with --bus."
+                )
+            else:
+                yield f"{name} should be {value} at {odd}. Set it with {family.tool}."
+    guards = OVERHEATING | OVERLOAD
+    if odd := bus_map.where(stored["shutdown"] & guards != guards):
+        yield (
+            f"The protection against overheating or overload is off at {odd}. Set bits 2 and 5 of shutdown with "
+            f"{family.tool}."
+        )
+
+
+def _servo_problems(servos: ServoBus, policy: Policy) -> Iterator[str]:
+    """A fit with a name of the user's own is for the servos whose map has that name."""
+    wrong: dict[tuple[str, str], list[int]] = {}
+    for (name, joint), model in zip(servos.map.joints.items(), servos.models, strict=True):
+        if (own := trained(policy, name)) is None or own.servo in model.names:
+            continue
+        if own.servo != servos.map.servo.lower() or (own.servo in _KNOWN and model.names):
+            wrong.setdefault((own.servo, model.title), []).append(joint.id)
+    for (servo, title), ids in wrong.items():
+        rename = "" if servo in _KNOWN else ", or if that fit is of them, name it as the bus map's servo"
+        yield (
+            f"The policy was trained on the {servo}, and the robot has the {title} at {servos.map.describe(*ids)}. "
+            f"Train on these servos with robot.servos.params{rename}."
+        )
+
+
+def _limit_problems(servos: ServoBus, policy: Policy) -> Iterator[str]:
+    family, wrong = servos.family, dict[str, list[int]]()
+    for slot, ((name, joint), model) in enumerate(zip(servos.map.joints.items(), servos.models, strict=True)):
+        own = trained(policy, name) or Trained("", None, 1.0, None)
+        found = []
+        if abs(servos.settings["pwm_limit"][slot] / family.full_pwm - own.max_pwm) > PWM_MARGIN:
+            wanted = round(own.max_pwm * family.full_pwm)
+            found.append(f"a pwm_limit of {wanted}, which is not set at {{}}. Set it with {family.tool}.")
+        if model.current_limit and model.current_unit:
+            amps = servos.settings["current_limit"][slot] * model.current_unit
+            wanted = round(own.max_current / model.current_unit) if own.max_current else model.current_limit
+            wanted = min(wanted, model.current_limit)
+            harmless = not own.max_current and amps >= HARMLESS_CURRENT.get(model.names[0], math.inf)
+            if servos.settings["current_limit"][slot] != wanted and not harmless:
+                found.append(f"a current_limit of {wanted}, which is not set at {{}}. Set it with {family.tool}.")
+        elif own.max_current and model.names:
+            found.append(f"a current limit, which the {model.title} at {{}} does not have. Train without one.")
+        for problem in found:
+            wrong.setdefault(problem, []).append(joint.id)
+    for problem, ids in wrong.items():
+        yield f"The policy was trained with {problem.format(servos.map.describe(*ids))}"
+
+
+def _pose_problems(servos: ServoBus, policies: Sequence[Policy]) -> Iterator[str]:
+    angles = servos.read(ATTEMPTS).position
+    for pose, name in (*((p.interface.home, "The home pose") for p in policies[:1]), (angles, "The present pose")):
+        try:
+            servos.check_reach(np.array(pose), name)
+        except InputError as error:
+            yield str(error)
+    stops = next((policy.interface.limits.ranges for policy in policies if policy.interface.limits), {})
+    for (name, joint), angle in zip(servos.map.joints.items(), angles, strict=True):
+        if name in stops and not stops[name][0] - STOP_MARGIN <= angle <= stops[name][1] + STOP_MARGIN:
+            low, high = np.degrees(stops[name])
+            yield (
+                f"{servos.map.describe(joint.id)} reads {math.degrees(angle):.0f} degrees, and its stops are at "
+                f"{low:.0f} and {high:.0f}. Its zero, direction or id is wrong: run `sim2real calibrate`."
+            )
+
+
 def _position_gains(policy: Policy, bus_map: BusMap) -> list[int]:
-    """Each joint's firmware gain in training, if that was set for this kind of servo; otherwise the map's."""
-    gains = []
+    """Each joint's firmware gain in training, if that was set; otherwise the map's."""
+    gains, highest = [], bus_map.table.max_gain
     for joint in bus_map.joints:
-        trained = _trained(policy, joint)
-        gain = (trained.get("kp") if _servo(trained) == bus_map.servo.lower() else None) or bus_map.position_gain
-        _, highest = REGISTERS["position_p_gain"].limits or (0, 0)
+        gain = ((own := trained(policy, joint)) and own.kp) or bus_map.position_gain
         if not (isinstance(gain, int | float) and 1 <= gain <= highest):
             raise InputError(f"{policy.name} has kp={gain!r:.20} at {joint}. Train with a gain from 1 to {highest}.")
         gains.append(round(gain))
     return gains
 
 
-def _trained(policy: Policy, joint: str) -> dict[str, Any]:
-    """The actuator's settings on one joint."""
-    settings = _mapping(policy.training.get("actuator"))
-    for pattern, own in _mapping(settings.get("joints")).items():
-        if fnmatchcase(joint, pattern):
-            settings = settings | {key: value for key, value in _mapping(own).items() if value is not None}
-    return settings
-
-
-def _servo(settings: dict[str, Any]) -> str:
-    fit = _mapping(settings.get("params"))
-    return str(fit.get("servo") or fit.get("actuator", settings.get("kind")))
+def _positive(value: Any) -> float | None:
+    return value if isinstance(value, int | float) and 0 < value < math.inf else None
 
 
 def _mapping(value: Any) -> dict[str, Any]:

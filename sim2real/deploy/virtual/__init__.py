@@ -1,1 +1,1 @@
-"""A simulated robot that speaks Dynamixel protocol 2 on a pseudo-terminal. Its public face is `sim2real virtual`."""
+"""A simulated robot whose servos and IMU answer on pseudo-terminals. Its public face is `sim2real virtual`."""

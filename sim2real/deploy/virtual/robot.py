@@ -1,27 +1,30 @@
 """The virtual robot: devices that answer packets, and the simulation behind them.
 
 Time follows the client, so a slow computer changes nothing: a tick passes at each synchronous write of the goals, or
-before a second read of the IMU when there was none. A hand holds the robot in the air in its zero pose, puts it
-down once the servos are on and aim at the home pose, and lets go when their goals leave it. It picks up a limp or
-stopped robot at the next ping.
+before a second read of the servos' state when there was none. A hand holds the robot in the air in its zero pose,
+puts it down once the servos are on and aim at the home pose, and lets go when their goals leave it. It picks up a limp
+or stopped robot when a client next asks who is there.
 """
 
 import math
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real.deploy.hardware import table
-from sim2real.deploy.hardware.busmap import BAUD_RATES, BusMap
-from sim2real.deploy.virtual import packets
-from sim2real.deploy.virtual.devices import ROOM_TEMPERATURE, Device, Imu, Servo
-from sim2real.deploy.virtual.packets import Packet
+from sim2real.deploy.hardware import packets, table
+from sim2real.deploy.hardware.busmap import BOARD, BusMap
+from sim2real.deploy.hardware.packets import Packet
+from sim2real.deploy.virtual.devices import ROOM_TEMPERATURE, SERVOS, Device
+from sim2real.deploy.virtual.imus import Bno055, Board
+from sim2real.deploy.virtual.wire import Wire
 from sim2real.errors import InputError, unknown
 from sim2real.physics import Simulation
 
-FAULTS = ("drop", "corrupt", "silent", "overload", "hot", "brownout", "battery", "imu", "push", "unplug")
+FAULTS = (
+    *("drop", "corrupt", "unplug", "battery", "imu", "push"),
+    *("silent", "twin", "overload", "stall", "hot", "brownout"),
+)
 LOSS_SHARE = 0.5  # of the requests that `drop` and `corrupt` spoil
 HOT = 68  # [degrees Celsius]
 TOPPLING = 5.0  # [rad/s] at which `push` tips the trunk forward: a policy may recover from a single shove
@@ -29,7 +32,6 @@ IMU_WARM_UP = 10  # [ticks]
 LIFT = 0.25  # of the trunk's standing height
 LOWERING = 8  # [ticks]
 AT_HOME = 0.005  # [rad]
-_SPAN = struct.Struct("<HH")  # address, size
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class VirtualRobot:
 
     Attributes:
         servos: By joint name.
+        separate_imu: A BNO055, which stands in for any IMU that is not on the servo bus; or None.
         held: The `qpos` in which the hand holds it, or None.
         active: The faults that have begun.
         ticks: Since the hand let go.
@@ -70,16 +73,24 @@ class VirtualRobot:
             raise InputError(f"Only one of the robot and the bus map has {', '.join(odd)}. Give robot.path=FILE.xml.")
         self.sim, self._map, self._faults = sim, bus_map, faults
         self._slots = np.array([sim.robot.joints.index(name) for name in bus_map.joints])
-        eeprom = {"model_number": bus_map.model_numbers[0], "baud_rate": BAUD_RATES.index(bus_map.baud_rate)}
-        self.servos = {name: Servo(eeprom | bus_map.eeprom | {"id": j.id}) for name, j in bus_map.joints.items()}
-        self._first = next(iter(self.servos.values()))
-        self._imu = Imu(np.array(bus_map.imu_mounting, float))
-        self._devices: dict[int, Device] = {bus_map.imu_id: self._imu}
-        self._devices |= dict(zip(bus_map.ids, self.servos.values(), strict=True))
-        self._parser = packets.Parser()
+        family, self.baud_rate = bus_map.table, bus_map.baud_rate
+        eeprom = {"model_number": bus_map.model_numbers[0], "baud_rate": family.baud_rates.index(bus_map.baud_rate)}
+        if bus_map.max_voltage > 9:  # a model for a higher supply than the initial values are for
+            eeprom["max_voltage_limit"] = math.ceil(bus_map.max_voltage / table.VOLTAGE_UNIT)
+        self.servos = {
+            name: SERVOS[family.name](eeprom | bus_map.eeprom | joint.eeprom | {"id": joint.id})
+            for name, joint in bus_map.joints.items()
+        }
+        self._first, self._devices = next(iter(self.servos.values())), list[Device](self.servos.values())
+        self._imu = (Board if bus_map.imu == BOARD else Bno055)(np.array(bus_map.imu_mounting, float))
+        self.separate_imu = self._imu if isinstance(self._imu, Bno055) else None
+        if isinstance(self._imu, Board):
+            self._imu["id"] = bus_map.imu_id or 0
+            self._devices.append(self._imu)
+        self._wire = Wire(family.protocol)
         self._rng = np.random.default_rng(0)
         self._warm_up = IMU_WARM_UP
-        self._imu_was_read = False
+        self._was_read = False
         self.held: np.ndarray | None = None
         self.active: set[str] = set()
         self.pick_up()
@@ -88,12 +99,12 @@ class VirtualRobot:
         """Begin again, with faults mended until their time comes."""
         robot = self.sim.robot
         self.held = robot.home_qpos.copy()
-        self.held[robot.qpos_index] = 0.0
+        self.held[robot.qpos_index] = [np.clip(0.0, *robot.ranges.get(name, (0, 0))) for name in robot.joints]
         self.held[2] *= 1 + LIFT
         self.sim.reset(np.arange(self.sim.num_envs), np.tile(self.held, (self.sim.num_envs, 1)))
         self.ticks = self._lowered = 0
         self.active.clear()
-        self._first["present_temperature"] = ROOM_TEMPERATURE
+        self._first["present_temperature"], self._first["id"] = ROOM_TEMPERATURE, self._map.ids[0]
         for servo in self.servos.values():
             servo.reboot()
         self._begin_faults()
@@ -101,14 +112,16 @@ class VirtualRobot:
 
     def answer(self, data: bytes) -> bytes:
         """What the devices send back when these bytes reach them."""
-        return b"".join(self._on_the_wire(self._obey(packet)) for packet in self._parser.feed(data))
+        return b"".join(self._on_the_wire(self._obey(packet)) for packet in self._wire.parser.feed(data))
 
     def step(self) -> None:
         """Let one tick pass."""
         sim, servos, everyone = self.sim, list(self.servos.values()), np.arange(self.sim.num_envs)
-        goals, enabled, gains = np.zeros((3, len(servos)))
+        goals, enabled, gains, shares = np.zeros((4, len(servos)))
         goals[self._slots] = self._map.angles(np.array([servo["goal_position"] for servo in servos]))
-        enabled[self._slots] = [servo["torque_enable"] for servo in servos]
+        enabled[self._slots] = [servo["torque_enable"] == 1 for servo in servos]
+        shares[self._slots] = [servo.max_duty for servo in servos]
+        sim.actuators.scale_max_pwm(everyone, shares)
         gains[self._slots] = [servo["position_p_gain"] for servo in servos]
         configured = sim.actuators.firmware_kp
         sim.actuators.scale_gain(everyone, [g / kp if kp else 1.0 for g, kp in zip(gains, configured, strict=True)])
@@ -123,7 +136,7 @@ class VirtualRobot:
             sim.arrays.qvel.numpy()[:, 4] = TOPPLING
         sim.step()
         self._warm_up -= 1
-        self._imu_was_read = False
+        self._was_read = False
         self._sense()
         for servo in servos:
             servo.pass_time(self.sim.robot.control_dt)
@@ -151,6 +164,8 @@ class VirtualRobot:
             match fault.name:
                 case "overload":
                     self._first["hardware_error_status"] |= table.OVERLOAD
+                case "twin":
+                    self._first["id"] = self._map.ids[-1]
                 case "hot":
                     self._first["present_temperature"] = HOT
                 case "brownout":
@@ -167,75 +182,29 @@ class VirtualRobot:
         positions = self._map.counts(sensors.joint_pos.numpy()[0, self._slots])
         signed = (f.numpy()[0, self._slots] * directions for f in (sensors.joint_vel, signals.duty, signals.current))
         for servo, position, speed, duty, current in zip(self.servos.values(), positions, *signed, strict=True):
+            if servo is self._first and "stall" in self.active:
+                speed, duty = 0.0, servo.max_duty * servo.obeys
             servo.sense(position, speed, duty, current, float(signals.voltage.numpy()[0]))
 
-    def _obey(self, packet: Packet) -> list[Packet]:
-        instruction, data = packet.instruction, packet.parameters
-        if instruction == packets.PING and self.held is None and not all(s.obeys for s in self.servos.values()):
+    def _obey(self, packet: Packet) -> list[bytes]:
+        family, instruction, span = self._map.table, packet.instruction, self._wire.span(packet)
+        greeted = instruction == packets.PING or span == family.span(["model_number"])
+        if greeted and self.held is None and not all(servo.obeys for servo in self.servos.values()):
             self.pick_up()
-        for servo in self.servos.values():
-            if servo["id"] in self._listening():
-                servo.hear()
-        if packet.id == packets.BROADCAST and len(data) >= _SPAN.size:
-            address, size = _SPAN.unpack_from(data)
-            if instruction == packets.SYNC_READ:
-                return self._sync_read(address, size, data[_SPAN.size :])
-            if instruction == packets.SYNC_WRITE:
-                self._sync_write(address, size, data[_SPAN.size :])
-                return []
-        addressed = sorted(device for device in self._listening() if packet.id in (device, packets.BROADCAST))
-        answers = [self._status(device, *_carry_out(self._devices[device], instruction, data)) for device in addressed]
-        return answers if packet.id != packets.BROADCAST or instruction == packets.PING else []
-
-    def _sync_read(self, address: int, size: int, ids: bytes) -> list[Packet]:
-        """Each device waits for the one before it, so a silent one silences the rest."""
-        if self._map.imu_id in ids:
-            if self._imu_was_read:
+        if instruction == packets.SYNC_READ and span == family.span(family.state):
+            if self._was_read:
                 self.step()
-            self._imu_was_read = True
-        answers = []
-        for device in ids:
-            if device not in self._listening():
-                break
-            answers.append(self._status(device, *self._devices[device].read(address, size)))
+            self._was_read = True
+        answers = self._wire.obey(packet, self._devices["silent" in self.active :])
+        if instruction == packets.SYNC_WRITE and span and span[0] == family.registers["goal_position"].address:
+            self.step()
         return answers
 
-    def _sync_write(self, address: int, size: int, rows: bytes) -> None:
-        if len(rows) % (size + 1):
-            return
-        for start in range(0, len(rows), size + 1):
-            if rows[start] in self._listening():
-                self._devices[rows[start]].write(address, rows[start + 1 : start + 1 + size])
-        if address == table.REGISTERS["goal_position"].address:
-            self.step()
-
-    def _listening(self) -> set[int]:
-        return self._devices.keys() - ({self._map.ids[0]} if "silent" in self.active else set())
-
-    def _status(self, device: int, error: int, data: bytes) -> Packet:
-        alert = table.ALERT if self._devices[device]["hardware_error_status"] else 0
-        return Packet(device, packets.STATUS, bytes([error | alert]) + data)
-
-    def _on_the_wire(self, answers: list[Packet]) -> bytes:
-        sent = [bytearray(answer.encode()) for answer in answers]
+    def _on_the_wire(self, answers: list[bytes]) -> bytes:
+        sent = [bytearray(answer) for answer in answers]
         if sent and "corrupt" in self.active and self._rng.random() < LOSS_SHARE:
             victim = sent[self._rng.integers(len(sent))]
-            victim[self._rng.integers(8, len(victim))] ^= 1 << self._rng.integers(8)
+            victim[self._rng.integers(len(victim) // 2, len(victim))] ^= 1 << self._rng.integers(8)
         if sent and "drop" in self.active and self._rng.random() < LOSS_SHARE:
             del sent[self._rng.integers(len(sent)) :]
         return b"".join(sent)
-
-
-def _carry_out(device: Device, instruction: int, data: bytes) -> tuple[int, bytes]:
-    """The error number and the parameters of a device's answer."""
-    match instruction:
-        case packets.PING:
-            return 0, device.read(0, 2)[1] + bytes([device["firmware_version"]])
-        case packets.READ if len(data) == _SPAN.size:
-            return device.read(*_SPAN.unpack(data))
-        case packets.WRITE if len(data) > 2:
-            return device.write(int.from_bytes(data[:2], "little"), data[2:]), b""
-        case packets.REBOOT:
-            device.reboot()
-            return 0, b""
-    return packets.INSTRUCTION_ERROR, b""

@@ -5,6 +5,8 @@ import os
 import select
 import struct
 import termios
+from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,7 +40,13 @@ def test_angles_follow_the_daemons_formula_and_drop_whole_turns():
         ("[-1, 0, 0]", "[1, 0, 0]", "imu_mounting must be a rotation"),
         ('"pwm_slope"', '"pwm_slop"', "Closest: 'pwm_slope'"),
         ('"left_knee"', '"knee"', "no servo for left_knee"),
-        ('"format_version": 1', '"format_version": 2', "Upgrade"),
+        ('"format_version": 2', '"format_version": 3', "Upgrade"),
+        ('"dynamixel"', '"dynamixl"', "Closest: 'dynamixel'"),
+        ('"dynamixel"', '"feetech"', "register in eeprom"),
+        ('"imu": "microduck"', '"imu": "bno055"', "Set imu_id to null"),
+        ('"imu_id": 200', '"imu_id": null', "needs an imu_id"),
+        ('"homing_offset": -512', '"homing_offset": 0.5', "joints.left_knee.eeprom.homing_offset must be a whole"),
+        ('"stall_duty": null', '"stall_duty": 35', "stall_duty must be from 0.05 to 1"),
     ],
 )
 def test_a_bad_bus_map_is_refused(tmp_path, old, new, message):
@@ -46,6 +54,15 @@ def test_a_bad_bus_map_is_refused(tmp_path, old, new, message):
     path.write_text(json.dumps(json.loads(path.read_text())).replace(old, new))
     with pytest.raises(InputError, match=message):
         BusMap.for_policy(Policy.load(POLICY), path)
+
+
+def test_a_version_1_map_opens_whole():
+    path = Path(__file__).parents[2] / "stored" / "format_1" / "bus.json"
+    stored, opened = json.loads(path.read_text()), asdict(BusMap.load(path))
+    assert stored.pop("format_version") == 1
+    assert [joint.pop("eeprom") for joint in opened["joints"].values()] == [{}] * 14
+    new = {"family": "dynamixel", "imu": "microduck", "imu_settings": {}, "stall_duty": None, "calibrated": True}
+    assert opened == stored | new
 
 
 def test_joints_are_matched_by_name(tmp_path):

@@ -1,4 +1,4 @@
-"""The virtual robot as ROBOTIS's SDK sees it. Addresses, values and error numbers here are the e-Manual's."""
+"""The virtual robot as the makers' SDKs see it. Addresses, values and error numbers here are their manuals'."""
 
 import re
 import subprocess
@@ -7,12 +7,13 @@ import sys
 import dynamixel_sdk as sdk
 import numpy as np
 import pytest
-from serial_rig import POLICY, connected, virtual_robot
+import scservo_sdk as scs
+from serial_rig import FAMILIES, POLICY, connected, virtual_robot
 
 from sim2real.cli import main
-from sim2real.deploy.hardware.bus import Bus
+from sim2real.deploy.hardware.dynamixel import DYNAMIXEL
+from sim2real.deploy.hardware.packets import Packet, Parser
 from sim2real.deploy.hardware.robot import BusRobot
-from sim2real.deploy.virtual.packets import STATUS, Packet, Parser
 
 KNEE = 23
 COUNT = 2 * np.pi / 4096
@@ -74,6 +75,41 @@ def test_a_servo_moves_only_with_its_torque_on(client):
     assert abs(client.read(132, 4) - 2348) < 25
 
 
+def test_the_pwm_limit_acts(client):
+    assert client.write(100, 2, 50) == client.write(116, 4, 2348) == client.write(64, 1, 1) == 0
+    client.wait(2)
+    assert client.read(124, 2) == 50
+
+
+def test_a_feetech_servo_as_its_makers_sdk_sees_it(tmp_path):
+    """Addresses are the SDK's own, or else those of Feetech's memory table."""
+    robot = virtual_robot(family="feetech")
+    with connected(robot, tmp_path) as rig:
+        port = scs.PortHandler(rig.port)
+        assert port.openPort()
+        sts, knee = scs.sms_sts(port), robot.servos["left_knee"]
+        assert sts.ping(KNEE) == (777, 0, 0) and sts.ping(99)[1] == scs.COMM_RX_TIMEOUT
+        one_byte = {scs.SMS_STS_ID: KNEE, scs.SMS_STS_BAUD_RATE: scs.SMS_STS_1M, scs.SMS_STS_MODE: 0, 13: 70, 15: 40}
+        one_byte |= {scs.SMS_STS_LOCK: 1, scs.SMS_STS_TORQUE_ENABLE: 0, 34: 20, 35: 200, 36: 80, 38: 200}
+        one_byte |= {scs.SMS_STS_PRESENT_VOLTAGE: 74, scs.SMS_STS_PRESENT_TEMPERATURE: 25}
+        assert {address: sts.read1ByteTxRx(KNEE, address)[0] for address in one_byte} == one_byte
+        two_bytes = {scs.SMS_STS_MIN_ANGLE_LIMIT_L: 0, scs.SMS_STS_MAX_ANGLE_LIMIT_L: 4095, 16: 1000, 28: 511, 48: 1000}
+        assert {address: sts.read2ByteTxRx(KNEE, address)[0] for address in two_bytes} == two_bytes
+
+        sts.write1ByteTxRx(KNEE, 21, 200)
+        assert sts.WritePosEx(KNEE, 1748, 0, 0) == (0, 0)
+        for _ in range(4):
+            robot.step()
+        position, speed, *_ = sts.ReadPosSpeed(KNEE)
+        assert speed * COUNT == pytest.approx(robot.sim.sensors.joint_vel.numpy()[0, 3], abs=COUNT) and speed < -500
+        assert position == round(2048 + robot.sim.sensors.joint_pos.numpy()[0, 3] / COUNT)
+        assert sts.read2ByteTxRx(KNEE, scs.SMS_STS_PRESENT_CURRENT_L)[0] == knee["present_current"] > 0
+        knee["present_temperature"] = 71
+        robot.step()
+        assert sts.ReadPos(KNEE)[2] == scs.ERRBIT_OVERHEAT and not knee["torque_enable"]
+        port.closePort()
+
+
 def test_a_limp_robot_collapses(client):
     client.robot.held = None
     client.wait(100)
@@ -112,12 +148,17 @@ def test_overheating_cuts_the_torque_until_a_reboot(client):
     assert client.write(64, 1, 1) == client.read(70, 1) == 0 and client.read(64, 1)
 
 
-def test_readings_reach_the_client_within_their_quantisation(tmp_path):
-    robot, rng = virtual_robot(), np.random.default_rng(0)
+@pytest.mark.parametrize(
+    ("family", "speed_unit", "gyro_unit", "current_unit"),
+    [("dynamixel", 0.02398, 0.0175, 0.001), ("feetech", COUNT, 1 / 16, 0.0065)],
+)
+def test_readings_reach_the_client_within_their_quantisation(tmp_path, family, speed_unit, gyro_unit, current_unit):
+    robot, rng = virtual_robot(family=family), np.random.default_rng(0)
     sim, sensors = robot.sim, robot.sim.sensors
-    with connected(robot, tmp_path) as rig, Bus(rig.port, 1_000_000, 0.001) as bus:
-        client = BusRobot(bus, robot._map)
+    with connected(robot, tmp_path) as rig, BusRobot.open(rig.port, rig.map) as client:
         client.settled_samples()
+        client.engage(200)
+        client.sample()
         robot.held, gaps = None, []
         for _ in range(40):
             attitude = rng.normal(size=4)
@@ -126,22 +167,28 @@ def test_readings_reach_the_client_within_their_quantisation(tmp_path):
             read = client.readings(client.sample())
             assert np.abs(read.joint_pos - sensors.joint_pos.numpy()).max() <= COUNT / 2 + 1e-6
             assert np.abs(read.joint_pos / COUNT - np.rint(read.joint_pos / COUNT)).max() < 1e-3
-            assert np.abs(read.joint_vel - sensors.joint_vel.numpy()).max() <= 0.02398 / 2 + 1e-5
-            assert np.abs(read.gyro_b - sensors.gyro_b.numpy()).max() <= np.radians(0.0175) * 1.51
+            assert np.abs(read.joint_vel - sensors.joint_vel.numpy()).max() <= speed_unit / 2 + 1e-5
+            assert np.abs(read.gyro_b - sensors.gyro_b.numpy()).max() <= np.radians(gyro_unit) * 1.51
+            health, signals = client.health, sim.actuators.signals
+            assert np.abs(health.pwm - signals.duty.numpy()).max() <= 0.001
+            assert np.abs(np.abs(health.current) - np.abs(signals.current.numpy())).max() <= current_unit / 2 + 1e-6
+            assert health.voltage == pytest.approx([7.4] * 14, abs=0.5) and health.temperature.tolist() == [25] * 14
             gravity_b = sensors.gravity_b.numpy()
             gaps.append(np.abs(read.gravity_b - gravity_b / np.linalg.norm(gravity_b)).max())
     assert np.median(gaps) < 1e-3 and max(gaps) < 0.06  # Near w = 0 the root magnifies the rounding of float16.
 
 
-def test_any_well_framed_packet_gets_status_packets_or_nothing():
-    robot, rng, answered = virtual_robot(), np.random.default_rng(0), 0
+@pytest.mark.parametrize("family", FAMILIES)
+def test_any_well_framed_packet_gets_answers_or_nothing(family):
+    robot, rng, answered = virtual_robot(family=family), np.random.default_rng(0), 0
+    protocol = robot.servos["left_knee"].family.protocol
     for _ in range(3000):
-        data = bytes(rng.choice([0, 0, 1, 2, 4, 23, 64, 84, 116, 124, 200, 255], rng.integers(10)).tolist())
-        packet = Packet(rng.choice([KNEE, 200, 254, 99]), rng.choice([1, 2, 3, 4, 8, 0x82, 0x83]), data)
-        answers = Parser().feed(robot.answer(packet.encode()))
-        assert all(answer.instruction == STATUS and answer.id != 99 for answer in answers)
+        data = bytes(rng.choice([0, 0, 1, 2, 4, 23, 40, 42, 64, 84, 116, 124, 200, 255], rng.integers(10)).tolist())
+        packet = Packet(int(rng.choice([KNEE, 200, 254, 99])), int(rng.choice([1, 2, 3, 4, 8, 0x82, 0x83])), data)
+        answers = Parser(protocol).feed(robot.answer(protocol.encode(packet)))
+        assert all(answer.id not in (99, 254) for answer in answers)
         answered += bool(answers)
-    assert answered > 1000
+    assert answered > 700
 
 
 def test_the_command_serves_a_client_until_it_is_unplugged():
@@ -150,7 +197,7 @@ def test_the_command_serves_a_client_until_it_is_unplugged():
         try:
             port = re.search(r"/dev/[\w/]+", server.stdout.readline())[0]
             with open(port, "wb", 0) as client:  # noqa: PTH123
-                client.write(Packet(KNEE, 1).encode())
+                client.write(DYNAMIXEL.protocol.encode(Packet(KNEE, 1)))
             assert server.stdout.read() == "It is unplugged.\n" and server.wait() == 0
         finally:
             server.kill()
