@@ -16,7 +16,7 @@ import serial
 from made_policies import with_role
 
 from sim2real.cli import main
-from sim2real.deploy.hardware import guard, pace
+from sim2real.deploy.hardware import guard, pace, scan
 from sim2real.deploy.hardware.busmap import BusMap
 from sim2real.deploy.hardware.packets import PING, READ, SYNC_READ, SYNC_WRITE, Parser
 from sim2real.deploy.virtual.robot import Fault, VirtualRobot
@@ -103,7 +103,8 @@ def connected(robot, folder):
             port=terminal.port, bus=folder / "bus.json", drive=drive, sent=bytearray(), after_write=[]
         )
         rig.use, rig.policy, rig.terminal = use, walk, terminal
-        rig.map = use(shipped_map(family))
+        rig.map = use(shipped_map(family) if set(robot.servos) == set(shipped_map().joints) else robot._map)
+        patch.setattr(scan, "TIMEOUT", 0.001)
         patch.setattr(guard, "PATIENCE", 3600)
         patch.setattr(serial.Serial, "write", write_and_answer)
         patch.setattr(pace, "time", FakeTime())

@@ -5,17 +5,18 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sim2real.deploy.hardware import safety, suitability, table
-from sim2real.deploy.hardware.bus import ATTEMPTS, Bus
+from sim2real.deploy.hardware import safety, scan, suitability, table
+from sim2real.deploy.hardware.bus import ATTEMPTS
 from sim2real.deploy.hardware.busmap import FAMILIES, BusMap, Joint
 from sim2real.deploy.hardware.pace import Pace
-from sim2real.deploy.hardware.port import NoAnswer, Port, PortLost
+from sim2real.deploy.hardware.port import NoAnswer, PortLost
 from sim2real.deploy.hardware.safety import STOPPED, Hot, SafetyStop, before_torque, explain
 from sim2real.deploy.hardware.servos import ServoBus
 from sim2real.deploy.hardware.signals import noting_signals
@@ -24,7 +25,6 @@ from sim2real.files import write_atomically
 from sim2real.identify.logs import DT, MAX_GAP
 from sim2real.identify.trajectories import DURATION, REACH, TRAJECTORIES
 
-TIMEOUT = 0.03  # for an answer [s]
 MAX_TEMPERATURE = 60  # [degrees Celsius]
 STALL_DUTY = 0.9  # A bench loads a servo harder than a robot may.
 HANGING = 0.2  # the farthest from zero that friction may hold a limp arm [rad]
@@ -38,36 +38,19 @@ class _Signalled(Exception):
 
 def bench_map(port: str, device: int, zero: int, baud_rate: int) -> BusMap:
     """A robot of one joint, of the family that answers. It has no IMU, battery limits or twist."""
-    with Port(port, baud_rate, TIMEOUT) as opened:
-        for family in (family for family in FAMILIES.values() if baud_rate in family.baud_rates):
-            try:
-                number = Bus(opened, family).model_number(device)
-            except NoAnswer:
-                continue
-            except PortLost as lost:
-                raise InputError(str(lost)) from None
-            if number not in family.models:
-                known = ", ".join(model.title for model in family.models.values())
-                raise InputError(
-                    f"The servo is model {number}, and record knows the registers of the {known}. "
-                    "Record it with BAM's own scripts."
-                )
-            return BusMap(
-                family=family.name,
-                baud_rate=baud_rate,
-                timeout=TIMEOUT,
-                servo=family.models[number].names[0],
-                model_numbers=[number],
-                position_gain=0,
-                eeprom={},
-                min_voltage=0.0,
-                max_voltage=math.inf,
-                max_temperature=MAX_TEMPERATURE,
-                stall_duty=STALL_DUTY,
-                max_twist=[],
-                imu_id=None,
-                imu_mounting=[],
-                joints={"the bench": Joint(device, zero, 1, "")},
+    for family in (family for family in FAMILIES.values() if baud_rate in family.baud_rates):
+        try:
+            found = scan.look(port, family, baud_rate, [device])
+        except PortLost as lost:
+            raise InputError(str(lost)) from None
+        if found and found.servos:
+            joints = {"the bench": Joint(device, zero, 1, "")}
+            return replace(found.bus_map(), max_temperature=MAX_TEMPERATURE, stall_duty=STALL_DUTY, joints=joints)
+        if found and found.models:
+            known = ", ".join(model.title for model in family.models.values())
+            raise InputError(
+                f"The servo is model {found.models[device]}, and record knows the registers of the {known}. "
+                "Record it with BAM's own scripts."
             )
     raise InputError(
         f"No servo with id {device} answers on {port} at {baud_rate} baud. Check the power, --id and --baud: "

@@ -14,11 +14,10 @@ from serial_rig import FAMILIES, FakeTime, connected, registers, shipped_map, vi
 
 from sim2real.actuators import ServoFit
 from sim2real.cli import main
-from sim2real.deploy.hardware import guard, pace, packets, table
+from sim2real.deploy.hardware import guard, pace, packets, scan, table
 from sim2real.deploy.virtual.devices import SERVOS
 from sim2real.deploy.virtual.terminal import Terminal
 from sim2real.deploy.virtual.wire import Wire
-from sim2real.identify import record
 from sim2real.identify.logs import read_logs
 from sim2real.identify.trajectories import REACH, TRAJECTORIES
 
@@ -70,7 +69,7 @@ def on_a_port(bench):
         patch.setattr(serial.Serial, "write", write_and_answer)
         patch.setattr(pace, "time", bench.clock)
         patch.setattr(guard, "PATIENCE", 3600)
-        patch.setattr(record, "TIMEOUT", 0.002)
+        patch.setattr(scan, "TIMEOUT", 0.001)
         yield terminal.port
 
 

@@ -2,13 +2,14 @@
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", metavar="POLICY", help="any policy for the robot: it names the model and the servos")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as randomization.vin_range=[6.8,6.8]")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
-    parser.add_argument("--bus", type=Path, metavar="FILE", help="how it is wired; default: the shipped bus map")
+    parser.add_argument("--bus", type=Path, metavar="FILE", help="how it is wired; default: the policy's, or a draft")
     parser.add_argument(
         "--fault",
         action="append",
@@ -20,8 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.deploy.hardware.busmap import BusMap
-    from sim2real.deploy.virtual.robot import Fault, VirtualRobot
+    from sim2real.deploy.draft import draft_map
+    from sim2real.deploy.hardware.busmap import BusMap, NoBusMap
+    from sim2real.deploy.virtual.robot import Fault, VirtualRobot, with_trained_limits
     from sim2real.deploy.virtual.terminal import Terminal
     from sim2real.errors import InputError
     from sim2real.evaluate.checks import say_servos
@@ -32,15 +34,24 @@ def run(args: argparse.Namespace) -> int:
     policy = Policy.load(args.policy)
     faults = [Fault.parse(text) for text in args.fault]
     c = conditions_for(policy, args.overrides, args.config_dir)
-    bus_map = BusMap.for_policy(as_run(policy, c), args.bus)
+    policy = as_run(policy, c)
+    try:
+        bus_map = BusMap.for_policy(policy, args.bus)
+    except NoBusMap:
+        bus_map = draft_map(c.checked_robot(), c.actuator, policy)
     say_if_another_model(policy, c)
     if c.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing here. Use `sim2real drive --chain daemon`.")
     sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed)
     sim.step()  # The first step compiles, and a client would not wait for that.
-    with Terminal(VirtualRobot(sim, bus_map, faults)) as terminal:
+    robot = VirtualRobot(sim, with_trained_limits(bus_map, policy), faults)
+    with Terminal(robot) as terminal, TemporaryDirectory() as folder:
         say_servos(c.robot, c.actuator)
-        print(f"The virtual robot is on {terminal.port}. Give that to `sim2real drive --port`.", flush=True)
+        options = "--port"
+        if terminal.imu_port or not bus_map.calibrated:
+            terminal.client_map(bus_map).save(path := Path(folder, "bus.json"))
+            options = f"--bus {path} --port"
+        print(f"The virtual robot is on {terminal.port}. Give that to `sim2real drive {options}`.", flush=True)
         terminal.serve()
     print("It is unplugged.")
     return 0

@@ -21,7 +21,7 @@ MAX_RATE = math.radians(1500)  # [rad/s]. An I2C host that ignores clock stretch
 SWITCH_TIME = 0.025  # [s] that a change of mode may take
 ATTEMPTS = 4
 
-BAUD_RATE, TIMEOUT = 115_200, 0.02  # on a serial port [s]
+BAUD_RATE = 115_200
 START, WRITE, READ, ANSWER, WRITTEN = 0xAA, 0x00, 0x01, 0xBB, b"\xee\x01"
 
 
@@ -31,12 +31,15 @@ class Bno055(Imu):
     Args:
         device: An I2C bus, whose name begins with `i2c-`, or else a serial port.
         address: On an I2C bus: 40, or 41 with the ADR pin high.
+        timeout: On a serial port: the longest wait for an answer [s].
     """
 
-    def __init__(self, device: str = "/dev/i2c-1", address: int = 0x28) -> None:
+    def __init__(self, device: str = "/dev/i2c-1", address: int = 0x28, timeout: float = 0.02) -> None:
         if not isinstance(device, str) or address not in (0x28, 0x29):
             raise InputError("A BNO055's device is a path, and its address is 40 or 41. Mend imu_settings.")
-        self._link = _I2c(device, address) if Path(device).name.startswith("i2c-") else _Uart(device)
+        if not isinstance(timeout, int | float) or not 0 < timeout <= 10:
+            raise InputError("A BNO055's timeout is over 0 and at most 10 s. Mend imu_settings.")
+        self._link = _I2c(device, address) if Path(device).name.startswith("i2c-") else _Uart(device, timeout)
         for _ in range(ATTEMPTS):
             try:
                 if self._start():
@@ -91,8 +94,8 @@ class _I2c:
 
 
 class _Uart:
-    def __init__(self, device: str) -> None:
-        self._port = Port(device, BAUD_RATE, TIMEOUT)
+    def __init__(self, device: str, timeout: float) -> None:
+        self._port = Port(device, BAUD_RATE, timeout)
 
     def read(self, register: int, size: int) -> bytes:
         """The chip refuses a request while it is busy, so a refusal is tried once more."""

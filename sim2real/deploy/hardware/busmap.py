@@ -20,6 +20,8 @@ from sim2real.shipped import asset
 BUS_MAP_VERSION = 2  # Version 1 lacks the keys that have a default here.
 FAMILIES: dict[str, Family] = {family.name: family for family in (DYNAMIXEL, FEETECH)}
 BOARD = "microduck"  # the IMU that answers on the servo bus
+BOARD_ID = 200
+TRIM = math.radians(10)  # by which two measurements of a zero by hand may differ
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,18 @@ class Joint:
     direction: int  # 1 if the counts rise with the model's angle, else -1
     positive: str  # what a rising angle looks like, for `calibrate` to ask for
     eeprom: dict[str, int] = field(default_factory=dict)  # stored settings of this servo alone
+    measured: list[int] | None = None  # the id, zero and direction that `calibrate` found
+
+    def departure(self) -> str | None:
+        """How the entry differs from what was measured, by more than a trim of its zero; to follow the joint's name."""
+        device, zero, direction = self.measured or (self.id, self.zero, self.direction)
+        if device != self.id:
+            return f"was measured on the servo with id {device}, and the bus map says {self.id}"
+        if direction != self.direction:
+            return f"was measured with the direction {direction:+}, and the bus map says {self.direction:+}"
+        if (gap := abs(int(wrapped(np.array(zero - self.zero)))) * RADIANS_PER_COUNT) > TRIM:
+            return f"has a zero in the bus map that is {math.degrees(gap):.0f} degrees from the measured one"
+        return None
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,13 @@ class BusMap:
         return cls.parse(read_json(path), path)
 
     @classmethod
+    def named(cls, name: str | Path, shipped: bool = False) -> Self:
+        """A file, or if there is none of that name, a shipped map."""
+        if str(name) in (maps := _shipped_maps()) and (shipped or not Path(name).is_file()):
+            return cls.parse(maps[str(name)], f"The shipped bus map {name}")
+        return cls.load(Path(name))
+
+    @classmethod
     def parse(cls, values: dict[str, Any], path: object) -> Self:
         """From a map's contents. `path` says where they are from."""
         values = dict(values)
@@ -87,14 +108,21 @@ class BusMap:
         robot = policy.training.get("robot")
         if path is None and isinstance(robot, dict) and isinstance(robot.get("bus"), dict):
             whole = cls.parse(robot["bus"], source := f"The bus map in {policy.name}")
-        elif path is None or (str(path) in _shipped_maps() and not path.exists()):
-            name = str(path or _shipped_name(policy))
-            whole = cls.parse(_shipped_maps()[name], source := f"The shipped bus map {name}")
         else:
-            whole = cls.load(Path(source := str(path)))
+            whole = cls.named(source := str(path or _shipped_name(policy)), shipped=path is None)
         if missing := [name for name in policy.interface.joints if name not in whole.joints]:
             raise InputError(f"{source} has no servo for {', '.join(missing)}. Give --bus a map of the policy's robot.")
         return replace(whole, joints={name: whole.joints[name] for name in policy.interface.joints})
+
+    def with_imu(self, name: str, device: str | None = None) -> Self:
+        """The same map with another IMU, on `device` if that is given."""
+        settings = (self.imu_settings if name == self.imu else {}) | ({"device": device} if device else {})
+        changes = {
+            "imu": name,
+            "imu_id": (self.imu_id or BOARD_ID) if name == BOARD else None,
+            "imu_settings": settings,
+        }
+        return self.parse({"format_version": BUS_MAP_VERSION} | asdict(self) | changes, f"With the IMU {name}")
 
     def save(self, path: Path) -> None:
         write_json(path, {"format_version": BUS_MAP_VERSION} | asdict(self))
@@ -189,7 +217,7 @@ Rules = dict[str, tuple[Callable[[Any], bool], str]]  # key -> its test, and wha
 _TEXT = (lambda value: isinstance(value, str) and value.isprintable(), "one line of text")
 _VOLTS = (lambda value: _number(value, 1, 60), "from 1 to 60 V")
 _SETTINGS = (lambda value: isinstance(value, dict), "an object of registers and their values")
-_OPTIONAL, _JOINT_OPTIONAL = {"family", "imu", "imu_settings", "stall_duty", "calibrated"}, {"eeprom"}
+_OPTIONAL, _JOINT_OPTIONAL = {"family", "imu", "imu_settings", "stall_duty", "calibrated"}, {"eeprom", "measured"}
 
 
 def _between(low: int, high: int) -> tuple[Callable[[Any], bool], str]:
@@ -229,6 +257,7 @@ def _rules(family: Family) -> tuple[Rules, Rules]:
         "direction": (lambda value: _whole(value, (1, -1)), "1 or -1"),
         "positive": _TEXT,
         "eeprom": _SETTINGS,
+        "measured": _or_null(lambda v: _list(v, lambda n: _whole(n, range(-1, 1 << 16)), 3), "[id, zero, direction]"),
     }
     return whole, joint
 

@@ -22,7 +22,7 @@ from sim2real.interface import Readings
 from sim2real.registry import IMUS
 from sim2real.runtime.policy import Policy
 
-IMU_SAMPLES = 25  # good ones in a row, before it is trusted
+IMU_SAMPLES = safety.FROZEN_TICKS + 1  # good ones in a row before it is trusted, which is enough to see it frozen
 IMU_PATIENCE = 150  # [ticks]
 IMU_PERIOD = 0.02  # [s]
 NO_ESTIMATE = "without an estimate of its orientation"

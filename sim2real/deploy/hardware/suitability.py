@@ -12,14 +12,14 @@ from sim2real.deploy.hardware.bus import ATTEMPTS
 from sim2real.deploy.hardware.busmap import FAMILIES, BusMap
 from sim2real.deploy.hardware.safety import SafetyStop
 from sim2real.deploy.hardware.servos import ServoBus
-from sim2real.deploy.hardware.table import OVERHEATING, OVERLOAD
+from sim2real.deploy.hardware.table import OVERHEATING, OVERLOAD, Family, Model
 from sim2real.errors import InputError
 from sim2real.runtime.policy import Policy
 
 VOLTAGE_MARGIN = 0.03  # as a share; a lithium-ion pack straight off its charger is that far above the trained range
 PWM_MARGIN = 0.035  # of full PWM; a fit's own `max_pwm` may be that far under it
 STOP_MARGIN = 0.3  # [rad]; a real Microduck's hip rests up to 0.18 past the model's stop
-HARMLESS_CURRENT = {"xl330": 1.0}  # [A] that a Microduck's daemon stores in its servos, whatever the policy
+HARMLESS_CURRENT = {"xl330": 1000}  # the current_limit that a Microduck's daemon stores, whatever the policy
 _KNOWN = {name for family in FAMILIES.values() for model in family.models.values() for name in model.names}
 
 
@@ -53,18 +53,38 @@ def problems(servos: ServoBus, policies: Sequence[Policy]) -> Iterator[str]:
     """Each reason not to turn the torque on, with its remedy."""
     if not servos.map.calibrated:
         yield "The bus map is a draft, whose zeros and directions are guesses. Run `sim2real calibrate` with it."
+    for name, joint in servos.map.joints.items():
+        if departure := joint.departure():
+            yield f"{name} {departure}. Undo that edit, or run `sim2real calibrate` again."
     yield from setting_problems(servos)
+    yield from health_problems(servos)
+    for policy in policies:
+        yield from _servo_problems(servos, policy)
+        yield from _limit_problems(servos, policy)
+        yield from voltage_problems(servos, policy)
+    if servos.map.calibrated:
+        yield from _pose_problems(servos, policies)
+
+
+def health_problems(servos: ServoBus) -> Iterator[str]:
     try:
         servos.check_health()
     except SafetyStop as stop:
         yield str(stop)
-    for policy in policies:
-        yield from _servo_problems(servos, policy)
-        yield from _limit_problems(servos, policy)
-        if warning := voltage_warning(policy, servos.voltage):
-            yield f"{warning} Use that battery, or train for this one with robot.battery.voltage."
-    if servos.map.calibrated:
-        yield from _pose_problems(servos, policies)
+
+
+def voltage_problems(servos: ServoBus, policy: Policy) -> Iterator[str]:
+    if warning := voltage_warning(policy, servos.voltage):
+        yield f"{warning} Charge or change it, or train for it with robot.battery.voltage."
+
+
+def trained_limits(own: Trained | None, family: Family, model: Model) -> dict[str, int]:
+    """The stored settings that give a servo the limits that it had in training, as far as it has them."""
+    limits = {"pwm_limit": round((own.max_pwm if own else 1.0) * family.full_pwm)}
+    if model.current_limit and model.current_unit:
+        wanted = round(own.max_current / model.current_unit) if own and own.max_current else model.current_limit
+        limits["current_limit"] = min(wanted, model.current_limit)
+    return limits
 
 
 def unknown_servos(policy: Policy, bus_map: BusMap) -> str | None:
@@ -140,19 +160,17 @@ def _servo_problems(servos: ServoBus, policy: Policy) -> Iterator[str]:
 def _limit_problems(servos: ServoBus, policy: Policy) -> Iterator[str]:
     family, wrong = servos.family, dict[str, list[int]]()
     for slot, ((name, joint), model) in enumerate(zip(servos.map.joints.items(), servos.models, strict=True)):
-        own = trained(policy, name) or Trained("", None, 1.0, None)
-        found = []
-        if abs(servos.settings["pwm_limit"][slot] / family.full_pwm - own.max_pwm) > PWM_MARGIN:
-            wanted = round(own.max_pwm * family.full_pwm)
-            found.append(f"a pwm_limit of {wanted}, which is not set at {{}}. Set it with {family.tool}.")
-        if model.current_limit and model.current_unit:
-            amps = servos.settings["current_limit"][slot] * model.current_unit
-            wanted = round(own.max_current / model.current_unit) if own.max_current else model.current_limit
-            wanted = min(wanted, model.current_limit)
-            harmless = not own.max_current and amps >= HARMLESS_CURRENT.get(model.names[0], math.inf)
-            if servos.settings["current_limit"][slot] != wanted and not harmless:
-                found.append(f"a current_limit of {wanted}, which is not set at {{}}. Set it with {family.tool}.")
-        elif own.max_current and model.names:
+        own, found = trained(policy, name), []
+        limited = bool(own and own.max_current)
+        for register, wanted in trained_limits(own, family, model).items():
+            value = servos.settings[register][slot]
+            if register == "pwm_limit":
+                fits = abs(value - wanted) <= PWM_MARGIN * family.full_pwm
+            else:
+                fits = value == wanted or (not limited and value >= HARMLESS_CURRENT.get(model.names[0], math.inf))
+            if not fits:
+                found.append(f"a {register} of {wanted}, which is not set at {{}}. Set it with {family.tool}.")
+        if limited and model.names and not model.current_limit:
             found.append(f"a current limit, which the {model.title} at {{}} does not have. Train without one.")
         for problem in found:
             wrong.setdefault(problem, []).append(joint.id)

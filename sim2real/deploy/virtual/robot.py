@@ -8,18 +8,21 @@ or stopped robot when a client next asks who is there.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sim2real.deploy.hardware import packets, table
 from sim2real.deploy.hardware.busmap import BOARD, BusMap
+from sim2real.deploy.hardware.calibrate import reference_pose
 from sim2real.deploy.hardware.packets import Packet
+from sim2real.deploy.hardware.suitability import trained, trained_limits
 from sim2real.deploy.virtual.devices import ROOM_TEMPERATURE, SERVOS, Device
 from sim2real.deploy.virtual.imus import Bno055, Board
 from sim2real.deploy.virtual.wire import Wire
 from sim2real.errors import InputError, unknown
 from sim2real.physics import Simulation
+from sim2real.runtime import Policy
 
 FAULTS = (
     *("drop", "corrupt", "unplug", "battery", "imu", "push"),
@@ -55,6 +58,15 @@ class Fault:
         except ValueError:
             raise InputError(f"The time of the fault '{text}' is not in seconds. Write it as {name}@2.5.") from None
         return cls(name, float(time) if timed else None)
+
+
+def with_trained_limits(bus_map: BusMap, policy: Policy) -> BusMap:
+    """Its servos with the PWM and current limits that the policy trained with, where the map sets no others."""
+    family, joints = bus_map.table, {}
+    for name, joint in bus_map.joints.items():
+        limits = trained_limits(trained(policy, name), family, family.model(bus_map.model_numbers[0]))
+        joints[name] = replace(joint, eeprom=limits | bus_map.eeprom | joint.eeprom)
+    return replace(bus_map, joints=joints)
 
 
 class VirtualRobot:
@@ -99,7 +111,7 @@ class VirtualRobot:
         """Begin again, with faults mended until their time comes."""
         robot = self.sim.robot
         self.held = robot.home_qpos.copy()
-        self.held[robot.qpos_index] = [np.clip(0.0, *robot.ranges.get(name, (0, 0))) for name in robot.joints]
+        self.held[robot.qpos_index] = reference_pose(robot.joints, robot.ranges)
         self.held[2] *= 1 + LIFT
         self.sim.reset(np.arange(self.sim.num_envs), np.tile(self.held, (self.sim.num_envs, 1)))
         self.ticks = self._lowered = 0

@@ -6,12 +6,15 @@ import termios
 import tty
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Self
 
 from sim2real.deploy.hardware import bno055
+from sim2real.deploy.hardware.busmap import BusMap
 from sim2real.deploy.virtual.robot import VirtualRobot
 
 PATIENCE = 1.0  # [s] of silence after which time passes without the client
+BUSY_TIMEOUT = 0.2  # [s]
 
 
 class _Line:
@@ -48,6 +51,14 @@ class Terminal:
 
     def __exit__(self, *_: object) -> None:
         self.unplug()
+
+    def client_map(self, wiring: BusMap) -> BusMap:
+        """The robot's map as a client needs it: with the IMU's port, and with patience for a busy computer."""
+        timeout = max(wiring.timeout, BUSY_TIMEOUT)
+        if self.imu_port:
+            settings = {"device": self.imu_port, "timeout": timeout}
+            wiring = replace(wiring, imu="bno055", imu_settings=settings)
+        return replace(wiring, timeout=timeout, calibrated=True)
 
     def unplug(self) -> None:
         if self.plugged:

@@ -60,7 +60,7 @@ def test_a_version_1_map_opens_whole():
     path = Path(__file__).parents[2] / "stored" / "format_1" / "bus.json"
     stored, opened = json.loads(path.read_text()), asdict(BusMap.load(path))
     assert stored.pop("format_version") == 1
-    assert [joint.pop("eeprom") for joint in opened["joints"].values()] == [{}] * 14
+    assert [(joint.pop("eeprom"), joint.pop("measured")) for joint in opened["joints"].values()] == [({}, None)] * 14
     new = {"family": "dynamixel", "imu": "microduck", "imu_settings": {}, "stall_duty": None, "calibrated": True}
     assert opened == stored | new
 
