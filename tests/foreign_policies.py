@@ -19,7 +19,8 @@ JOINTS = [
 ]
 HOME = [0, -0.087, -0.458, -0.005, 0.453, 0.349, 0.349, 0, 0, 0, 0.087, 0.458, 0.005, -0.453]
 TERMS = "base_ang_vel,projected_gravity,joint_pos,joint_vel,actions,command"
-SETTLED = {"control_dt": "0.02", "imu_axes": "1,0,0,0,1,0,0,0,1", "root_axes": "1,0,0,0,1,0,0,0,1"}  # for `drive`
+SETTLED = {"control_dt": "0.02", "imu_axes": "1,0,0,0,1,0,0,0,1", "root_axes": "1,0,0,0,1,0,0,0,1"}
+SETTLED["role"] = "walk"  # With these, `drive` has nothing to guess.
 
 
 def mjlab_metadata(inputs=61, **changes):

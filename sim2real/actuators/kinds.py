@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar
 import pydantic
 
 from sim2real.actuators.clamps import MaxEffortClamp
-from sim2real.actuators.drives import PdDrive
+from sim2real.actuators.drives import CurrentDrive, PdDrive, VoltageDrive
 from sim2real.actuators.fits import ServoFit
 from sim2real.actuators.friction import Friction
 from sim2real.actuators.implicit import Implicit
@@ -33,6 +33,16 @@ class JointActuator:
     delay_s: float = 0.0  # likewise [s]
     # The most that it gives at rest on a voltage [N m], if that is known without simulating it.
     stall: Callable[[float], float] | None = field(default=None, compare=False)
+
+
+def stiffness(joint: JointActuator, voltage: float) -> float:
+    """The effort for each radian of a small error, at rest [N m/rad]; 0 for a drive that states no gain."""
+    drive = joint.drive.built()
+    if isinstance(drive, VoltageDrive):
+        return drive.gain * voltage * drive.kt / drive.resistance
+    if isinstance(drive, CurrentDrive):
+        return drive.gain * drive.kt
+    return drive.kp if isinstance(drive, PdDrive) else 0.0
 
 
 class ActuatorConfig(Settings):

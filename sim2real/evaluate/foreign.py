@@ -110,6 +110,10 @@ def _notes(declared: Declared, setup: Setup, site: str | None) -> tuple[str, ...
         notes = [f"{rate}as its metadata says."]
     else:
         notes = [f"{rate}the robot's rate: the file gives none. If it was trained at another, set robot.control_hz."]
+    if declared.role is None:
+        notes.append(
+            "It is taken to walk: the file names no task that is known here. If not, add role to its metadata."
+        )
     if declared.imu_axes is not None:
         notes.append("Its gyro is read in the axes that its metadata gives.")
     elif site is None:

@@ -20,7 +20,7 @@ def plot_gaps(comparison: Comparison, path: Path) -> None:
     rows = math.ceil(len(log.joints) / columns)
     figure = Figure(figsize=(5.5 * columns, 2.4 * rows + 0.6), layout="constrained")
     grid = figure.add_gridspec(2 * rows, columns, height_ratios=[2, 1] * rows)
-    time, gap = log.tick * log.control_dt, np.degrees(comparison.gap)
+    time, gap = log.time - log.time[0], np.degrees(comparison.gap)
     figures = comparison.plain()["joints"]
     limit = max(1.0, 1.1 * math.degrees(max(joint["max"] for joint in figures.values())))
     for j, name in enumerate(log.joints):

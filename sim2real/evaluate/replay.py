@@ -2,7 +2,8 @@
 
 Replayed blindly, a walker falls within a few strides. So at every tick the trunk is given the recorded tilt and
 angular velocity, and the battery the recorded voltage. The joints, the feet and the trunk's travel are simulated
-throughout, from the recorded targets alone.
+throughout, from the recorded targets alone. Each row acts at its own time by the robot's clock, to the nearest physics
+step, so a late or a missed tick is no gap in the model.
 
 The replay has a bare floor and nothing in the beak, and a trunk that is guided against the floor pushes on it. So the
 figures are those of walking and standing, and whatever else the robot did is given apart.
@@ -20,10 +21,9 @@ from sim2real.evaluate.trained import trial_scenery
 from sim2real.physics import Simulation
 from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.recording import Recording
-from sim2real.runtime.repertoire import GAITS
+from sim2real.runtime.repertoire import GAITS, STOPPING
 
 COMPARISON_VERSION = 1
-PACE_TOLERANCE = 0.05
 SETTLING = 0.5  # [s] left out of the figures: a log does not say what came before it, or whose hand was on the robot
 
 
@@ -44,6 +44,7 @@ class Comparison:
         return {
             "format_version": COMPARISON_VERSION,
             "ticks": len(gap),
+            "missed_ticks": int(log.missed.sum()),
             "rms": float(np.sqrt(np.mean(gap**2))),
             "joints": {name: {key: float(v[j]) for key, v in figures.items()} for j, name in enumerate(log.joints)},
             "left_out": {name: {"ticks": len(v), "rms": float(np.sqrt(np.mean(v**2)))} for name, v in moves.items()},
@@ -53,11 +54,9 @@ class Comparison:
 
 def _warnings(log: Recording) -> list[str]:
     """Where the replay may differ from the log for other reasons than the model."""
-    warnings, period = [], (log.time[-1] - log.time[0]) / log.tick[-1]
-    if abs(period / log.control_dt - 1) > PACE_TOLERANCE:
-        warnings.append(
-            f"The log's ticks took {period * 1000:.1f} ms, and the replay's take {log.control_dt * 1000:g} ms."
-        )
+    warnings = []
+    if log.voltage is None:
+        warnings.append("The log has no voltage, so the replay's is nominal. Give robot.battery.voltage=VOLTS.")
     if trial_scenery(log):
         warnings.append(f"The replay has a bare, level floor, and not the scenery of the {log.training['task']} task.")
     if (log.gravity_b[_counted(log), 2] > FALLEN_GRAVITY_Z).any():
@@ -66,7 +65,7 @@ def _warnings(log: Recording) -> list[str]:
 
 
 def _on_gait(log: Recording) -> np.ndarray:
-    return np.isin(log.doing, ("", *GAITS))
+    return np.isin(log.doing, ("", STOPPING, *GAITS))
 
 
 def _counted(log: Recording) -> np.ndarray:
@@ -88,8 +87,15 @@ def replay(log: Recording, config: EvalConfig) -> Comparison:
         raise InputError(f"{log.name} is shorter than {SETTLING:g} s. Record for longer.")
     if not _counted(log).any():
         raise InputError(f"{log.name} never walks or stands for {SETTLING:g} s. Record some of that too.")
-    if log.voltage.min() <= 0 or not np.linalg.norm(log.gravity_b, axis=1).all():
+    voltage = np.full(len(log.time), config.robot.battery.voltage) if log.voltage is None else log.voltage
+    if voltage.min() <= 0 or not np.linalg.norm(log.gravity_b, axis=1).all():
         raise InputError(f"{log.name} has a tick with no voltage or no gravity. Remove it, or restore a whole copy.")
+    step_by_step = {
+        "control_hz": round(1 / robot.physics_dt, 9),
+        "physics_hz": round(1 / robot.physics_dt, 9),
+        "daemon": None,
+    }
+    robot = config.model_copy(update={"robot": config.robot.model_copy(update=step_by_step)}).checked_robot()
     sim = Simulation(robot, config.actuator, config.randomization, 1, config.physics, seed=config.seed)
     first, slots = np.arange(1), np.array([robot.joints.index(name) for name in log.joints])
     start = robot.home_qpos.copy()
@@ -97,12 +103,13 @@ def replay(log: Recording, config: EvalConfig) -> Comparison:
     sim.reset(first, start[None])
 
     simulated = np.zeros_like(log.joint_pos)
-    for row, ticks in enumerate(np.diff(log.tick, append=log.tick[-1])):
+    steps = np.rint((log.time - log.time[0]) / robot.physics_dt).astype(int)
+    for row, count in enumerate(np.diff(steps, append=steps[-1])):
         simulated[row] = sim.sensors.joint_pos.numpy()[0, slots]
-        sim.actuators.set_parameter(first, "vin", log.voltage[row])
+        sim.actuators.set_parameter(first, "vin", voltage[row])
         sim.actuators.signals.command.write(first, log.targets[row, np.argsort(slots)])
         _guide_trunk(sim, log.gravity_b[row], log.gyro_b[row])
-        for _ in range(ticks):
+        for _ in range(count):
             sim.step()
     if not np.isfinite(simulated).all():
         raise InputError(f"The replay of {log.name} diverged. Check that its numbers are in radians and volts.")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any, Self
 
-from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, DcMotorClamp, FrictionDRBamActuator, PdDrive
+from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, DcMotorClamp, FrictionDRBamActuator
 from sim2real.actuators.drives import CurrentDrive, VoltageDrive
-from sim2real.actuators.kinds import AnyActuator, JointActuator
+from sim2real.actuators.kinds import AnyActuator, JointActuator, stiffness
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.geometry import ancestors
 from sim2real.robot.scale import Scale
@@ -51,16 +51,6 @@ class Build:
         compliance = usual_stiffness / median(known) if known else 1.0
         quickness = median(free_speed(joint, voltage) for joint in legs) / usual_speed if legs else 1.0
         return cls(_share(compliance), _share(quickness), feet, len(robot.head_slots) > 0)
-
-
-def stiffness(joint: JointActuator, voltage: float) -> float:
-    """The effort for each radian of a small error, at rest [N m/rad]; 0 for a drive that states no gain."""
-    drive = joint.drive.built()
-    if isinstance(drive, VoltageDrive):
-        return drive.gain * voltage * drive.kt / drive.resistance
-    if isinstance(drive, CurrentDrive):
-        return drive.gain * drive.kt
-    return drive.kp if isinstance(drive, PdDrive) else 0.0
 
 
 def free_speed(joint: JointActuator, voltage: float) -> float:

@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
+from sim2real.evaluate.body import body_of
 from sim2real.evaluate.foreign import on_robot
 from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.evaluate.trained import check_model, model_note, trained_robot
@@ -76,8 +77,9 @@ def say_if_another_model(policy: Policy | Recording, config: EvalConfig) -> None
 
 def as_run(policy: Policy, config: EvalConfig) -> Policy:
     """For commands without a scorecard: the policy as it runs under `config`. For another trainer's, it says how."""
-    if policy.foreign or not policy.interface.limits:
-        policy = on_robot(policy, config.checked_robot())
+    if policy.foreign or not (policy.interface.limits and policy.body):
+        robot = config.checked_robot()
+        policy = on_robot(policy, robot).within(robot.ranges, body_of(robot, config.actuator))
         for note in policy.notes:
             say(f"{policy.name}: {note}")
     return policy

@@ -143,7 +143,7 @@ def _conclude(job: Job) -> dict[str, float | str]:
     policy = Policy(with_verdict(policy.content, card), policy.name)
     write_atomically(run.policy, policy.content)
     write_json(run.scorecard, card)
-    write_manifest(run.path, policy, card)
+    write_manifest(run.path, policy, card, on("mujoco", SCORECARD_SEED))
     figures = {key: card[key] for key in ("passed", "verdict", "cost")} | card["summary"]
     summary = {f"scorecard/{name}": value for name, value in figures.items() if value is not None}
     if job.in_sweep and config.task.name in PROBES:

@@ -14,6 +14,7 @@ from sim2real.interface.daemon import fitting_daemon, shipped_daemons
 from sim2real.interface.layout import Layout
 from sim2real.interface.metadata import PolicyInterface, check_interface
 from sim2real.interface.mjlab import ROUNDING, Declared, damaged
+from sim2real.interface.role import Role
 from sim2real.interface.setup import Setup, block_sizes
 
 UPRIGHT = np.cos(np.radians(15.0))
@@ -113,6 +114,7 @@ def _interface(declared: Declared, setup: Setup) -> ForeignInterface:
         Layout(tuple((block, sizes[block]) for block in blocks)),
         first if len(declared.action_scale) == 1 else tuple(scales.get(name, first) for name in joints),
         dt,
+        declared.role or Role(),
         daemon=shipped_daemons()[daemon].filters if daemon else None,
         passive=tuple(name for name in joints if name not in setup.servos),
     )

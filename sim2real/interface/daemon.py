@@ -42,7 +42,10 @@ class Daemon:
     robot: dict[str, Any]  # as its manifests name the robot
     home: dict[str, float]  # in its order of the joints [rad]
     head_joints: list[str]
+    bus_joints: list[str]  # in the order of its logs, with those that no policy drives
     filters: Filters
+    rise_s: float  # after which it hands a rising robot to its walker
+    walker: str  # the shipped policy that is most like that one
 
     @property
     def control_hz(self) -> float:

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real.errors import InputError
+from sim2real.interface.described import normalizes, read_role, with_daemons_contract
 from sim2real.interface.layout import Layout
+from sim2real.interface.role import Role
 
 KEYS = ("joint_names", "default_joint_pos", "observation_names", "action_scale")
 DRIVEN_KEYS = ("action_joint_names", "action_target_names", "action_names")
@@ -63,6 +65,8 @@ class Declared:
         driven, seen: The joints of its actions, and those of its `joint_pos` and `joint_vel`, in the network's order.
         servos: The listed joints that have servos.
         imu_axes, root_axes: Those of the gyro and of the model's root body, as columns in the trunk's frame.
+        task: Our name for its task. Where the role is open, it is judged as a walker.
+        normalizes: Whether its graph takes the observations as they are.
     """
 
     source: str
@@ -81,6 +85,9 @@ class Declared:
     imu_site: str | None
     imu_axes: np.ndarray | None
     root_axes: np.ndarray | None
+    role: Role | None
+    task: str
+    normalizes: bool | None
 
     @property
     def num_inputs(self) -> int:
@@ -101,6 +108,8 @@ def read_mjlab_metadata(
             "Export it with its metadata, as mjlab and `sim2real export` do."
         )
     try:
+        metadata = with_daemons_contract(metadata)
+        role, task = read_role(metadata)
         home, terms = _home(metadata), _terms(metadata, source)
         # An exporter may give its action terms' names under `action_names`, and not their joints'.
         named = [key for key in DRIVEN_KEYS if key != "action_names" or home.keys() & _items(metadata.get(key, ""))]
@@ -117,10 +126,13 @@ def read_mjlab_metadata(
             driven=_joints(metadata, named, home),
             seen=_joints(metadata, ["observation_joint_names"], home),
             servos=_joints(metadata, ["servo_joint_names"], home),
-            control_hz=_rate(metadata),
+            control_hz=_rate(metadata, (*RATE_KEYS, *PERIOD_KEYS)) or _rate(metadata, ["daemon_hz"]),
             imu_site=metadata.get("imu_site") or None,
             imu_axes=_axes(metadata, "imu_axes"),
             root_axes=_axes(metadata, "root_axes"),
+            role=role,
+            task=task,
+            normalizes=normalizes(metadata),
         )
     except ValueError as error:
         raise damaged(source, error) from None
@@ -207,9 +219,9 @@ def _by_tick(metadata: Mapping[str, str], terms: Sequence[Term], input_shape: tu
     return len(input_shape) == 2 or all(unflattened)
 
 
-def _rate(metadata: Mapping[str, str]) -> float | None:
+def _rate(metadata: Mapping[str, str], keys: Sequence[str]) -> float | None:
     rates = []
-    for key in (key for key in (*RATE_KEYS, *PERIOD_KEYS) if key in metadata):
+    for key in (key for key in keys if key in metadata):
         number, *others = _numbers(metadata, key)
         rate = 1 / number if key in PERIOD_KEYS and number else number
         if others or not 1 <= rate <= 2000:

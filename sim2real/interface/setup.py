@@ -89,12 +89,14 @@ def set_up(declared: Declared, host: Host) -> Setup:
 
 
 def left_open(declared: Declared) -> list[str]:
-    """What only a robot's model or profile can tell of this policy, in words."""
+    """What only a robot's model or a trial on it can tell of this policy, in words."""
     subset = len(declared.home) != declared.num_actions
     return [
         *["its control rate"] * (declared.control_hz is None),
         *["the axes of its gyro and gravity"] * (declared.imu_axes is None or declared.root_axes is None),
         *["which joints it drives and holds"] * (subset and not (declared.driven and declared.servos)),
+        *["whether it walks, sits or makes a move"] * (declared.role is None),
+        *["whether it normalizes its own inputs"] * (declared.normalizes is None),
     ]
 
 

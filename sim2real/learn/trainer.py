@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from sim2real.compute.batch import available_cores
 from sim2real.env import Environment
 from sim2real.env.config import in_use
 from sim2real.errors import InputError
+from sim2real.evaluate.body import body_of
+from sim2real.interface.body import Body
 from sim2real.interface.metadata import write_metadata
 from sim2real.interface.record import RECORD_VERSION
 from sim2real.learn.config import TrainConfig
@@ -64,8 +67,12 @@ class Trainer:
             "steps": self.steps,
             "learner": copy.deepcopy(self.ppo.save()),
             "action_clip": self.config.task.action_clip,
-            "metadata": write_metadata(self.env.interface, self._provenance()),
+            "metadata": write_metadata(self.env.interface, self._provenance()) | self._body.metadata(),
         }
+
+    @cached_property
+    def _body(self) -> Body:
+        return body_of(self.env.sim.robot, self.config.actuator)
 
     def state_dict(self) -> dict[str, Any]:
         """A checkpoint from which training goes on as if it had never stopped."""

@@ -10,7 +10,6 @@ from sim2real.physics import Simulation
 from sim2real.play.ground import Ground
 from sim2real.robot.scenery import Ball, heading
 from sim2real.robot.terrain import Terrain
-from sim2real.runtime.falls import FALLEN_GRAVITY_Z
 from sim2real.runtime.repertoire import GAITS, Repertoire
 from sim2real.runtime.switcher import Switcher
 
@@ -28,6 +27,7 @@ class LiveRobot:
         parameters: Those of `ADJUSTABLE` that act on these servos. They start in the middle of their ranges.
         ground: What it is put on at a reset, if its world has a terrain. Replace it with another kind.
         speed: The real twist, smoothed.
+        dropped: The last move that never started, and why; see `Switcher.dropped`. Clear it.
         time: Since the last reset [s].
     """
 
@@ -62,25 +62,25 @@ class LiveRobot:
         self.sim.reset(ONLY, self.ground.place(home, self.sim.rng) if self.ground else home, fixed)
         self._switcher = Switcher(self.repertoire, self.daemon)
         self.speed, self.time = np.zeros(3), 0.0
+        self.dropped: tuple[str, str] | None = None
         if self.lone_skill:
-            self._start(self.lone_skill)
+            self._switcher.ask(self.lone_skill)
 
     def ask(self, name: str) -> str | None:
-        """Start one of the repertoire's moves, or return why it cannot."""
+        """Start one of the repertoire's moves once the robot has settled, or return why it cannot."""
         if name != self.lone_skill:
-            return self._start(name)
+            return self._switcher.ask(name)
         self.reset()
         return None
 
-    def _start(self, name: str) -> str | None:
-        refusal, ball = self._switcher.ask(name), self._sceneries[self.repertoire.moves[name]]
-        if not refusal and isinstance(ball, Ball):
+    def tick(self) -> None:
+        switcher = self._switcher
+        targets = switcher.tick(self._servos.read(), {"twist": self.twist, "head_command": self.head})
+        self.dropped = switcher.dropped or self.dropped
+        if switcher.began and isinstance(ball := self._sceneries[self.repertoire.moves[switcher.began]], Ball):
             self.sim.arrays.qpos.write(ONLY, ball.place(self.qpos[None]))
             self.sim.arrays.qvel.numpy()[0, -6:] = 0.0
-        return refusal
-
-    def tick(self) -> None:
-        self._servos.write(self._switcher.tick(self._servos.read(), {"twist": self.twist, "head_command": self.head}))
+        self._servos.write(targets)
         share = min(1.0, self.robot.control_dt / self.robot.scaled(SPEED_SMOOTHING, "s"))
         self.speed += (self.sim.sensors.true_twist.numpy()[0] - self.speed) * share
         self.time += self.robot.control_dt
@@ -154,4 +154,4 @@ class LiveRobot:
             return "on the stand"
         if self.doing not in GAITS:
             return "fallen" if self._switcher.helpless else self.doing
-        return "fallen" if self.sim.sensors.true_gravity_b.numpy()[0, 2] > FALLEN_GRAVITY_Z else "up"
+        return "fallen" if self._switcher.down else "up"

@@ -159,6 +159,9 @@ class Panel:
         self._status.value = f"{live.state}, {live.time:.1f} s, {live.voltage:.2f} V"
         self._speed.value = "{:.2f}, {:.2f} m/s, {:.2f} rad/s".format(*live.speed)
         self._stand.value = live.stand_load or "has let go"
+        if live.dropped:
+            self._refusal.value, self._refusal.visible, self._refused_while = live.dropped[1], True, live.doing
+            live.dropped = None
         if self._refused_while not in (None, live.doing):
             self._refusal.visible, self._refused_while = False, None
         if self._history:

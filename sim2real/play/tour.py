@@ -6,7 +6,7 @@ from functools import partial
 
 from sim2real.play.live import LiveRobot
 from sim2real.runtime import timing
-from sim2real.runtime.repertoire import Repertoire
+from sim2real.runtime.repertoire import STOPPING, Repertoire
 
 # The twist until each share of the walk, for the reference robot. Then it stands.
 WALK = ((0.05, (0.0, 0.0, 0.0)), (0.45, (0.3, 0.0, 0.0)), (0.6, (0.0, 0.0, -1.0)), (0.9, (0.2, 0.0, 0.5)))
@@ -28,7 +28,7 @@ class Tour:
     def __init__(self, live: LiveRobot, seconds: float) -> None:
         self._live, self._cues = live, deque(_cues(live.repertoire))
         self._walk = max(0.0, seconds - tour_seconds(live.repertoire, 0.0)) * (live.repertoire.walker is not None)
-        self._due = self._walk
+        self._due, self._seen = self._walk, 0.0
 
     def steer(self) -> None:
         live = self._live
@@ -36,6 +36,9 @@ class Tour:
         if live.state == "on the stand":
             return
         live.twist[:] = live.scaled_twist(next((twist for until, twist in WALK if live.time < until * self._walk), 0.0))
+        if live.doing == STOPPING:  # The move's time has not begun.
+            self._due += live.time - self._seen
+        self._seen = live.time
         if self._cues and live.time >= self._due:
             action, seconds = self._cues.popleft()
             action(live)

@@ -4,6 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +14,15 @@ import numpy as np
 import onnxruntime
 
 from sim2real.errors import InputError
-from sim2real.files import MEGABYTE, read_bytes, user_path
+from sim2real.files import MEGABYTE, read_bytes, read_json, user_path
 from sim2real.interface.adapter import Adapter
+from sim2real.interface.body import Body, read_body
+from sim2real.interface.described import from_manifest
 from sim2real.interface.limits import Limits
 from sim2real.interface.metadata import METADATA_KEY, PolicyInterface, read_limits, read_metadata
 from sim2real.interface.mjlab import INPUT_LIMIT, Declared, read_mjlab_metadata
 from sim2real.interface.setup import Host, set_up
-from sim2real.runtime.bodies import shipped_ranges
+from sim2real.runtime.bodies import shipped_body
 from sim2real.runtime.weights import with_weights_inside
 from sim2real.shipped import asset
 
@@ -56,9 +59,11 @@ class Policy:
 
     Attributes:
         content: The file's bytes.
+        metadata: The file's. For another trainer's, with what its daemon's `manifest` adds.
         input_name: What the file calls its observation.
         training: What the file says it was trained on, as plain data; see `interface.record`. Another trainer's has
             only `task`.
+        body: Its robot's build, if the file holds that or the robot is a shipped one.
         recurrent: Whether it is an LSTM; see `new_memory`.
         num_inputs, num_actions: The network's own sizes, which are those of `interface` if it is ours.
         foreign: What the file says of itself, if it is another trainer's.
@@ -66,7 +71,7 @@ class Policy:
         notes: How that was settled, in sentences.
     """
 
-    def __init__(self, content: bytes, name: str) -> None:
+    def __init__(self, content: bytes, name: str, manifest: Mapping[str, Any] | None = None) -> None:
         self.content, self.name = content, name
         self._session = _open(content, name)
         inputs, outputs = _shapes(self._session.get_inputs(), name), _shapes(self._session.get_outputs(), name)
@@ -95,6 +100,8 @@ class Policy:
         self.host: Host | None = None
         self.notes: tuple[str, ...] = ()
         self.training: dict[str, Any] = {"task": "velocity"}
+        self.metadata: Mapping[str, str] = metadata
+        self.body = read_body(metadata, name)
         if ours:
             self.interface, self.training = read_metadata(metadata, name)
             if (self.interface.layout.size, len(self.interface.joints)) != (self.num_inputs, self.num_actions):
@@ -102,12 +109,14 @@ class Policy:
                     f"{name} does not map {self.interface.layout.size} inputs to the actions of the "
                     f"{len(self.interface.joints)} joints that its metadata names. Export it again."
                 )
-            if self.interface.limits is None and (ranges := shipped_ranges(self.training)):
-                self.interface = replace(self.interface, limits=Limits.added(ranges, self.interface.role))
+            if "robot" in self.training and (shipped := shipped_body(self.training, self.interface.joints)):
+                self._complete(shipped.ranges, shipped.body)
         elif not self.num_actions:
             raise InputError(f"{name} does not map an observation to a row of actions. Export it again.")
         else:
+            self.metadata = metadata = from_manifest(manifest or {}) | metadata
             self.foreign = read_mjlab_metadata(metadata, self._shape, self.num_actions, name)
+            self.training = {"task": self.foreign.task}
             self._limits = read_limits(metadata, name)
             if len(self.foreign.home) <= self.num_actions:  # No robot could mend what is wrong with it.
                 self.adapter = Adapter(self.foreign, set_up(self.foreign, Host()))
@@ -117,10 +126,14 @@ class Policy:
         """From an ONNX file, a run folder, or a task's name. Weights in a file beside it become part of `content`."""
         path = find_policy(source)
         content = read_bytes(path, SIZE_LIMIT)
+        manifest = None
+        if path.name == "policy.onnx":
+            with suppress(InputError):
+                manifest = read_json(path.with_name("manifest.json"))
         try:
-            return cls(content, str(path))
+            return cls(content, str(path), manifest)
         except _NotWhole:
-            return cls(with_weights_inside(content, path, SIZE_LIMIT), str(path))
+            return cls(with_weights_inside(content, path, SIZE_LIMIT), str(path), manifest)
 
     @cached_property
     def adapter(self) -> Adapter | None:
@@ -140,13 +153,17 @@ class Policy:
         policy.host, policy.adapter, policy.interface = host, adapter, replace(adapter.interface, limits=self._limits)
         return policy
 
-    def within(self, ranges: Mapping[str, tuple[float, float]]) -> Self:
-        """The same policy, with its targets limited to these ranges of its joints unless it has limits already."""
-        if self.interface.limits:
+    def within(self, ranges: Mapping[str, Sequence[float]], body: Body | None = None) -> Self:
+        """The same policy with these ranges as its targets' limits, and with this body, unless it has its own."""
+        if self.interface.limits and (self.body or not body):
             return self
         policy = copy.copy(self)
-        policy.interface = replace(self.interface, limits=Limits.added(ranges, self.interface.role))
+        policy._complete(ranges, body)
         return policy
+
+    def _complete(self, ranges: Mapping[str, Sequence[float]], body: Body | None) -> None:
+        limits = self.interface.limits or Limits.added(ranges, self.interface.role)
+        self.interface, self.body = replace(self.interface, limits=limits), self.body or body
 
     def new_memory(self, count: int) -> np.ndarray:
         """The memory of `count` robots at the start: zeros, with a robot for each row.

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,11 +10,23 @@ import numpy as np
 
 from sim2real.errors import InputError
 from sim2real.interface.setup import left_open
+from sim2real.runtime.bodies import shipped_body
 from sim2real.runtime.policy import Policy
 
 GAITS = ("walk", "stand")
 RESTING = ("stand", "walk", "sitstand")  # the slots that can keep a robot standing, in the order of choice
-RESERVED = (*GAITS, "sit", "rise", "up", "fallen", "holding", "diverged")  # states, which no move may be named as
+STOPPING, LOWERING = "stopping", "lowering"
+RESERVED = (
+    *GAITS,
+    STOPPING,
+    LOWERING,
+    "sit",
+    "rise",
+    "up",
+    "fallen",
+    "holding",
+    "diverged",
+)  # No move has these names.
 HOME_TOLERANCE = 1e-3  # mjlab's metadata has three decimals [rad].
 
 
@@ -23,6 +35,7 @@ class Repertoire:
 
     Attributes:
         policies: As given. The first names the robot and its servos.
+        body: The robot's build, if any of them has it.
         walker: The one that follows the twist, if any.
         resting: The one that runs when nothing is asked for. A lone ground pick or skill is its own.
         rescuer: The gait that gets up after a fall, if any.
@@ -31,6 +44,7 @@ class Repertoire:
 
     def __init__(self, policies: Sequence[Policy]) -> None:
         self.policies = tuple(policies)
+        self.body = next((policy.body for policy in policies if policy.body), None)
         first, *others = policies
         for other in others:
             if part := _difference(first, other):
@@ -59,15 +73,27 @@ class Repertoire:
         return cls([Policy.load(source) for source in sources])
 
     @classmethod
-    def for_hardware(cls, sources: Sequence[str | Path]) -> Self:
-        """As `load`, where there is no model to tell what another trainer's file leaves open. So that is refused."""
-        policies = [Policy.load(source) for source in sources]
-        for policy in policies:
-            if policy.foreign and (unsaid := left_open(policy.foreign)):
+    def for_hardware(cls, sources: Sequence[str | Path], from_model: Callable[[Policy], Policy] | None = None) -> Self:
+        """As `load`, where nothing may be guessed. What a file leaves open is refused.
+
+        Args:
+            from_model: Gives an older policy of ours the limits and the body of its robot's model, if it can.
+        """
+        policies = []
+        for policy in map(Policy.load, sources):
+            unsaid = left_open(policy.foreign) if policy.foreign else []
+            if not unsaid and (shipped := shipped_body(policy.training, policy.interface.joints)):
+                policy = policy.within(shipped.ranges, shipped.body)
+            if from_model and not (policy.foreign or (policy.body and policy.interface.limits)):
+                policy = from_model(policy)
+            if not (unsaid or (policy.body and policy.interface.limits)):
+                unsaid = ["its joints' ranges and how its robot is built"]
+            if unsaid:
                 raise InputError(
                     f"{policy.name} does not say {', nor '.join(unsaid)}. Run `sim2real export POLICY --for drive "
                     "--out DIR`, with robot=NAME or robot.path=FILE unless it is for a Microduck, and drive DIR."
                 )
+            policies.append(policy)
         return cls(policies)
 
     def _free_name(self, policy: Policy) -> str:

@@ -7,10 +7,10 @@ import math
 from typing import Any
 
 from sim2real.robot import Robot
-from sim2real.runtime.falls import FALLEN_GRAVITY_Z
+from sim2real.runtime.falls import FALLEN_GRAVITY_Z, FALLEN_HEIGHT
 
 MAX_TILT = math.radians(15)
-STANCE_HEIGHT, FALLEN_HEIGHT = 0.92, 0.64  # as shares of the trunk's height at home
+STANCE_HEIGHT = 0.92  # as a share of the trunk's height at home
 
 
 def in_stance(now: Any, robot: Robot) -> Any:

@@ -8,7 +8,7 @@ from generated_robots import biped, humanoid, mjcf, quadruped
 from scaled_duck import write_profile
 
 from sim2real import compose
-from sim2real.experiments.build import stiffness
+from sim2real.actuators.kinds import stiffness
 from sim2real.physics import Randomization, Simulation
 
 ACTUATORS = [file.name.removesuffix(".yaml") for file in (resources.files("sim2real.configs") / "actuator").iterdir()]

@@ -14,6 +14,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from sim2real.actuators import ServoFit
 from sim2real.cli import main
+from sim2real.deploy.bundle.manifest import manifest as manifest_of
 from sim2real.experiments import sweep as sweep_module
 from sim2real.experiments.compose import parse_overrides
 from sim2real.experiments.job import plan_job
@@ -22,6 +23,7 @@ from sim2real.experiments.sweep_runs import find
 from sim2real.learn.logs import read_metrics
 from sim2real.robot.copy import ModelFiles
 from sim2real.runs.folder import RunFolder
+from sim2real.runtime import Policy
 from sim2real.shipped import asset
 
 
@@ -254,7 +256,7 @@ def test_the_manifest_has_the_trained_gain_when_jobs_are_judged_on_one_set_of_se
     finish(start(tmp_path, *servos, "robot.servos.kp=null,150", "logger=none"))
     assert len(jobs(tmp_path)) == 2
     for run in jobs(tmp_path):
-        manifest = json.loads((run / "manifest.json").read_text())
+        manifest = manifest_of(Policy.load(run), json.loads((run / "scorecard.json").read_text()))
         judged_on = manifest["eval"]["conditions"]["actuator"]
         assert (judged_on["params"]["model"], judged_on["kp"]) == ("m6", 100)
         assert set(re.findall(r"gain\W+(\d+)", json.dumps(manifest["daemon_settings"]))) == {"100"}

@@ -82,9 +82,11 @@ def before_iteration(monkeypatch, number, fault):
 
 
 def test_a_run_that_fails_its_scorecard_still_ends_whole(unbroken):
-    names = {"config.yaml", "checkpoints", "policy.onnx", "manifest.json", "scorecard.json", "metrics.jsonl"}
+    names = {"config.yaml", "checkpoints", "policy.onnx", "scorecard.json", "metrics.jsonl"}
     assert names <= {file.name for file in unbroken.path.iterdir()}
-    assert json.loads(unbroken.scorecard.read_text())["passed"] is False
+    assert (
+        json.loads(unbroken.scorecard.read_text())["passed"] is False and not (unbroken.path / "manifest.json").exists()
+    )
     assert unbroken.read_config()["actuator"]["params"]["kt"] > 0  # The fit's numbers, not only its name.
 
 

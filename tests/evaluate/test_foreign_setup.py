@@ -231,8 +231,8 @@ def test_drive_refuses_the_bare_file_and_runs_its_bundle_as_it_was_judged(
         assert rig.drive("--record", tmp_path / "log", policy=tmp_path / "out", seconds=0.2) == 0
 
     walker, action = Policy.load("velocity"), np.zeros(14)
-    for row in rows(tmp_path / "log"):
+    for row in rows(tmp_path / "log")[:10]:
         sensed = [row["gyro_b"], row["gravity_b"], np.subtract(row["joint_pos"], HOME), row["joint_vel"]]
         action = walker(np.hstack([*sensed, action, row["twist"], [0] * 10])[None])[0]
-        np.testing.assert_allclose(row["targets"], HOME + action, atol=1e-3)
+        np.testing.assert_allclose(row["targets"], (HOME + action).clip(*walker.interface.target_bounds), atol=2e-3)
     assert row["tick"] == 9

@@ -10,11 +10,14 @@ from foreign_policies import HOME, foreign_policy, mjlab_metadata
 from made_policies import linear_policy
 from onnx import TensorProto, helper
 
+from sim2real.actuators import BacklashEncoderBamActuator
 from sim2real.deploy.bundle.daemon import objection
 from sim2real.interface import Readings
 from sim2real.runtime import ControlLoop, Policy
 
 SIZES = (3, 3, 14, 14, 14, 3)
+
+SERVOS = BacklashEncoderBamActuator(params="xl330/m6")
 
 
 def check_against_queues(content, network, lengths, by_tick=False, scales=(1,) * 6):
@@ -44,7 +47,7 @@ def test_each_term_has_its_own_row_oldest_first_and_begins_filled_with_the_first
     metadata = mjlab_metadata(51, **{key: ",".join(f"{x:.3f}" for x in values) for key, values in lists.items()})
     content = linear_policy(weight, metadata=metadata)
     check_against_queues(content, lambda obs, _: obs @ weight, lengths, scales=scales)
-    assert "history" in objection(Policy(content, "theirs.onnx"))
+    assert "history" in objection(Policy(content, "theirs.onnx"), SERVOS)
 
 
 @pytest.mark.parametrize("flat_input", [False, True])

@@ -6,10 +6,13 @@ import pytest
 import torch
 from foreign_policies import HOME, JOINTS, TERMS, foreign_policy
 
+from sim2real.actuators import BacklashEncoderBamActuator
 from sim2real.deploy.bundle.daemon import objection
 from sim2real.errors import InputError
 from sim2real.interface import Layout, Readings
 from sim2real.runtime import ControlLoop, Policy
+
+SERVOS = BacklashEncoderBamActuator(params="xl330/m6")
 
 
 def load(*args, **kwargs):
@@ -58,8 +61,8 @@ def test_terms_are_clipped_and_then_scaled_as_the_metadata_says():
     seen[:, 48:] *= torch.tensor(commands)
     policy = Policy(content, "theirs.onnx")
     np.testing.assert_allclose(policy(obs.numpy()), model({"obs": seen}).detach(), atol=1e-5)
-    assert "outside its graph" in objection(policy)
-    assert objection(load(observation_terms_scale=",".join(["1.000"] * 8))) is None
+    assert "outside its graph" in objection(policy, SERVOS)
+    assert objection(load(observation_terms_scale=",".join(["1.000"] * 8)), SERVOS) is None
 
 
 def test_one_command_term_may_hold_the_head_and_body_commands():

@@ -50,13 +50,16 @@ def test_a_log_cut_short_by_a_crash_keeps_its_whole_rows(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "Upgrade sim2real"),
+        ('"format_version": 2', '"format_version": 3', "Upgrade sim2real"),
         ('"joints"', '"links"', "is not a log"),
         ('"tick":3', '"tick":1', "Line 4 .* does not follow"),
         ('"tick":3', '"tick":1e15', "Line 4 .* does not follow"),
         ('"time":0.02', '"time":null', "Line 3 .*'time' must be a finite number"),
         ('"targets":[', '"targets":[1,', "Line 2 .*'targets' must be 2 finite numbers"),
         ('"tick":3', '"doing":[],"tick":3', "Line 4 .*'doing' must be a short name"),
+        ('"time":0.06', '"time":0.01', "Line 4 .* does not follow"),
+        ('"tick":3', '"commands":{"head":[null]},"tick":3', "Line 4 .*'head' must be 1 finite"),
+        ('"tick":0', '"servos":{"pwm":[0,0]},"tick":0', "Line 3 .*servos' 'pwm' must be 2 finite"),
         ('"tick":1,', '"tick":1', "Line 3 .* not valid JSON"),
     ],
 )

@@ -1,5 +1,7 @@
 """The switcher, seen from outside: each made policy writes its own number and its commands into the targets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from foreign_policies import foreign_policy
@@ -39,6 +41,11 @@ def run(switcher, ticks, commands=ASKED, tilt=0.0):
     return np.array([(switcher.tick(readings(tilt), commands)[0] - HOME)[:6] for _ in range(ticks)])
 
 
+def settle(switcher):
+    """It stands still with nothing commanded."""
+    run(switcher, 16, {})
+
+
 def close(found, expected):
     np.testing.assert_allclose(found, np.broadcast_to(expected, np.shape(found)), atol=1e-5)
 
@@ -63,16 +70,45 @@ def test_each_move_gets_its_commands_for_its_time_and_hands_back():
     close(run(switcher, 50)[:, :5], [0.5, 0, 0, 0, 0])
     close(run(switcher, 1), [*walking, 0.5])
 
+    settle(switcher)
     switcher.ask("made_ground_pick")
     told, angle = run(switcher, 141), 2 * np.pi * np.arange(140) / 200
     close(told[:140, :5], np.transpose([0.4 + 0 * angle, np.cos(angle), np.sin(angle), 0 * angle, 0 * angle]))
     close(told[140, :5], walking)
 
+    settle(switcher)
     switcher.ask("made_sitstand")
     close(run(switcher, 400)[:, :5], [0.3, 1, 0, 0, 0.4])
     switcher.ask("made_sitstand")
     close(run(switcher, 150)[:, :5], [0.3, 0, 0, 0, 0.4])
     close(run(switcher, 1)[0, :5], walking)
+
+
+def test_a_move_waits_until_the_robot_has_been_commanded_nothing_and_stood_still_for_0_3_s():
+    switcher, stepping = switcher_of("walk", "skill"), replace(readings(), joint_vel=np.eye(14)[3:4] * 1.1)
+    run(switcher, 1)
+    assert switcher.ask("made_skill") is None and "stopping for the made_skill" in switcher.ask("made_skill")
+    close(run(switcher, 14)[:, :5], [0.1, 0, 0, 0, 0])
+    switcher.tick(stepping, ASKED)
+    close(run(switcher, 15)[:, :5], [0.1, 0, 0, 0, 0])
+    assert switcher.doing == "stopping"
+    close(run(switcher, 2)[1, 0], 0.5)
+
+    run(switcher, 50)
+    switcher.ask("made_skill")
+    assert any(switcher.tick(stepping, ASKED) is None or switcher.dropped for _ in range(252))
+    assert switcher.dropped == ("made_skill", "the robot did not stand still") and switcher.doing == "walk"
+
+
+def test_a_halt_lets_a_seated_robot_rise_and_then_takes_no_more_requests():
+    switcher = switcher_of("walk", "sitstand")
+    switcher.ask("made_sitstand")
+    run(switcher, 10)
+    switcher.halt()
+    close(run(switcher, 150)[:, :5], [0.3, 0, 0, 0, 0])
+    assert not switcher.at_rest and switcher.ask("made_sitstand") == "the robot is stopping for the end"
+    close(run(switcher, 16)[:, :5], [0.1, 0, 0, 0, 0])
+    assert switcher.at_rest
 
 
 def test_on_the_daemons_chain_the_filter_goes_on_and_only_the_users_commands_are_smoothed():
@@ -91,9 +127,9 @@ def test_a_memory_is_empty_after_each_switch():
     lstm = Policy(with_role("walk", content=foreign_policy(memory="lstm")[1]), "lstm.onnx")
     silent = Policy(with_role("skill", 0.02, content=linear_policy(np.zeros((61, 14)))), "silent.onnx")
     switcher = switcher_of(lstm, silent)
-    first = run(switcher, 3)
+    first = run(switcher, 3, {})
     switcher.ask("made_skill")
-    close(run(switcher, 4)[1:], first)
+    close(run(switcher, 4, {})[1:], first)
 
 
 def test_no_move_starts_during_another_or_on_a_seated_robot():
@@ -101,6 +137,7 @@ def test_no_move_starts_during_another_or_on_a_seated_robot():
     switcher.ask("made_skill")
     assert switcher.ask("made_sitstand") == switcher.ask("made_skill") == "the made_skill is not over"
     run(switcher, 50)
+    settle(switcher)
     assert [switcher.ask(f"made_{slot}") for slot in ("sitstand", "skill", "sitstand", "sitstand")] == [
         None,
         "the robot is seated",

@@ -12,7 +12,9 @@ NOMINAL = ("randomization=none", "randomization.vin_min=0.1")  # The log has the
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", type=Path, metavar="LOG", help="from `sim2real drive --record` or `eval --record`")
+    parser.add_argument(
+        "log", type=Path, metavar="LOG", help="from `drive --record`, `eval --record` or `robotctl monitor --json`"
+    )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as actuator.params=my_servo.json")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
     parser.add_argument("--out", type=Path, metavar="FILE", help="the plot: PNG, SVG or PDF; default: LOG as .png")

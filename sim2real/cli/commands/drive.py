@@ -1,11 +1,15 @@
-"""Run a policy on Dynamixel servos. Exits 1 if it had to stop for safety."""
+"""Run a policy on real servos. Exits 1 if it stopped for safety, 3 if the log failed, 4 if the gamepad was lost."""
 
 import argparse
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sim2real.errors import InputError
 from sim2real.messages import say
+
+if TYPE_CHECKING:
+    from sim2real.runtime import Policy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", required=True, metavar="DEVICE", help="the serial port, such as /dev/ttyUSB0")
     parser.add_argument("--bus", type=Path, metavar="FILE", help="the bus map that `sim2real calibrate` wrote")
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--gamepad", type=Path, metavar="DEVICE", help="such as /dev/input/js0; default: the keyboard")
+    source.add_argument(
+        "--gamepad",
+        nargs="?",
+        const="",
+        metavar="WHICH",
+        help="instead of the keyboard; a name or a device among several",
+    )
     source.add_argument(
         "--twist", nargs=3, type=float, metavar=("VX", "VY", "YAW"), help="one command [m/s, rad/s], for --seconds"
     )
@@ -30,25 +40,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--chain",
         choices=("raw", "daemon"),
-        default="raw",
-        help="daemon: with the onboard software's scale and filters",
+        help="the action chain; by default the daemon's if the policies trained on that",
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="run a policy that has not passed, or on a chain that it never trained on"
     )
     parser.add_argument("--record", type=Path, metavar="FILE", help="write a log for `sim2real compare`")
 
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.hardware.busmap import BusMap
-    from sim2real.deploy.hardware.controls import Controls, Gamepad, Keyboard
+    from sim2real.deploy.hardware.controls import Controls, Keyboard
     from sim2real.deploy.hardware.drive import Options, drive
+    from sim2real.deploy.hardware.gamepad import Gamepad
     from sim2real.interface.role import TIMED
+    from sim2real.runtime.fitness import shared_chain, trained_chains, unproven
     from sim2real.runtime.repertoire import Repertoire
 
-    repertoire = Repertoire.for_hardware([args.policy, *args.others])
+    repertoire = Repertoire.for_hardware([args.policy, *args.others], _from_model)
     moves = list(repertoire.moves)
     if repertoire.resting.interface.role.slot in TIMED:
         raise InputError(
             f"Nothing would balance the robot before and after the {moves[0]}. "
             f"Give a walking policy too, as in `sim2real drive velocity --with {args.policy}`."
+        )
+    chain = args.chain or shared_chain(repertoire.policies)
+    if chain not in repertoire.resting.interface.chains:
+        raise InputError(
+            "The policy's robot has no onboard daemon, and it never trained on that chain. Use --chain raw."
         )
     for policy in repertoire.policies:
         if held := policy.training.get("held"):
@@ -56,11 +75,13 @@ def run(args: argparse.Namespace) -> int:
                 f"{policy.name} was trained with {', '.join(held)} held by their servos, and drive would leave those "
                 "limp. Hold them in your own control loop, or train with robot.held=[] so that the policy drives them."
             )
+        if (doubt := unproven(policy)) and not args.force:
+            raise InputError(
+                f"{doubt}. Train it further, or judge it with `sim2real export`. --force runs it as it is."
+            )
+        if chain not in trained_chains(policy) and not args.force:
+            raise InputError(f"{policy.name} never trained on the {chain} chain. Leave out --chain, or add --force.")
     bus_map = BusMap.for_policy(repertoire.policies[0], args.bus)
-    if args.chain not in repertoire.resting.interface.chains:
-        raise InputError(
-            "The policy's robot has no onboard daemon, and it never trained on that chain. Use --chain raw."
-        )
     if not args.seconds > 0:
         raise InputError(f"--seconds must be over 0, not {args.seconds:g}.")
     if args.twist:
@@ -75,12 +96,22 @@ def run(args: argparse.Namespace) -> int:
                 f"--twist is beyond the bus map's max_twist, {bus_map.max_twist}. Lower it, or raise that."
             )
         controls = Controls(args.twist)
-    elif args.gamepad:
-        controls = Gamepad(args.gamepad, bus_map.max_twist, moves)
+    elif args.gamepad is not None:
+        controls = Gamepad(args.gamepad, bus_map.max_twist, repertoire)
     else:
         controls = Keyboard(0, bus_map.max_twist, moves)
-    if repertoire.resting.foreign:
-        say(f"It runs at {1 / repertoire.resting.interface.control_dt:g} Hz, as its metadata says.")
+    for policy in (policy for policy in repertoire.policies if policy.foreign):
+        interface = policy.interface
+        say(f"{policy.name} says that its role is {interface.role.slot}, at {1 / interface.control_dt:g} Hz.")
     with controls:
-        options = Options(args.chain == "daemon", args.seconds, args.record)
-        return drive(repertoire, args.port, bus_map, controls, options, say)
+        return drive(repertoire, args.port, bus_map, controls, Options(chain == "daemon", args.seconds, args.record))
+
+
+def _from_model(policy: "Policy") -> "Policy":
+    """With what an older file lacks, if this computer has the full install and the robot's model."""
+    try:
+        from sim2real.experiments.conditions import as_run, conditions_for
+
+        return as_run(policy, conditions_for(policy, []))
+    except (ModuleNotFoundError, InputError):
+        return policy

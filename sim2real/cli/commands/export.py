@@ -39,9 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.bundle import daemon
+    from sim2real.deploy.bundle.complete import completed
     from sim2real.deploy.bundle.folder import check_replaceable, write_bundle
-    from sim2real.deploy.bundle.foreign import with_setup
     from sim2real.deploy.bundle.manifest import manifest
+    from sim2real.deploy.bundle.rise import with_rise
     from sim2real.evaluate import Bench, evaluate
     from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.foreign import on_robot
@@ -62,17 +63,18 @@ def run(args: argparse.Namespace) -> int:
     conditions = conditions_for(policy, args.overrides, args.config_dir)
     if policy.foreign:
         policy = on_robot(policy, conditions.checked_robot())
-        policy = with_setup(policy) if args.runtime == "drive" else policy
-    if args.runtime == "daemon" and (objection := daemon.objection(policy)):
+    if args.runtime == "daemon" and (objection := daemon.objection(policy, conditions.actuator)):
         raise InputError(
             f"The onboard daemon cannot run this policy: {objection}. For a robot of your own, add --for drive."
         )
     if not daemon.warms_up(policy):
         raise InputError("The policy's first output is not finite, so no robot can run it. Use an earlier checkpoint.")
 
+    policy = completed(policy, conditions, args.runtime == "daemon")
     say_servos(conditions.robot, conditions.actuator)
     print("Judging the policy...", file=sys.stderr)
     card = evaluate(policy, Bench(conditions))
+    card = with_rise(card, policy, conditions) if args.runtime == "daemon" else card
     print(format_scorecard(card))
     if not card["passed"] and not args.force:
         print("Not exported: it fails its scorecard. Train it further, or add --force.", file=sys.stderr)
@@ -105,10 +107,10 @@ def _policy(source: str) -> "Policy":
 
 def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:
     """A machine that cannot render or encode can still export."""
-    from sim2real.deploy.bundle.daemon import trained_chains
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds
     from sim2real.play.video import MAX_SECONDS, film
+    from sim2real.runtime.fitness import trained_chains
     from sim2real.runtime.repertoire import Repertoire
 
     print("Filming the preview...", file=sys.stderr)

@@ -5,12 +5,8 @@ import math
 import signal
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sim2real.errors import InputError
-
-if TYPE_CHECKING:
-    from sim2real.runtime.repertoire import Repertoire
 
 HOST, PORT = "127.0.0.1", 8080
 WALK_SECONDS = 10.0  # in a clip
@@ -55,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds
     from sim2real.runtime import Policy
+    from sim2real.runtime.fitness import shared_chain
     from sim2real.runtime.repertoire import Repertoire
 
     trailing = [word for word in args.others if "=" in word and not Path(word).exists()]  # --with takes overrides too
@@ -77,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     if args.chain == "daemon" and not config.robot.daemon:
         raise InputError("The robot has no onboard daemon, so --chain daemon would not be true of it. Leave it out.")
     live = LiveRobot(
-        repertoire, config, bool(config.robot.daemon) and (args.chain or _shared_chain(repertoire)) == "daemon"
+        repertoire, config, bool(config.robot.daemon) and (args.chain or shared_chain(repertoire.policies)) == "daemon"
     )
     say_servos(config.robot, config.actuator)
     live.twist[:] = args.twist or 0.0
@@ -94,13 +91,3 @@ def run(args: argparse.Namespace) -> int:
             print(f"Open {viewer.url} in a browser. Ctrl-C ends it.", flush=True)
             viewer.run()
     return 0
-
-
-def _shared_chain(repertoire: "Repertoire") -> str:
-    from sim2real.deploy.bundle.daemon import trained_chains
-
-    first, *others = map(trained_chains, repertoire.policies)
-    for chain in first:
-        if all(chain in chains for chains in others):
-            return chain
-    raise InputError("The policies were not all trained on one action chain. Choose one with --chain.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.evaluate.trained import trained_on
+from sim2real.actuators import ActuatorConfig
 from sim2real.interface import Layout
 from sim2real.interface.commands import standard_sources
 from sim2real.interface.daemon import Daemon, default_daemon, shipped_daemons
@@ -23,8 +23,8 @@ def daemon_of(policy: Policy) -> Daemon:
     return shipped_daemons().get(str(robot.get("daemon")) if isinstance(robot, dict) else "", default_daemon())
 
 
-def objection(policy: Policy) -> str | None:
-    """Why the daemon would refuse the policy or run it wrongly; None if it would do neither."""
+def objection(policy: Policy, servos: ActuatorConfig) -> str | None:
+    """Why the daemon would refuse the policy, or not run it as on these `servos`; None if it would do neither."""
     interface, daemon = policy.interface, daemon_of(policy)
     home, head, rate = daemon.home, daemon.head_joints, daemon.control_hz
     layout = Layout.standard(len(home), len(head))
@@ -53,7 +53,20 @@ def objection(policy: Policy) -> str | None:
         return "its robot's profile has no daemon"
     if interface.sources != standard_sources(interface.role) or interface.term_settings:
         return "its inputs are not filled as the daemon fills them"
+    if firmware_gain(policy, servos) is None:
+        return (
+            "its servos are not simulated at one firmware gain, and the daemon gives them all the same. "
+            "To judge it so, add actuator=bam_backlash actuator.kp=GAIN"
+        )
     return None
+
+
+def firmware_gain(policy: Policy, servos: ActuatorConfig) -> float | None:
+    """The one that all the policy's servos share, if they do."""
+    gains = {
+        joint.firmware_kp for joint in servos.declare([*policy.interface.joints, *policy.training.get("held", ())])
+    }
+    return gains.pop() if len(gains) == 1 else None
 
 
 def warms_up(policy: Policy) -> bool:
@@ -64,19 +77,13 @@ def warms_up(policy: Policy) -> bool:
     return bool(np.isfinite(policy(obs, memory)).all() and np.isfinite(memory).all())
 
 
-def trained_chains(policy: Policy) -> list[str]:
-    """The action chains that it trained on, the daemon's first. Other trainers hand actions on raw."""
-    share = trained_on(policy).daemon_share
-    return ["daemon"] * (share > 0) + ["raw"] * (share < 1)
-
-
 def action_scale(policy: Policy, chain_name: str) -> float:
     """What the daemon must multiply the actions by to act as that chain does."""
     share = 1.0 if chain_name == "raw" else daemon_of(policy).filters.scale_for(policy.interface.role)
     return round(share * policy.interface.action_scales[0], 12)
 
 
-def settings(policy: Policy, name: str, chain_name: str, gain: float | None) -> dict[str, Any]:
+def settings(policy: Policy, name: str, chain_name: str, gain: float) -> dict[str, Any]:
     """The `[policy]` section of robotd.toml that makes the daemon act as that chain does, at a firmware gain."""
     role, scale = policy.interface.role, action_scale(policy, chain_name)
     by_slot: dict[str, dict[str, Any]] = {
@@ -99,4 +106,4 @@ def settings(policy: Policy, name: str, chain_name: str, gain: float | None) -> 
             "voltage_adapt": True,
             "nominal_voltage": filters.voltage,
         }
-    return values if gain is None else values | {"gain": round(gain)}
+    return values | {"gain": round(gain)}

@@ -9,11 +9,13 @@ from typing import Any
 
 from sim2real import __version__
 from sim2real.deploy.bundle import daemon
+from sim2real.deploy.bundle.rise import with_rise
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.scorecard import finite
 from sim2real.files import write_json
 from sim2real.interface import Role
 from sim2real.runtime import Policy, timing
+from sim2real.runtime.fitness import trained_chains
 
 MANIFEST = "manifest.json"
 SCHEMA_VERSION = 2
@@ -40,16 +42,12 @@ def manifest(
         "entry_pose": "standing",
         **_role_fields(interface.role),
     }
-    if not for_daemon or daemon.objection(policy):
+    gain = daemon.firmware_gain(policy, conditions.actuator)
+    if not for_daemon or gain is None or daemon.objection(policy, conditions.actuator):
         model = "custom-" + re.sub(r"[^\w-]+", "-", Path(conditions.robot.path).stem)
         values["robot"] = {"model": model, "servos": servo, "control_hz": round(1 / interface.control_dt)}
     else:
-        gains = {
-            joint.firmware_kp
-            for joint in conditions.actuator.declare([*interface.joints, *policy.training.get("held", ())])
-        }
-        gain = gains.pop() if len(gains) == 1 else None
-        chains = daemon.trained_chains(policy)
+        chains = trained_chains(policy)
         values["action_scale"] = daemon.action_scale(policy, chains[0])
         values["daemon_settings"] = {chain: daemon.settings(policy, values["name"], chain, gain) for chain in chains}
         if interface.role.slot != "skill":  # The daemon holds skills by name, beside its slots.
@@ -76,9 +74,12 @@ def _role_fields(role: Role) -> dict[str, Any]:
             return {"kind": "episodic", "duration_s": seconds, "mode": "walk", "command": phase}
         case "skill":
             return {"kind": "episodic", "duration_s": seconds, "chain": False, "command": command}
-    return {"kind": "perpetual", "command": command}
+    return {"kind": "perpetual", "gets_up": role.gets_up, "command": command}
 
 
-def write_manifest(folder: Path, policy: Policy, card: Mapping[str, Any]) -> None:
-    """Describe the `policy.onnx` in `folder`."""
-    write_json(folder / MANIFEST, manifest(policy, card))
+def write_manifest(folder: Path, policy: Policy, card: Mapping[str, Any], conditions: EvalConfig) -> None:
+    """Describe the `policy.onnx` in `folder`, unless it failed: a folder with a manifest looks fit for a robot."""
+    if card["passed"] and not daemon.objection(policy, conditions.actuator):
+        card = with_rise(card, policy, conditions)
+    if card["passed"]:
+        write_json(folder / MANIFEST, manifest(policy, card))

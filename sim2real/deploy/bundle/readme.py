@@ -1,16 +1,16 @@
 """A bundle's README, from its manifest."""
 
+import json
 import re
 import shlex
 from collections.abc import Mapping
 from typing import Any
 
-import tomli_w
-
 from sim2real.evaluate.text import format_scorecard
 
 PREVIEW = "media/preview.mp4"
-CONFIG = "`/etc/robot/robotd.toml`"
+OWNERS_CONFIG = "/var/lib/robot/robotd.toml"  # It is laid over /etc/robot/robotd.toml, which an OS update replaces.
+STAND_FIRST = "**The daemon starts a move at once, so let the robot stand still first.** From a walk it falls."
 CHAIN_NAMES = {"daemon": "with the daemon's filters and voltage scaling", "raw": "with its actions handed on raw"}
 
 
@@ -46,63 +46,69 @@ def _held(manifest: Mapping[str, Any]) -> list[str]:
 
 
 def _for_daemon(manifest: Mapping[str, Any]) -> list[str]:
-    parts = ["## Install", *(_into_slot(manifest) if "slot" in manifest else _as_skill(manifest))]
-    if manifest["model_api"] == 2:
-        parts.append("The daemon must support `model_api` 2.")
-    parts.append("## Daemon settings")
+    parts = ["## Daemon settings"]
     trained = (
         "was" if "randomization" in manifest["training"] else "is from another trainer, so it is taken to have been"
     )
     for k, (chain, values) in enumerate(manifest["daemon_settings"].items()):
-        lead = "It was also trained {}:" if k else f"It {trained} trained {{}}. In {CONFIG}, that is:"
-        parts += [lead.format(CHAIN_NAMES[chain]), _fenced(_toml(values), "toml")]
-    if "gain" not in values:
-        parts.append(
-            "**Its servos were not simulated at one firmware gain, and the daemon gives all the same `gain`.**"
-        )
+        lead = f"It {trained} trained {CHAIN_NAMES[chain]}. On the robot, run `sudo robotctl configure`, set these keys"
+        lead = f"It was also trained {CHAIN_NAMES[chain]}:" if k else f"{lead}, save, and accept the restart:"
+        keys = [f"policy.{key} = {json.dumps(value)}" for key, value in values.items() if key != "skill"]
+        parts += [lead, _fenced("\n".join(keys), "toml")]
     shared = "The filters, the voltage scaling and the gain apply to all of the robot's policies."
     if manifest.get("slot") != "stand":
         shared += " Leave the `stand` slot empty" + (
             ": this policy stands by itself." if manifest.get("slot") == "walk" else ", as it is by default."
         )
-    return [*parts, f"Restart `robotd` after a change. {shared}"]
+    parts += [f"`robotctl configure --list` shows the keys that differ from their defaults. {shared}", "## Install"]
+    parts += _into_slot(manifest) if "slot" in manifest else _as_skill(manifest)
+    return parts + ["The daemon must support `model_api` 2."] * (manifest["model_api"] == 2)
 
 
 def _into_slot(manifest: Mapping[str, Any]) -> list[str]:
     slot = manifest["slot"]
     parts = [
-        "Copy this folder to the robot, set the daemon as below, and run in the folder:",
+        "Copy this folder to the robot, and run in it:",
         _fenced(f'sudo robotctl policy load {slot} "$PWD/policy.onnx"', "sh"),
         f"`sudo robotctl policy reset {slot}` undoes that.",
     ]
+    if slot == "walk" and not manifest["gets_up"]:
+        parts.append(
+            "**This policy does not get up.** After a fall the daemon hands the robot back to it, and it strains "
+            "against the floor. Switch the policy off at once, with Start on the gamepad."
+        )
     if slot == "sitstand":
         parts.append(
-            f"`robotctl robot do sit_toggle` sits down or rises. **Give the rise {manifest['unwind_s']:g} s.** The "
-            "daemon hands over to the walker after 1 s, unless the sitstand entry of the installed set's manifest, "
-            f"`/opt/robot/policies/current/manifest.json`, says otherwise: set its `unwind_s` to "
-            f"{manifest['unwind_s']:g}. An update of the set replaces that file."
+            "`robotctl robot do sit_toggle` sits down or rises. The daemon hands a rising robot to its walker early. "
+            "The scorecard's last check does the same, with a walker that can get up."
         )
     if slot == "ground_pick":
         parts.append(f"`robotctl robot do ground_pick` runs it, for {manifest['duration_s']:g} s.")
+    if slot in ("sitstand", "ground_pick"):
+        parts.append(STAND_FIRST)
     return parts
 
 
 def _as_skill(manifest: Mapping[str, Any]) -> list[str]:
-    name = shlex.quote(manifest["name"])
-    return [
-        f"It is a skill, which runs for {manifest['duration_s']:g} s when asked. Copy this folder to the robot, and "
-        "set the daemon as below, with the folder's path for FOLDER. Then, while the robot stands:",
-        _fenced(f"robotctl robot do {name}", "sh"),
-        "If you publish the folder on the Hugging Face Hub, this writes the skill's entry instead:",
-        _fenced(f"sudo robotctl policy add {name} USER/REPOSITORY", "sh"),
+    name, skill = shlex.quote(manifest["name"]), next(iter(manifest["daemon_settings"].values()))["skill"]
+    entry = [
+        "[[policy.skill]]",
+        f"name = {json.dumps(skill['name'])}",
+        'path = "$PWD/policy.onnx"',
+        f"duration = {float(skill['duration'])}",
+        *(f"params.{key} = {float(value)}" for key, value in skill["params"].items()),
     ]
-
-
-def _toml(settings: Mapping[str, Any]) -> str:
-    policy = dict(settings)
-    if skill := policy.pop("skill", None):
-        policy["skill"] = [{"name": skill["name"], "path": "FOLDER/policy.onnx", **skill}]
-    return tomli_w.dumps({"policy": policy}).strip()
+    lines = [f"sudo tee -a {OWNERS_CONFIG} <<END", "", *entry, "END", "sudo systemctl restart robotd"]
+    return [
+        f"It is a skill, which runs for {manifest['duration_s']:g} s when asked. `robotctl configure` does not edit "
+        "skills. Copy this folder to the robot, hold the robot or lay it down, and run this once in the folder:",
+        _fenced("\n".join(lines), "sh"),
+        "If you publish the folder on the Hugging Face Hub, and the robot's `allow_community` is not false, this does "
+        "the same:",
+        _fenced(f"sudo robotctl policy add {name} USER/REPOSITORY", "sh"),
+        f"`robotctl robot do {name}` runs it, and `sudo robotctl policy remove {name}` takes it out.",
+        STAND_FIRST,
+    ]
 
 
 def _for_drive(manifest: Mapping[str, Any]) -> list[str]:
@@ -116,7 +122,8 @@ def _for_drive(manifest: Mapping[str, Any]) -> list[str]:
             f"sim2real drive {'' if gait else 'WALKER --with '}policy.onnx --port DEVICE --bus my_robot.json",
             "sh",
         ),
-        "For a robot other than the Microduck, give `calibrate` a map of its servos with `--bus FILE`.",
+        "For a robot other than the Microduck, give `calibrate` a map of its servos with `--bus FILE`."
+        + ("" if manifest["eval"]["passed"] else " `drive` runs this policy only with `--force`."),
     ]
 
 

@@ -1,21 +1,35 @@
-"""Where the commanded twist and the requests for moves come from. A command that has gone stale is zero."""
+"""Where a run's commands come from, and the ways in which it is ended."""
 
 import math
 import os
 import select
-import struct
+import signal
 import termios
 import tty
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import numpy as np
 
+from sim2real.deploy.hardware.safety import STOPPED
 from sim2real.errors import InputError
 
 T = TypeVar("T")
+LOG_FAILED, GAMEPAD_LOST = 3, 4  # exit codes
+
+
+@dataclass(frozen=True)
+class End:
+    """Why a run ends, and its exit code. Unless it does so `at_once`, the robot first stops and is lowered."""
+
+    reason: str
+    code: int = 0
+    at_once: bool = False
+
+
+EMERGENCY = End("Emergency stop.", STOPPED, at_once=True)
 
 
 class Controls:
@@ -23,27 +37,31 @@ class Controls:
 
     Attributes:
         started: Whether the policy may begin.
-        ended: Why the run should end, if it should.
+        end: The end that was asked for, if any.
         asked: The moves that `poll` heard asked for. Clear it.
     """
 
-    help = "Ctrl-C ends the run."
+    help = "Ctrl-C lowers the robot and ends the run. A second Ctrl-C, or Ctrl-\\, is the emergency stop."
 
     def __init__(self, twist: Sequence[float]) -> None:
         self._scale = np.array(twist, float)
         self.started = True
-        self.ended = ""
+        self.end: End | None = None
         self.asked: list[str] = []
 
-    def poll(self, now: float) -> np.ndarray:
-        """The twist at the time `now` [s]. It never blocks."""
-        return self._scale
+    def poll(self, now: float) -> Mapping[str, np.ndarray]:
+        """The command blocks at the time `now` [s], in arrays that stay as they are. It never blocks."""
+        return {"twist": self._scale}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         pass
+
+    def _ask_to_end(self, end: End) -> None:
+        if self.end is None or end.at_once:
+            self.end = end
 
     def _bind(self, moves: Sequence[str], buttons: Mapping[T, str], kind: str) -> dict[T, str]:
         """Give the moves the `buttons` in order, and name those in the help."""
@@ -62,7 +80,12 @@ class Keyboard(Controls):
         **{"w": (1, 0, 0), "s": (-0.6, 0, 0), "a": (0, 0, 1), "d": (0, 0, -1)},
         **{"q": (1, 0, 0.5), "e": (1, 0, -0.5), "z": (0, 1, 0), "c": (0, -1, 0)},
     }
-    help = "Enter starts the policy. Hold w/s to walk, a/d to turn, q/e to curve, z/c to sidestep. x ends the run."
+    ENDS = {"x": End("Ended from the keyboard."), "k": EMERGENCY}
+    GONE = End("The terminal is gone.", 128 + signal.SIGHUP)  # The signal says the same, and either may come first.
+    help = (
+        "Enter starts the policy. Hold w/s to walk, a/d to turn, q/e to curve, z/c to sidestep.\n"
+        "x lowers the robot and ends the run. k is the emergency stop."
+    )
 
     def __init__(self, terminal: int, max_twist: Sequence[float], moves: Sequence[str] = ()) -> None:
         super().__init__(max_twist)
@@ -80,74 +103,29 @@ class Keyboard(Controls):
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(termios.error):  # The terminal may be gone.
-            termios.tcsetattr(self._terminal, termios.TCSAFLUSH, self._settings)
+        with suppress(termios.error):  # The terminal may be gone. TCSAFLUSH would wait for one that is stopped.
+            termios.tcflush(self._terminal, termios.TCIFLUSH)
+            termios.tcsetattr(self._terminal, termios.TCSANOW, self._settings)
 
-    def poll(self, now: float) -> np.ndarray:
-        keys = _available(self._terminal, 1024)
-        if keys is None or b"x" in keys.lower():
-            self.ended = "The terminal is gone." if keys is None else "Ended from the keyboard."
+    def poll(self, now: float) -> Mapping[str, np.ndarray]:
+        keys = _available(self._terminal)
+        if keys is None:
+            self._ask_to_end(self.GONE)
         for key in (keys or b"").decode("latin-1"):
             self.started |= key in "\r\n"
+            if key.lower() in self.ENDS:
+                self._ask_to_end(self.ENDS[key.lower()])
             if key in self._moves:
                 if now - self._last_seen[key] > self.REPEAT_DELAY:
                     self.asked.append(self._moves[key])
                 self._last_seen[key] = now
             self._wanted, self._pressed = self._scale * self.KEYS.get(key, (0, 0, 0)), now
-        return self._wanted * (now - self._pressed <= self.STALE)
+        return {"twist": self._wanted * (now - self._pressed <= self.STALE)}
 
 
-class Gamepad(Controls):
-    """A Linux joystick device. It reports only changes, so a lost radio link looks like a stick held dead still."""
-
-    STALE = 2.0  # [s]
-    EVENT = struct.Struct("IhBB")  # time, value, kind, number
-    BUTTON, AXIS = 1, 2  # The events that describe the state at opening have 0x80 added, and are ignored.
-    START, END = 0, 1
-    MOVE_BUTTONS = {2: "X", 3: "Y", 4: "Left bumper", 5: "Right bumper"}
-    AXES = (1, 0, 3)  # for vx, vy and the yaw rate; each is negative forward or to the left
-    DEAD_ZONE = 0.1
-    help = "A starts the policy. The left stick walks and the right stick turns. B ends the run."
-
-    def __init__(self, device: Path, max_twist: Sequence[float], moves: Sequence[str] = ()) -> None:
-        super().__init__(max_twist)
-        self._moves = self._bind(moves, self.MOVE_BUTTONS, "gamepad")
-        try:
-            self._device = os.open(device, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-        except OSError as error:
-            raise InputError(
-                f"Cannot open the gamepad {device}: {error.strerror}. Connect it, and look in /dev/input for js0."
-            ) from None
-        self.started = False
-        self._sticks, self._heard = np.zeros(3), 0.0
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self._device)
-
-    def poll(self, now: float) -> np.ndarray:
-        events = _available(self._device, 128 * self.EVENT.size)
-        if events is None or len(events) % self.EVENT.size:
-            self.ended = "The gamepad is gone."
-            return np.zeros(3)
-        if now - self._heard > self.STALE:
-            self._sticks[:] = 0.0
-        for _, value, kind, number in self.EVENT.iter_unpack(events):
-            self._heard = now
-            if kind == self.AXIS and number in self.AXES:
-                self._sticks[self.AXES.index(number)] = -value / 32767
-            elif kind == self.BUTTON and value and number == self.START:
-                self.started = True
-            elif kind == self.BUTTON and value and number == self.END:
-                self.ended = "Ended from the gamepad."
-            elif kind == self.BUTTON and value and number in self._moves:
-                self.asked.append(self._moves[number])
-        beyond = (np.abs(self._sticks) - self.DEAD_ZONE) / (1 - self.DEAD_ZONE)
-        return self._scale * np.sign(self._sticks) * beyond.clip(0, 1)
-
-
-def _available(device: int, limit: int) -> bytes | None:
+def _available(device: int) -> bytes | None:
     """What can be read at once; None if the device is gone."""
     try:
-        return (os.read(device, limit) or None) if select.select([device], [], [], 0)[0] else b""
+        return (os.read(device, 1024) or None) if select.select([device], [], [], 0)[0] else b""
     except OSError:
         return None

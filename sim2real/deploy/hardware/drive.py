@@ -1,33 +1,40 @@
-"""One run of a repertoire of policies on the robot: check, ease into the home pose, run, and turn the torque off."""
+"""One run of a repertoire of policies on the robot: check, ease into the home pose, run, stop, lower and release.
+
+While the torque is on, this thread waits for nothing but the bus and its clock. Other threads print and record.
+"""
 
 import math
 import signal
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
 
 import numpy as np
 
-from sim2real.deploy.hardware import safety, suitability
+from sim2real.deploy.hardware import outbox, safety, suitability
 from sim2real.deploy.hardware.busmap import BusMap
-from sim2real.deploy.hardware.controls import Controls
+from sim2real.deploy.hardware.controls import EMERGENCY, LOG_FAILED, Controls, End
+from sim2real.deploy.hardware.outbox import BackgroundLog, Console
 from sim2real.deploy.hardware.pace import Pace
 from sim2real.deploy.hardware.port import NoAnswer, PortLost
 from sim2real.deploy.hardware.robot import BusRobot
 from sim2real.deploy.hardware.safety import STOPPED, SafetyStop, before_torque, explain
 from sim2real.deploy.hardware.signals import noting_signals
 from sim2real.errors import InputError
+from sim2real.interface import Readings
 from sim2real.runtime import falls
+from sim2real.runtime.lowering import Lowering
 from sim2real.runtime.recording import Recorder
-from sim2real.runtime.repertoire import GAITS, Repertoire
+from sim2real.runtime.repertoire import GAITS, LOWERING, Repertoire
 from sim2real.runtime.switcher import Switcher
 
 EASE_TIME = 2.0  # [s]
 SETTLE_TIME = 0.5  # in the home pose [s]
 HOME_TOLERANCE = 0.35  # [rad]
 SLOW_SHARE = 0.1  # of the ticks missed, above which the policy no longer runs as it was trained
+SECOND_PRESS = 0.25  # [s] after which another SIGINT is a person's. A wrapper such as sudo can pass one on twice.
 FELL = "The robot fell. Stand it up and start again."
 STAYED_DOWN = f"The robot fell and did not get up in {falls.DOWN_LIMIT:g} s. Stand it up and start again."
 
@@ -39,63 +46,126 @@ class Options:
     record: Path | None = None
 
 
-class _Ended(Exception):
-    def __init__(self, reason: str, code: int = 0) -> None:
-        super().__init__(reason)
-        self.code = code
-
-
-def drive(
-    repertoire: Repertoire, port: str, bus_map: BusMap, controls: Controls, options: Options, say: Callable[[str], None]
-) -> int:
+def drive(repertoire: Repertoire, port: str, bus_map: BusMap, controls: Controls, options: Options) -> int:
     """Return the exit code. What is wrong before the torque goes on raises `InputError`."""
-    with ExitStack() as files:
+    with ExitStack() as stack:
+        console = Console()
+        stack.callback(console.close, outbox.CONSOLE_PATIENCE)
         with before_torque(bus_map):
-            run = _Run(repertoire, files.enter_context(BusRobot.open(port, bus_map)), controls, options, say)
+            run = Run(repertoire, stack.enter_context(BusRobot.open(port, bus_map)), controls, options, console)
             run.check()
-        if options.record:
-            run.log = files.enter_context(Recorder([options.record], repertoire.policies[0], [options.daemon], "drive"))
-        say(f"Hold the robot upright until the policy runs: it eases into the home pose.\n{controls.help}")
-        with noting_signals(run.signals):
+        run.open_log()
+        console.say(f"Hold the robot upright until the policy runs: it eases into the home pose.\n{controls.help}")
+        with noting_signals(run.signals), _never_suspended():
             try:
-                reason, code = run.until_it_ends()
+                end = run.until_it_ends()
             finally:
                 stiff = run.release()
-                say(stiff or "The torque is off.")
+                console.say(stiff or "The torque is off.")
+                unrecorded = run.close_log()
         run.summarize()
-        say(f"stopped: {reason}" if code == STOPPED else reason)
-        return code or (STOPPED if stiff else 0)
+        if unrecorded and end.code != LOG_FAILED:
+            console.say(unrecorded.reason)
+        console.say(f"stopped: {end.reason}" if end.code == STOPPED else end.reason)
+        return end.code or (STOPPED if stiff else unrecorded.code if unrecorded else 0)
 
 
-class _Run:
+@contextmanager
+def _never_suspended() -> Iterator[None]:
+    """A process in the background is otherwise suspended when it uses its terminal."""
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGTTIN, signal.SIGTTOU)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class Run:
+    """The steps of `drive`.
+
+    Attributes:
+        signals: Those that have come and are not dealt with yet. Append to it.
+    """
+
     def __init__(
-        self, repertoire: Repertoire, robot: BusRobot, controls: Controls, options: Options, say: Callable[[str], None]
+        self, repertoire: Repertoire, robot: BusRobot, controls: Controls, options: Options, console: Console
     ) -> None:
-        self._robot, self._controls, self._options, self._say = robot, controls, options, say
+        self._robot, self._controls, self._options, self._say = robot, controls, options, console.say
         self._repertoire, self._switcher = repertoire, Switcher(repertoire, options.daemon)
-        self._home = np.array(repertoire.resting.interface.home)
-        self._gains = suitability.position_gains(repertoire.policies, robot.map)
-        self._dt = repertoire.resting.interface.control_dt
+        self._interface = interface = repertoire.resting.interface
+        self._home, self._dt = np.array(interface.home), interface.control_dt
+        self._targets = self._home[None]
+        self._broken = safety.Streak(safety.NOT_FINITE_TICKS, "The policy's output stays non-finite. Export it again.")
+        self._tipped = safety.Streak(falls.FALLEN_TICKS, FELL)
         self._pace: Pace | None = None  # of the policy
+        self._log: BackgroundLog | None = None
+        self._logged_missed = 0
+        self._lowering: Lowering | None = None
+        self._end: End | None = None
+        self._interrupted_at = math.inf
         self._warned: set[str] = set()
         self.signals: list[int] = []
-        self.log: Recorder | None = None
 
     def check(self) -> None:
+        self._gains = suitability.position_gains(self._repertoire.policies, self._robot.map)
         readings = self._robot.check(self._repertoire.policies, lambda note: self._warn(note, note))
         self._switcher.tick(readings, {})  # The first tick is slow. Loading has run each policy once.
         self._switcher.reset()
 
-    def until_it_ends(self) -> tuple[str, int]:
-        """Why it ended, and the exit code."""
+    def open_log(self) -> None:
+        if path := self._options.record:
+            recorder = Recorder([path], self._repertoire.policies[0], [self._options.daemon], "drive")
+            self._log = BackgroundLog(recorder, self._dt)
+
+    def close_log(self) -> End | None:
+        """Return what kept rows from being written, if anything did."""
+        if self._log:
+            self._log.close(outbox.LOG_PATIENCE)
+        return self._log_failure()
+
+    def until_it_ends(self) -> End:
         try:
             self._ease_home(self._robot.engage(self._gains))
-            self._run_policy()
-        except _Ended as end:
-            return str(end), end.code
+            if not self._end:  # Until the policy runs, a person holds the robot.
+                self._say("The policy is running.")
+                self._pace = pace = Pace(self._dt)
+                while self.tick(pace):
+                    pace.wait()
         except (SafetyStop, PortLost, NoAnswer, InputError) as error:
-            return explain(error, self._robot.map), STOPPED
-        return f"Ran for {self._options.seconds:g} s.", 0
+            return End(explain(error, self._robot.map), STOPPED)
+        assert self._end
+        return self._end
+
+    def tick(self, pace: Pace) -> bool:
+        """One tick of the policy, or of the lowering that follows it. Return whether there is another."""
+        tick, switcher = pace.ticks + pace.missed, self._switcher
+        if tick * self._dt >= self._options.seconds - self._dt / 2:
+            self._ask_to_end(End(f"Ran for {self._options.seconds:g} s."))
+        commands, asked = self._poll()
+        if self._end and self._end.at_once:
+            return False
+        for name in asked:
+            if refusal := switcher.ask(name):
+                self._say(f"No {name} now: {refusal}.")
+
+        time, readings = pace.elapsed, self._robot.read()
+        if readings is not None:
+            self._targets = self._lower(readings) if self._lowering else self._follow_policy(readings, commands)
+        sent = self._robot.write(self._targets[0])
+
+        for policy in self._repertoire.policies:
+            self._warn("voltage", suitability.voltage_warning(policy, self._robot.battery.mean))
+        if pace.missed > SLOW_SHARE * max(pace.ticks, 1 / self._dt):
+            self._warn("slow", f"The loop cannot keep {1 / self._dt:g} Hz. Check the adapter's latency and the load.")
+        if self._log and readings is not None:  # Last, so that the log's thread works while this one sleeps.
+            notes = {"doing": LOWERING if self._lowering else switcher.doing, "asked": asked}
+            notes["missed"], self._logged_missed = pace.missed - self._logged_missed, pace.missed
+            self._log.add(tick, time, readings, commands, sent[None], notes, vars(self._robot.health))
+        if self._lowering is None and switcher.at_rest and self._repertoire.body:
+            self._lowering = Lowering(self._repertoire.body, self._interface, self._targets)
+            self._say(f"Now: {LOWERING}.")
+        return not (self._lowering.done if self._lowering else switcher.at_rest)
 
     def release(self) -> str | None:
         """Turn the torque off. Return a warning if it may still be on."""
@@ -113,13 +183,14 @@ class _Run:
             self._say(f"{pace.ticks} ticks, {pace.missed} missed; {self._robot.lost_reads} reads lost.")
 
     def _ease_home(self, start: np.ndarray) -> None:
-        """Then hold it until the controls start the policy."""
-        pace, fallen = Pace(self._dt), safety.Streak(falls.FALLEN_TICKS, FELL)
+        """Then hold it until the controls start the policy, or end the run."""
+        pace = Pace(self._dt)
         while (time := pace.ticks * self._dt) < EASE_TIME + SETTLE_TIME or not self._controls.started:
             self._poll()
-            self._controls.asked.clear()
+            if self._end:
+                return
             if (readings := self._robot.read()) is not None:
-                fallen.update(readings.gravity_b[0, 2] > falls.FALLEN_GRAVITY_Z)
+                self._tipped.update(readings.gravity_b[0, 2] > falls.FALLEN_GRAVITY_Z)
                 if time >= EASE_TIME + SETTLE_TIME / 2:
                     self._check_at_home(readings.joint_pos[0])
             share = (1 - math.cos(math.pi * min(1.0, time / EASE_TIME))) / 2
@@ -132,53 +203,53 @@ class _Run:
             joint = self._robot.map.describe(self._robot.map.ids[int(gaps.argmax())])
             raise SafetyStop(f"{joint} is {math.degrees(gaps.max()):.0f} degrees from home. Check what blocks it.")
 
-    def _run_policy(self) -> None:
-        self._say("The policy is running.")
-        self._pace = pace = Pace(self._dt)
-        broken = safety.Streak(safety.NOT_FINITE_TICKS, "The policy's output stays non-finite. Export it again.")
-        switcher, targets = self._switcher, self._home[None]
-        while pace.ticks * self._dt < self._options.seconds - self._dt / 2:
-            commands, time = {"twist": self._poll()}, pace.elapsed
-            self._pass_on_requests()
-            readings, before = self._robot.read(), switcher.doing
-            if readings is not None:
-                targets = switcher.tick(readings, commands)
-                if switcher.helpless:
-                    raise SafetyStop(STAYED_DOWN if self._repertoire.rescuer else FELL)
-            self._robot.write(targets[0])
+    def _follow_policy(self, readings: Readings, commands: Mapping[str, np.ndarray]) -> np.ndarray:
+        switcher, before = self._switcher, self._switcher.doing
+        targets = switcher.tick(readings, commands)
+        if switcher.helpless:
+            raise SafetyStop(STAYED_DOWN if self._repertoire.rescuer else FELL)
+        if self._end and switcher.down:
+            raise SafetyStop(FELL)
+        if switcher.dropped:
+            self._say("No {} now: {}.".format(*switcher.dropped))
+        if switcher.doing != before and not (switcher.doing in GAITS and before in GAITS):
+            self._say(f"Now: {switcher.doing}.")
+        if switcher.held:
+            self._warn("held", "The policy's output is not finite. Holding the last targets.")
+        self._broken.update(switcher.held)
+        return targets
 
-            if switcher.doing != before and not (switcher.doing in GAITS and before in GAITS):
-                self._say(f"Now: {switcher.doing}.")
-            if readings is not None:
-                if self.log:
-                    self.log.add(pace.ticks, time, readings, commands, targets, switcher.doing)
-                if held := switcher.held:
-                    self._warn("held", "The policy's output is not finite. Holding the last targets.")
-                broken.update(held)
-            self._check_voltage()
-            if pace.missed > SLOW_SHARE * max(pace.ticks, 1 / self._dt):
-                self._warn(
-                    "slow", f"The loop cannot keep {1 / self._dt:g} Hz. Check the adapter's latency and the load."
-                )
-            pace.wait()
+    def _lower(self, readings: Readings) -> np.ndarray:
+        assert self._lowering
+        self._tipped.update(readings.gravity_b[0, 2] > falls.FALLEN_GRAVITY_Z)
+        return self._lowering.tick(readings)
 
-    def _pass_on_requests(self) -> None:
-        for name in self._controls.asked:
-            if refusal := self._switcher.ask(name):
-                self._say(f"No {name} now: {refusal}.")
-        self._controls.asked.clear()
+    def _poll(self) -> tuple[Mapping[str, np.ndarray], list[str]]:
+        """The commands, and the moves that were asked for. It notes any reason to end."""
+        controls, now = self._controls, monotonic()
+        commands, asked, controls.asked = controls.poll(now), controls.asked, []
+        while self.signals:
+            number = self.signals.pop(0)
+            if number == signal.SIGINT and now - self._interrupted_at >= SECOND_PRESS:
+                self._ask_to_end(EMERGENCY)
+            if number == signal.SIGINT:
+                self._interrupted_at = min(self._interrupted_at, now)
+            self._ask_to_end(End(f"Ended by {signal.Signals(number).name}.", 128 + number, number == signal.SIGQUIT))
+        self._ask_to_end(controls.end)
+        self._ask_to_end(self._log_failure())
+        return commands, asked
 
-    def _check_voltage(self) -> None:
-        for policy in self._repertoire.policies:
-            self._warn("voltage", suitability.voltage_warning(policy, self._robot.battery.mean))
+    def _ask_to_end(self, end: End | None) -> None:
+        """The first reason counts, unless an emergency follows it."""
+        if end and (self._end is None or (end.at_once and not self._end.at_once)):
+            self._end = end
+            self._switcher.halt()
 
-    def _poll(self) -> np.ndarray:
-        twist = self._controls.poll(monotonic())
-        if self.signals:
-            raise _Ended(f"Ended by {signal.Signals(self.signals[0]).name}.", 128 + self.signals[0])
-        if self._controls.ended:
-            raise _Ended(self._controls.ended)
-        return twist
+    def _log_failure(self) -> End | None:
+        if not (self._log and self._log.problem):
+            return None
+        reason = f"Cannot write {self._options.record}: {self._log.problem}. The rows before that are whole."
+        return End(f"{reason} Make room, or record to another disk.", LOG_FAILED)
 
     def _warn(self, topic: str, warning: str | None) -> None:
         """Once for each topic."""

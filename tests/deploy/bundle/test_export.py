@@ -1,7 +1,9 @@
 import hashlib
 import json
 import re
+import subprocess
 import tomllib
+from dataclasses import replace
 
 import imageio_ffmpeg
 import numpy as np
@@ -17,6 +19,12 @@ from sim2real.evaluate.scorecard import Check
 from sim2real.interface import Readings
 from sim2real.interface.daemon import default_daemon
 from sim2real.runtime import ControlLoop, Policy
+
+
+@pytest.fixture(autouse=True)
+def few_rises(monkeypatch):
+    monkeypatch.setattr("sim2real.deploy.bundle.rise.TRIALS", 4)
+
 
 FALLS_OVER = linear_policy(np.zeros((61, 14)), np.eye(14)[4] - np.eye(14)[13])
 
@@ -45,6 +53,13 @@ def export(tmp_path):
 def read_bundle(folder):
     readme = (folder / "README.md").read_text()
     settings = [tomllib.loads(block)["policy"] for block in re.findall(r"```toml\n(.*?)```", readme, re.DOTALL)]
+    if script := re.search(r"```sh\n(sudo tee.*?)sudo systemctl", readme, re.DOTALL):
+        # As written, but for sudo and the file's place, on a config that `robotctl configure` has written to.
+        (config := folder.parent / "robotd.toml").write_text("[policy]\ngain = 160\n\n[pad]\nx = 'roulade'")
+        subprocess.run(
+            script[1].replace("sudo ", "").replace("/var/lib/robot", ".."), shell=True, cwd=folder, check=True
+        )
+        settings[0]["skill"] = tomllib.loads(config.read_text().replace(str(folder), "FOLDER"))["policy"]["skill"]
     return json.loads((folder / "manifest.json").read_text()), readme, settings
 
 
@@ -55,6 +70,7 @@ def test_a_run_becomes_what_the_daemon_loads(tmp_path, monkeypatch, algorithm, a
     small = ["num_envs=16", "max_steps=128", "logger=none", "task.action_scale=0.5", "randomization.daemon_share=0.5"]
     assert main(["train", f"algorithm={algorithm}", f"run_dir={run}", *small]) == 0
     trained = (run / "policy.onnx").read_bytes()
+    assert json.loads((run / "manifest.json").read_text())["slot"] == "walk"
     source = [str(run)] if api == 2 else [str(run / "checkpoints" / "last.pt"), "--no-preview"]
     assert main(["export", *source, "--out", str(out), "--name", "my-walk"]) == 0
 
@@ -131,7 +147,7 @@ SKILL = {"name": "bow", "path": "FOLDER/policy.onnx", "duration": 1.5, "params":
             ("sitstand",),
             {"kind": "scripted", "slot": "sitstand", "command": FLAG, "action_scale": 1, "ramp_s": 2, "unwind_s": 3},
             {},
-            "set its `unwind_s` to 3.",
+            "sit_toggle",
         ),
         (
             ("ground_pick", 5.0),
@@ -148,11 +164,39 @@ SKILL = {"name": "bow", "path": "FOLDER/policy.onnx", "duration": 1.5, "params":
     ],
 )
 def test_a_bundle_describes_the_role_and_leaves_the_walkers_scale_alone(export, tmp_path, role, fields, keys, line):
-    assert export(with_role(*role, content=head_follower(), task="velocity"), "--name", "bow") == 0
+    assert export(with_role(*role, content=head_follower(), task="velocity"), "--name", "bow", "--force") == 0
     manifest, readme, settings = read_bundle(tmp_path / "out")
     assert {name: manifest.get(name) for name in fields} == fields and line in readme
+    assert "sudo robotctl configure" in readme and "/etc/robot" not in readme
     shared = {"head_lowpass": 0.5, "legs_lowpass": 0.7, "voltage_adapt": True, "nominal_voltage": 7.4, "gain": 200}
     assert settings[0] == shared | keys
+
+
+def test_a_rise_is_judged_as_the_daemon_cuts_it_short(export, tmp_path, monkeypatch, capsys):
+    sitstand = with_role("sitstand", content=Policy.load("sitstand").content, task="velocity", limits=None)
+    assert export(sitstand) == 0
+    check = read_bundle(tmp_path / "out")[0]["eval"]["checks"][-1]
+    assert (check["name"], check["value"]) == ("stands after the daemon's rise of 1 s", 1)
+    monkeypatch.setattr(
+        "sim2real.deploy.bundle.rise.daemon_of", lambda _: replace(default_daemon(), rise_s=0, walker="ball_kick")
+    )
+    assert export(sitstand) == 1 and "not rising in time" in capsys.readouterr().out
+    assert export(sitstand, "--for", "drive") == 0
+
+
+def test_mixed_gains_are_refused_unless_it_is_judged_at_the_daemons_one(export, tmp_path, capsys):
+    actuator = Policy.load("velocity").training["actuator"] | {"joints": {"head_*": {"kp": 100}}}
+    mixed = with_role("walk", task="velocity", training={"actuator": actuator, "real_actuator": None})
+    assert export(mixed, "--force") == 2 and "one firmware gain" in capsys.readouterr().err
+    assert export(mixed, "actuator=bam_backlash", "actuator.kp=180") == 0
+    assert read_bundle(tmp_path / "out")[2][0]["gain"] == 180
+
+
+def test_an_older_or_a_foreign_network_goes_to_the_daemon_with_the_joints_limits_inside(export, tmp_path):
+    assert export(linear_policy(np.zeros((61, 14)), 2.5), "--force") == 0
+    actions = onnxruntime.InferenceSession(tmp_path / "out" / "policy.onnx").run(None, {"obs": np.zeros((1, 61), "f")})
+    stops = np.radians([30, 22, 90, 90, 90, 60, 90, 170, 25, 25, 22, 90, 90, 90])
+    np.testing.assert_allclose(HOME + actions[0][0], np.minimum(stops, np.add(HOME, 2.5)), atol=1e-5)
 
 
 def test_a_policy_that_fails_is_exported_only_by_force(export, tmp_path, capsys):
@@ -209,7 +253,7 @@ def test_only_an_earlier_bundle_is_replaced(export, tmp_path):
     (out / "README.md").rename(out / "notes.md")
     assert export(FALLS_OVER, "--force") == 0
     (out / "media" / "preview.mp4").write_text("of the earlier policy")
-    assert export(head_follower()) == 0 and (out / "policy.onnx").read_bytes() == head_follower()
+    assert export(head_follower()) == 0 and not Policy.load(out)(np.zeros((1, 61))).any()
     files = {file.name for file in out.rglob("*") if file.is_file()}
     assert files == {"policy.onnx", "manifest.json", "README.md", "notes.md"}
 

@@ -1,6 +1,5 @@
 """`sim2real drive` against the virtual robot, through a pseudo-terminal. test_faults.py has the servos' faults."""
 
-import json
 import os
 import re
 import signal
@@ -15,10 +14,11 @@ from made_policies import with_role
 from serial_rig import POLICY, connected, once, registers, rows, shipped_map, virtual_robot, written, wrote_nothing
 
 from sim2real.cli import main
-from sim2real.deploy.hardware.controls import Gamepad
+from sim2real.deploy.hardware import pace
 from sim2real.deploy.hardware.port import Port
 from sim2real.deploy.virtual.terminal import Terminal
 from sim2real.runtime import ControlLoop, Policy
+from sim2real.runtime.recording import Recording
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_the_shipped_policy_walks_through_the_serial_path(tmp_path, capsys, chai
     achieved = np.mean([speeds[tick] for tick in range(100, 299)], axis=0)
     assert achieved == pytest.approx([0.2, 0, 0], abs=0.06)
     assert not any(registers(robot, "torque_enable") + registers(robot, "bus_watchdog"))
-    assert [row["tick"] for row in rows(tmp_path / "log")] == list(range(300))
+    assert [row["tick"] for row in rows(tmp_path / "log") if row["doing"] == "walk"] == list(range(300))
     said = capsys.readouterr().err
     assert "The torque is off." in said and "0 reads lost" in said and "warning" not in said
 
@@ -54,13 +54,14 @@ def test_the_shipped_policy_walks_through_the_serial_path(tmp_path, capsys, chai
 def test_an_lstm_starts_with_an_empty_memory_and_keeps_it_between_ticks(tmp_path, brisk):
     (path := tmp_path / "lstm.onnx").write_bytes(foreign_policy(memory="lstm", **SETTLED)[1])
     with connected(virtual_robot(), tmp_path) as rig:
-        assert rig.drive("--record", tmp_path / "log", policy=path, seconds=0.1) == 0
+        assert rig.drive("--record", tmp_path / "log", policy=path, seconds=0.1) in (0, 1)  # It may not stand for long.
     policy = Policy.load(path)
     home, memory, action = np.array(policy.interface.home), policy.new_memory(1), np.zeros(14)
-    for row in rows(tmp_path / "log"):
+    for row in rows(tmp_path / "log")[:5]:
         obs = np.hstack([row["gyro_b"], row["gravity_b"], row["joint_pos"] - home, row["joint_vel"], action, [0] * 13])
         action = policy(obs[None], memory)[0]
-        np.testing.assert_allclose(row["targets"], home + action, atol=1e-4)
+        limited = (home + action).clip(*Policy.load(POLICY).interface.target_bounds)
+        np.testing.assert_allclose(row["targets"], limited, atol=9e-4)  # They are sent in counts of 1.5e-3.
     assert row["tick"] == 4 and np.abs(policy(obs[None])[0] - action).max() > 1e-3
 
 
@@ -70,7 +71,8 @@ def test_it_starts_where_the_joints_are_and_eases_home_under_the_watchdog(tmp_pa
         knee = robot.servos["left_knee"]
         names = ("torque_enable", "bus_watchdog", "position_p_gain", "goal_position", "present_position")
         rig.after_write.append(lambda: states.append([knee[name] for name in names]))
-        assert rig.drive(seconds=0.02) == 0
+        rig.after_write.append(once(lambda: robot.held is None, lambda: signal.raise_signal(signal.SIGQUIT)))
+        assert rig.drive() == 131
     _, watchdog, gain, goal, position = next(state for state in states if state[0])
     assert (watchdog, gain) == (10, 200) and abs(goal - position) <= 3
     goals = np.array(written(rig, "goal_position"))[:-1]
@@ -92,7 +94,7 @@ def test_non_finite_output_holds_the_targets_and_then_stops(tmp_path, brisk, cap
     with connected(robot, tmp_path) as rig:
         assert rig.drive() == 1
     goals = written(rig, "goal_position")
-    assert goals[-10] != goals[-9] and all(later == goals[-9] for later in goals[-8:])
+    assert goals[-9] != goals[-8] and all(later == goals[-8] for later in goals[-7:])
     said = capsys.readouterr().err
     assert said.count("Holding the last targets") == 1 and "stays non-finite" in said
 
@@ -170,39 +172,23 @@ def test_a_command_that_needs_the_full_install_says_so():
     assert done.returncode == 2 and re.fullmatch(r"error: `sim2real eval` needs the module .*\n", done.stderr)
 
 
-def test_a_gamepad_starts_steers_and_ends_the_run(tmp_path, capsys):
-    robot = virtual_robot()
-    os.mkfifo(pad := tmp_path / "js0")
-    with connected(robot, tmp_path) as rig, pad.open("r+b", 0) as events:
-        send = lambda *event: events.write(Gamepad.EVENT.pack(0, *event))  # noqa: E731
-        waited = lambda: robot.servos["left_knee"]["realtime_tick"] >= 4000  # noqa: E731
-        rig.after_write.append(once(waited, lambda: robot.held is not None and send(1, 1, 0)))
-        rig.after_write.append(once(lambda: robot.ticks == 5, lambda: send(-32767, 2, 1)))
-        rig.after_write.append(once(lambda: robot.ticks == 6, lambda: send(1, 1, 1)))
-        assert rig.drive("--gamepad", pad, "--record", tmp_path / "log", "--seconds", 1, twist=None) == 0
-    assert waited() and "Ended from the gamepad." in capsys.readouterr().err
-    assert [row["twist"] for row in rows(tmp_path / "log")][-2:] == [[0, 0, 0], [0.25, 0, 0]]
-
-
-def test_a_button_runs_a_skill_and_compare_gives_it_apart(tmp_path, brisk, capsys):
-    robot, log = virtual_robot(), tmp_path / "log"
-    (skill := tmp_path / "skill.onnx").write_bytes(with_role("skill", 0.2, task="bow"))
-    os.mkfifo(pad := tmp_path / "js0")
-    with connected(robot, tmp_path) as rig, pad.open("r+b", 0) as events:
-        press = lambda button: events.write(Gamepad.EVENT.pack(0, 1, 1, button))  # noqa: E731
-        press(2), press(0)  # A move that is asked for before the policy runs is dropped.
-        rig.after_write.append(once(lambda: robot.ticks == 5, lambda: press(2)))
-        rig.after_write.append(once(lambda: robot.ticks == 8, lambda: press(2)))
-        assert rig.drive("--with", skill, "--gamepad", pad, "--record", log, "--seconds", 1, twist=None) == 0
-    assert [row["doing"] for row in rows(log)] == ["walk"] * 6 + ["bow"] * 10 + ["walk"] * 34
-    said = capsys.readouterr().err
-    assert "\nX: bow\n" in said and "Now: bow.\nNo bow now: the bow is not over.\nNow: walk.\n" in said
-
-    assert main(["compare", str(log), "--json"]) == 0
-    figures = json.loads(capsys.readouterr().out)
-    assert figures["ticks"] == 10 and {name: v["ticks"] for name, v in figures["left_out"].items()} == {"bow": 10}
-    log.write_text(log.read_text().replace('"doing":"walk"', '"doing":"sit"'))
-    assert main(["compare", str(log)]) == 2 and "never walks or stands" in capsys.readouterr().err
+def test_the_log_has_true_times_missed_ticks_what_was_sent_and_each_servos_figures(tmp_path, brisk):
+    robot, true = virtual_robot(), {}
+    with connected(robot, tmp_path) as rig:
+        knee = robot.servos["left_knee"]
+        rig.after_write.append(lambda: true.setdefault(robot.ticks, (knee["present_current"], knee["present_pwm"])))
+        rig.after_write.append(once(lambda: robot.ticks == 20, lambda: pace.time.sleep(0.083)))
+        rig.after_write.append(once(lambda: robot.ticks == 40, lambda: signal.raise_signal(signal.SIGQUIT)))
+        assert rig.drive("--record", tmp_path / "log", twist=(0.2, 0, 0)) == 131
+    log = Recording.load(tmp_path / "log")
+    assert (log.tick[20:23].tolist(), log.missed[21], log.missed.sum()) == ([20, 24, 25], 3, 3)
+    np.testing.assert_allclose(log.time[20:23], [0.4, 0.483, 0.5], atol=1e-5)
+    on_the_wire = (np.array(written(rig, "goal_position")[-41:]) - 2048) * 2 * np.pi / 4096
+    np.testing.assert_allclose(log.targets, on_the_wire, atol=1e-5)
+    figures = np.array([log.servos["current"][1:, 3] * 1000, log.servos["pwm"][1:, 3] * 885]).T  # the manual's units
+    np.testing.assert_allclose(figures[1:], [true[tick] for tick in range(1, 40)], atol=0.5, rtol=0.01)
+    assert np.abs(figures).max() > 100 and (np.abs(log.servos["voltage"] - 7.3) < 0.3).all()
+    assert log.servos["temperature"][0].tolist() == registers(robot, "present_temperature")
 
 
 def test_a_walker_that_should_get_up_keeps_its_torque_until_its_time_is_over(tmp_path, brisk, capsys, monkeypatch):

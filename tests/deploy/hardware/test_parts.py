@@ -14,7 +14,7 @@ from serial_rig import POLICY, FakeTime, shipped_map
 
 from sim2real.deploy.hardware import imu, pace
 from sim2real.deploy.hardware.busmap import BusMap
-from sim2real.deploy.hardware.controls import Gamepad, Keyboard
+from sim2real.deploy.hardware.controls import Keyboard
 from sim2real.errors import InputError
 from sim2real.runtime import Policy
 
@@ -103,18 +103,18 @@ def test_a_key_counts_until_it_is_stale_and_the_terminal_is_restored():
 
         def press(typed, now):
             os.write(near, typed)
-            return keys.poll(now).tolist()
+            return keys.poll(now)["twist"].tolist()
 
         assert press(b"w", 10.0) == [0.25, 0, 0] and not keys.started
-        assert keys.poll(10.49).tolist() == [0.25, 0, 0] and keys.poll(10.51).tolist() == [0, 0, 0]
+        assert [keys.poll(now)["twist"][0] for now in (10.49, 10.51)] == [0.25, 0]
         assert press(b"\nq", 11.0) == [0.25, 0, 0.5] and keys.started
-        assert press(b" ", 11.1) == [0, 0, 0] and not keys.ended
-        assert press(b"X", 11.2) == [0, 0, 0] and "keyboard" in keys.ended
+        assert press(b" ", 11.1) == [0, 0, 0] and not keys.end
+        assert press(b"X", 11.2) == [0, 0, 0] and "keyboard" in keys.end.reason
     assert termios.tcgetattr(far) == before
     with Keyboard(far, (1, 1, 1)) as keys:
         os.close(near)
         keys.poll(0.0)
-        assert "gone" in keys.ended
+        assert "gone" in keys.end.reason
     os.close(far)
 
 
@@ -126,28 +126,10 @@ def test_a_held_key_asks_for_its_move_once():
             select.select([far], [], [], 30)
             keys.poll(now)
         assert keys.asked == ["sitstand", "kick", "sitstand"] and keys.help.endswith("\n1: sitstand\n2: kick")
+    with pytest.raises(InputError, match="can ask for 9 moves, not 10"):
+        Keyboard(far, (1, 1, 1), list("abcdefghij"))
     os.close(near)
     os.close(far)
-    with pytest.raises(InputError, match="can ask for 4 moves, not 5"):
-        Gamepad("js0", (1, 1, 1), list("abcde"))
-
-
-def test_a_gamepad_that_falls_silent_or_vanishes_commands_nothing(tmp_path):
-    os.mkfifo(path := tmp_path / "js0")
-    with Gamepad(path, (0.25, 0.1, 1.0)) as pad:
-        with path.open("wb", 0) as device:
-
-            def send(value, kind, number, now):
-                device.write(struct.pack("IhBB", 0, value, kind, number))
-                return pad.poll(now).tolist()
-
-            assert send(1, 0x81, 0, 1.0) == [0, 0, 0] and not pad.started
-            assert send(2000, 2, 0, 1.0) == [0, 0, 0]
-            assert send(-32767, 2, 1, 1.0) == [0.25, 0, 0]
-            assert send(32767, 2, 3, 2.0) == pad.poll(3.9).tolist() == [0.25, 0, -1]
-            assert pad.poll(4.1).tolist() == [0, 0, 0]
-            assert send(-32767, 2, 0, 5.0) == [0, 0.1, 0]
-        assert pad.poll(5.1).tolist() == [0, 0, 0] and "gone" in pad.ended
 
 
 def test_the_pace_does_not_drift_and_does_not_rush_after_a_stall(monkeypatch):
