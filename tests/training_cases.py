@@ -9,8 +9,10 @@ from sim2real.env import Environment
 from sim2real.evaluate.scorecard import Check
 from sim2real.experiments.compose import assign, compose_training
 from sim2real.learn.config import TrainConfig
+from sim2real.learn.export import export_policy
 from sim2real.learn.trainer import Trainer
 from sim2real.physics import Simulation
+from sim2real.runtime import Policy
 
 SMALL = ("num_envs=16", "physics.threads=1", "algorithm.num_mini_batches=2", "logger=none")
 
@@ -48,6 +50,10 @@ def environment(*overrides, changes=None, difficulty=1.0):
 def trainer(*overrides, changes=None):
     chosen = config(*overrides, changes=changes)
     return Trainer(chosen, robot(chosen.actuator.backlash).among(chosen.task.scenery()))
+
+
+def untrained(chosen):
+    return Policy(export_policy(Trainer(chosen, chosen.checked_robot()).networks()), "untrained")
 
 
 def refusal(capsys, *arguments):

@@ -26,8 +26,8 @@ def draft_map(robot: Robot, actuator: ActuatorConfig, policy: Policy) -> BusMap:
     gain = actuator.declare(robot.servos)[0].firmware_kp or family.bench_gains[1]
     low, high = np.multiply(robot.config.battery.at_rest, VOLTAGE_MARGINS).round(1).tolist()
     words, joints = positive_motions(robot), {}
-    for device, joint in enumerate(robot.joints, 1):
-        middle = np.clip(np.mean(robot.ranges.get(joint, 0.0)), -3, 3)
+    for device, joint in enumerate(robot.servos, 1):
+        middle = np.clip(np.mean(robot.ranges.get(joint, robot.held.get(joint, 0.0) / 2)), -3, 3)
         joints[joint] = Joint(device, COUNTS_PER_TURN // 2 - round(middle / RADIANS_PER_COUNT), 1, words[joint])
     return BusMap(
         family=family.name,
@@ -53,11 +53,11 @@ def positive_motions(robot: Robot) -> dict[str, str]:
     """What each joint's rising angle looks like in the pose of the calibration. Each sentence ends with the way."""
     model, data = robot.model, mujoco.MjData(robot.model)
     data.qpos[:] = robot.home_qpos
-    data.qpos[robot.qpos_index] = reference_pose(robot.joints, robot.ranges)
+    data.qpos[model.jnt_qposadr[robot.joint_ids(robot.servos)]] = reference_pose(robot.servos, robot.ranges)
     mujoco.mj_kinematics(model, data)
     mujoco.mj_comPos(model, data)
     sentences = {}
-    for name in robot.joints:
+    for name in robot.servos:
         joint = data.joint(name)
         arm_w = data.subtree_com[model.joint(name).bodyid[0]] - joint.xanchor
         swing_w = np.cross(joint.xaxis, arm_w)

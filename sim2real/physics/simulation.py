@@ -75,6 +75,7 @@ class Simulation:
     Attributes:
         parameters: Each environment's current draw of every physical parameter, (size,).
         difficulty: From 0 to 1: how much of the ranges under `conditions.easy` later draws use.
+        holders: The actuators of the robot's `held` joints, or None.
         harness: What holds the trunk from each reset on, or None.
         terrain: The robot's scenery, if that is a terrain. By default robots start on its highest level.
     """
@@ -119,7 +120,7 @@ class Simulation:
         common = robot.physics_dt, conditions.vin_min, *delay, *implicit
         driven = len(robot.joints)
         self.actuators = Actuators(batch, joints[:driven], wiring, self.arrays, self.parameters, *common)
-        self._holders = self._hold(joints[driven:], servos[driven:], common) if robot.held else None
+        self.holders = self._hold(joints[driven:], servos[driven:], common) if robot.held else None
         self.engine = physics.build(self.engine_name, batch, model, self.arrays)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
 
@@ -154,7 +155,7 @@ class Simulation:
         engine = self.engine.step(report)
         if self.harness:
             engine = [self.harness.before, *engine, self.harness.after]
-        return [*self.actuators.stages, *(self._holders.stages if self._holders else ()), *engine]
+        return [*self.actuators.stages, *(self.holders.stages if self.holders else ()), *engine]
 
     def force_sensor(self, kind: Kind, names: Sequence[str]) -> ForceSensor:
         """The sensor of the constraints of `kind` that `names` match. Asking again gives the same one."""
@@ -229,8 +230,8 @@ class Simulation:
             self.parameters[name].write(ids, values)
         self._write_model(ids, drawn)
         self.actuators.reset(ids, drawn, self.rng)
-        if self._holders:
-            self._holders.reset(ids, drawn, self.rng)
+        if self.holders:
+            self.holders.reset(ids, drawn, self.rng)
         self.sensors.reset(ids, drawn["imu_tilt"], self.rng)
         self._next_push[ids] = self.rng.uniform(*self.conditions.push_interval_range, len(ids))
 

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from scaled_duck import write_profile
-from training_cases import SMALL
+from training_cases import SMALL, untrained
 
 import sim2real
 from sim2real.deploy.hardware.busmap import BusMap
@@ -14,18 +14,11 @@ from sim2real.errors import InputError
 from sim2real.evaluate import Bench, evaluate
 from sim2real.evaluate.scorecard import as_trained
 from sim2real.experiments.conditions import conditions_for
-from sim2real.learn.export import export_policy
-from sim2real.learn.trainer import Trainer
 from sim2real.robot.battery import Battery
 from sim2real.robot.scale import Scale, Scaling
-from sim2real.runtime import Policy
 from sim2real.shipped import asset
 
 ROOT_2 = math.sqrt(2)
-
-
-def untrained(config):
-    return Policy(export_policy(Trainer(config, config.checked_robot()).networks()), "untrained")
 
 
 @pytest.fixture(scope="module")

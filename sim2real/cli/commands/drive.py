@@ -50,12 +50,6 @@ def run(args: argparse.Namespace) -> int:
             f"Nothing would balance the robot before and after the {moves[0]}. "
             f"Give a walking policy too, as in `sim2real drive velocity --with {args.policy}`."
         )
-    for policy in repertoire.policies:
-        if held := policy.training.get("held"):
-            raise InputError(
-                f"{policy.name} was trained with {', '.join(held)} held by their servos, and drive would leave those "
-                "limp. Hold them in your own control loop, or train with robot.held=[] so that the policy drives them."
-            )
     bus_map = BusMap.for_policy(repertoire.policies[0], args.bus)
     if args.chain not in repertoire.resting.interface.chains:
         raise InputError(

@@ -103,16 +103,18 @@ class BusMap:
     def for_policy(cls, policy: Policy, path: Path | None = None) -> Self:
         """The map in `path`, or else that of the policy's robot, cut down to its joints and in their order.
 
-        `path` may be the name of a shipped map. Without any map it raises `NoBusMap`.
+        The joints that it holds follow those that it drives. `path` may be the name of a shipped map.
+        Without any map it raises `NoBusMap`.
         """
         robot = policy.training.get("robot")
         if path is None and isinstance(robot, dict) and isinstance(robot.get("bus"), dict):
             whole = cls.parse(robot["bus"], source := f"The bus map in {policy.name}")
         else:
             whole = cls.named(source := str(path or _shipped_name(policy)), shipped=path is None)
-        if missing := [name for name in policy.interface.joints if name not in whole.joints]:
+        names = [*policy.interface.joints, *held_targets(policy)]
+        if missing := [name for name in names if name not in whole.joints]:
             raise InputError(f"{source} has no servo for {', '.join(missing)}. Give --bus a map of the policy's robot.")
-        return replace(whole, joints={name: whole.joints[name] for name in policy.interface.joints})
+        return replace(whole, joints={name: whole.joints[name] for name in names})
 
     def with_imu(self, name: str, device: str | None = None) -> Self:
         """The same map with another IMU, on `device` if that is given."""
@@ -160,6 +162,14 @@ class BusMap:
     def where(self, mask: np.ndarray) -> str:
         """The servos that a mask over the joints picks, as messages name them; empty if none."""
         return self.describe(*np.array(self.ids)[mask].tolist())
+
+
+def held_targets(policy: Policy) -> dict[str, float]:
+    """The joints that their servos held still in training, with their angles [rad]."""
+    held = policy.training.get("held") or {}
+    if not isinstance(held, dict) or not all(_number(angle, -math.pi, math.pi) for angle in held.values()):
+        raise InputError(f"The held joints of {policy.name} are not angles within a turn. Export it again.")
+    return {name: angle for name, angle in held.items() if name not in policy.interface.joints}
 
 
 def wrapped(counts: np.ndarray) -> np.ndarray:

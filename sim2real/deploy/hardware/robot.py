@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from sim2real.deploy.hardware import imu, safety, suitability
 from sim2real.deploy.hardware.bus import ATTEMPTS
-from sim2real.deploy.hardware.busmap import BOARD, BusMap
+from sim2real.deploy.hardware.busmap import BOARD, BusMap, held_targets
 from sim2real.deploy.hardware.imu import Imu, MicroduckImu
 from sim2real.deploy.hardware.pace import Pace
 from sim2real.deploy.hardware.port import NoAnswer
@@ -27,6 +27,7 @@ IMU_PATIENCE = 150  # [ticks]
 IMU_PERIOD = 0.02  # [s]
 NO_ESTIMATE = "without an estimate of its orientation"
 START_TILT = math.radians(45)
+HOLDING_SPEED = 1.0  # at which a held joint goes to its place [rad/s]
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,11 @@ def open_imu(servos: ServoBus) -> Imu:
 
 
 class BusRobot:
-    """The joints of the servos' bus map, in its order. `ServoBus` documents the calls that are passed on to it."""
+    """The joints of the servos' bus map, in its order. `ServoBus` documents the calls that are passed on to it.
+
+    Once it is checked against a policy that holds some joints, it holds those by itself. Readings, targets and health
+    then leave them out; gains and efforts are still given for every servo.
+    """
 
     def __init__(self, servos: ServoBus, sensor: Imu) -> None:
         self.servos, self.map, self.battery, self._imu = servos, servos.map, servos.battery, sensor
@@ -71,6 +76,9 @@ class BusRobot:
             safety.FROZEN_TICKS, "The IMU keeps sending the same sample. Switch the power off and on."
         )
         self._last_estimate = b""
+        self._driven = slice(len(self.map.ids))
+        self._places = self._held = np.zeros(0)  # where the held joints belong, and their present targets [rad]
+        self._step = 0.0  # of such a target in a tick [rad]
 
     @classmethod
     @contextmanager
@@ -85,7 +93,8 @@ class BusRobot:
 
     @property
     def health(self) -> Health:
-        return self.servos.health
+        health = vars(self.servos.health).values()
+        return Health(*(values if values is None else values[self._driven] for values in health))
 
     @property
     def left_on(self) -> str:
@@ -96,6 +105,11 @@ class BusRobot:
 
         `warn` is told what a policy's file leaves open.
         """
+        first = policies[0]
+        for other in (policy for policy in policies if held_targets(policy) != held_targets(first)):
+            raise InputError(f"{other.name} and {first.name} hold other joints or angles. Use one robot.held.")
+        self._driven, self._places = slice(len(first.interface.joints)), np.array([*held_targets(first).values()])
+        self._step = HOLDING_SPEED * first.interface.control_dt
         for problem in suitability.problems(self.servos, policies):
             raise InputError(problem)
         for note in dict.fromkeys(filter(None, (suitability.unknown_servos(p, self.map) for p in policies))):
@@ -152,7 +166,8 @@ class BusRobot:
     def readings(self, sample: Sample) -> Readings:
         """For a batch of one robot."""
         gyro_b, gravity_b = self._mounting @ sample.gyro_s, self._mounting @ sample.gravity_s
-        values = gyro_b, gravity_b, sample.joints.position, sample.joints.velocity, [self.servos.voltage]
+        joints = sample.joints.position[self._driven], sample.joints.velocity[self._driven]
+        values = gyro_b, gravity_b, *joints, [self.servos.voltage]
         return Readings(*(np.array([value], np.float32) for value in values))
 
     def read(self) -> Readings | None:
@@ -166,10 +181,13 @@ class BusRobot:
         return readings
 
     def write(self, targets: np.ndarray) -> np.ndarray:
-        return self.servos.write_targets(targets)
+        self._held = self._held + (self._places - self._held).clip(-self._step, self._step)
+        return self.servos.write_targets(np.append(targets, self._held))[self._driven]
 
     def engage(self, gains: npt.ArrayLike) -> np.ndarray:
-        return self.servos.engage(gains)
+        angles = self.servos.engage(gains)
+        self._held = angles[self._driven.stop :]
+        return angles[self._driven]
 
     def set_gains(self, gains: npt.ArrayLike) -> None:
         self.servos.set_gains(gains)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sim2real.deploy.hardware.bus import ATTEMPTS
-from sim2real.deploy.hardware.busmap import FAMILIES, BusMap
+from sim2real.deploy.hardware.busmap import FAMILIES, BusMap, held_targets
 from sim2real.deploy.hardware.safety import SafetyStop
 from sim2real.deploy.hardware.servos import ServoBus
 from sim2real.deploy.hardware.table import OVERHEATING, OVERLOAD, Family, Model
@@ -180,7 +180,8 @@ def _limit_problems(servos: ServoBus, policy: Policy) -> Iterator[str]:
 
 def _pose_problems(servos: ServoBus, policies: Sequence[Policy]) -> Iterator[str]:
     angles = servos.read(ATTEMPTS).position
-    for pose, name in (*((p.interface.home, "The home pose") for p in policies[:1]), (angles, "The present pose")):
+    homes = [([*policy.interface.home, *held_targets(policy).values()], "The home pose") for policy in policies[:1]]
+    for pose, name in (*homes, (angles, "The present pose")):
         try:
             servos.check_reach(np.array(pose), name)
         except InputError as error:

@@ -81,10 +81,13 @@ class VirtualRobot:
     """
 
     def __init__(self, sim: Simulation, bus_map: BusMap, faults: Sequence[Fault] = ()) -> None:
-        if odd := sorted(set(sim.robot.joints) ^ set(bus_map.joints)):
+        if odd := sorted(set(sim.robot.servos) ^ set(bus_map.joints)):
             raise InputError(f"Only one of the robot and the bus map has {', '.join(odd)}. Give robot.path=FILE.xml.")
         self.sim, self._map, self._faults = sim, bus_map, faults
-        self._slots = np.array([sim.robot.joints.index(name) for name in bus_map.joints])
+        self._slots = np.array([sim.robot.servos.index(name) for name in bus_map.joints])
+        ids, driven = sim.robot.joint_ids(sim.robot.servos), len(sim.robot.joints)
+        self._qpos_index, self._held_dofs = sim.model.jnt_qposadr[ids], sim.model.jnt_dofadr[ids[driven:]]
+        self._banks = [(sim.actuators, slice(driven)), *([(sim.holders, slice(driven, None))] if sim.holders else [])]
         family, self.baud_rate = bus_map.table, bus_map.baud_rate
         eeprom = {"model_number": bus_map.model_numbers[0], "baud_rate": family.baud_rates.index(bus_map.baud_rate)}
         if bus_map.max_voltage > 9:  # a model for a higher supply than the initial values are for
@@ -111,7 +114,7 @@ class VirtualRobot:
         """Begin again, with faults mended until their time comes."""
         robot = self.sim.robot
         self.held = robot.home_qpos.copy()
-        self.held[robot.qpos_index] = reference_pose(robot.joints, robot.ranges)
+        self.held[self._qpos_index] = reference_pose(robot.servos, robot.ranges)
         self.held[2] *= 1 + LIFT
         self.sim.reset(np.arange(self.sim.num_envs), np.tile(self.held, (self.sim.num_envs, 1)))
         self.ticks = self._lowered = 0
@@ -133,17 +136,19 @@ class VirtualRobot:
         goals[self._slots] = self._map.angles(np.array([servo["goal_position"] for servo in servos]))
         enabled[self._slots] = [servo["torque_enable"] == 1 for servo in servos]
         shares[self._slots] = [servo.max_duty for servo in servos]
-        sim.actuators.scale_max_pwm(everyone, shares)
         gains[self._slots] = [servo["position_p_gain"] for servo in servos]
-        configured = sim.actuators.firmware_kp
-        sim.actuators.scale_gain(everyone, [g / kp if kp else 1.0 for g, kp in zip(gains, configured, strict=True)])
-        sim.actuators.signals.command.write(everyone, goals)
-        sim.actuators.signals.enabled.write(everyone, enabled)
+        for bank, own in self._banks:
+            bank.scale_max_pwm(everyone, shares[own])
+            pairs = zip(gains[own], bank.firmware_kp, strict=True)
+            bank.scale_gain(everyone, [gain / kp if kp else 1.0 for gain, kp in pairs])
+            bank.signals.command.write(everyone, goals[own])
+            bank.signals.enabled.write(everyone, enabled[own])
         if self.held is None:
             self.ticks += 1
             self._begin_faults()
         else:
-            self._hold(self.held, bool(enabled.all() and np.abs(goals - sim.robot.home).max() < AT_HOME))
+            gaps = np.abs(goals[: len(sim.robot.joints)] - sim.robot.home)
+            self._hold(self.held, bool(enabled.all() and gaps.max() < AT_HOME))
         if "push" in self.active and sim.sensors.true_gravity_b.numpy()[0, 2] < 0:
             sim.arrays.qvel.numpy()[:, 4] = TOPPLING
         sim.step()
@@ -191,8 +196,13 @@ class VirtualRobot:
         heading = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
         estimating = self._warm_up <= 0 and "imu" not in self.active
         self._imu.sense(sensors.gyro_b.numpy()[0], sensors.gravity_b.numpy()[0], heading, estimating)
-        positions = self._map.counts(sensors.joint_pos.numpy()[0, self._slots])
-        signed = (f.numpy()[0, self._slots] * directions for f in (sensors.joint_vel, signals.duty, signals.current))
+        arrays, banks = self.sim.arrays, [bank.signals for bank, _ in self._banks]
+        held = arrays.qpos.numpy()[0, self._qpos_index[len(self.sim.robot.joints) :]]
+        angles = np.append(sensors.joint_pos.numpy()[0], held)
+        speeds = np.append(sensors.joint_vel.numpy()[0], arrays.qvel.numpy()[0, self._held_dofs])
+        efforts = (np.concatenate([getattr(each, name).numpy()[0] for each in banks]) for name in ("duty", "current"))
+        positions = self._map.counts(angles[self._slots])
+        signed = (values[self._slots] * directions for values in (speeds, *efforts))
         for servo, position, speed, duty, current in zip(self.servos.values(), positions, *signed, strict=True):
             if servo is self._first and "stall" in self.active:
                 speed, duty = 0.0, servo.max_duty * servo.obeys

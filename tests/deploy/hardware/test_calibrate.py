@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 import pytest
 from serial_rig import FAMILIES, STEADY, connected, registers, shipped_map, virtual_robot, wrote_nothing
-from training_cases import SMALL
+from training_cases import SMALL, untrained
 
 import sim2real
 from sim2real.cli import main
@@ -17,10 +17,7 @@ from sim2real.deploy.draft import draft_map, positive_motions
 from sim2real.deploy.hardware.busmap import BusMap
 from sim2real.deploy.virtual.robot import VirtualRobot
 from sim2real.experiments.conditions import conditions_for
-from sim2real.learn.export import export_policy
-from sim2real.learn.trainer import Trainer
 from sim2real.physics import Simulation
-from sim2real.runtime import Policy
 
 SQUARE = [[0, -1, 0], [0, 0, 1], [-1, 0, 0]]
 ASKEW = [[0.8, 0, 0.6], [0, 1, 0], [-0.6, 0, 0.8]]
@@ -141,8 +138,7 @@ def test_an_earlier_calibration_is_kept(tmp_path, capsys):
 @cache
 def quadruped():
     """An untrained policy for it, which only stands; its simulation; and its draft."""
-    config = sim2real.compose([*SMALL, "robot=quadruped"])
-    policy = Policy(export_policy(Trainer(config, config.checked_robot()).networks()), "untrained")
+    policy = untrained(sim2real.compose([*SMALL, "robot=quadruped"]))
     c = conditions_for(policy, STEADY)
     sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics)
     return policy, sim, draft_map(sim.robot, c.actuator, policy)

@@ -9,13 +9,30 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from made_policies import with_role
-from serial_rig import FAMILIES, POLICY, connected, once, registers, rows, shipped_map, virtual_robot, wrote_nothing
+from serial_rig import (
+    FAMILIES,
+    POLICY,
+    STEADY,
+    connected,
+    once,
+    registers,
+    rows,
+    shipped_map,
+    virtual_robot,
+    written,
+    wrote_nothing,
+)
+from training_cases import SMALL, untrained
 
+import sim2real
 from sim2real.cli import main
 from sim2real.deploy.hardware.pace import Pace
 from sim2real.deploy.hardware.safety import SafetyStop
 from sim2real.deploy.hardware.servos import ServoBus
+from sim2real.deploy.virtual.robot import VirtualRobot
 from sim2real.deploy.virtual.terminal import Terminal
+from sim2real.experiments.conditions import conditions_for
+from sim2real.physics import Simulation
 from sim2real.runtime import Policy
 
 FIRST = r"left_hip_yaw \(id 20\)"
@@ -314,3 +331,20 @@ def test_the_beta_board_is_pointed_to_its_map_and_runs_with_it(tmp_path, capsys)
     with connected(virtual_robot(wiring=shipped_map(imu_mounting=np.eye(3).tolist())), tmp_path) as rig:
         assert drive_with(rig) == 2 and "--bus microduck_beta" in capsys.readouterr().err
         assert drive_with(rig, "--bus", "microduck_beta") == 0
+
+
+def test_joints_that_the_policy_holds_are_moved_to_their_places_and_kept_there(tmp_path, monkeypatch):
+    monkeypatch.setattr("sim2real.deploy.hardware.drive.SETTLE_TIME", 0.6)
+    config = sim2real.compose([*SMALL, "robot.held=[neck_pitch,head_*]"])
+    (path := tmp_path / "p.onnx").write_bytes(untrained(config).content)
+    c = conditions_for(Policy.load(path), STEADY)
+    sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics)
+    robot, seen = VirtualRobot(sim, shipped_map()), []
+    with connected(robot, tmp_path) as rig:
+        neck = robot.servos["neck_pitch"]
+        rig.after_write.append(once(lambda: robot.ticks == 3, lambda: seen.append(neck["present_position"])))
+        assert rig.drive(policy=path, seconds=0.1) == 0
+    goals = np.array(written(rig, "goal_position"))[:, 10] - 2048  # The ten that it drives come first.
+    home = 0.3491 * 4096 / (2 * np.pi)
+    assert abs(goals[0]) < 5 and np.abs(np.diff(goals)).max() <= 14 and goals[-1] == round(home)
+    assert seen[0] - 2048 == pytest.approx(home, abs=80) and not any(registers(robot, "torque_enable"))
