@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from registered import temporarily
-from training_cases import refusal
+from registered import scorecard_in_place, temporarily
+from training_cases import refusal, standing_scorecard
 
 import sim2real
 from sim2real.cli import main
 from sim2real.errors import InputError
-from sim2real.evaluate import task_settings
+from sim2real.evaluate import evaluate, task_settings
 from sim2real.evaluate.scorecard import as_trained
 from sim2real.experiments.compose import compose_training, dotted_keys, lookup
 from sim2real.experiments.job import plan_job
+from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
 from sim2real.runtime import Policy
 from sim2real.shipped import asset
 
@@ -59,6 +60,27 @@ def test_its_left_footed_kick_on_twelve_volts_is_judged_as_it_was_trained():
     assert as_trained(policy).randomization.vin_range == (11.0, 12.6)
 
 
+def test_its_bundle_takes_the_settings_along_and_a_lone_policy_says_that_it_has_none(tmp_path):
+    with scorecard_in_place(standing_scorecard, "ball_kick"):
+        options = ["--out", str(tmp_path / "bundle"), "--for", "drive", "--force", "--no-preview"]
+        assert main(["export", str(STORED / "format_1_kick"), *options]) == 0
+        bundled = Policy.load(tmp_path / "bundle")
+        assert task_settings(bundled).ball.spot == (0.09, 0.042) and not evaluate(bundled)["warnings"]
+        lone = Policy.load(shutil.copy(STORED / "format_1_kick" / "policy.onnx", tmp_path))
+        assert "defaults are assumed" in evaluate(lone)["warnings"][0]
+
+
+def test_its_best_checkpoint_is_judged_again_on_resuming(tmp_path):
+    folder = shutil.copytree(STORED / "format_1_pick", tmp_path / "run")
+    state = load_checkpoint(last := folder / "checkpoints" / "last.pt")
+    state["standing"] |= {"best": (False, 0.0), "last_gain": 0.0}  # A pass that nothing can better, on the defaults.
+    save_checkpoint(last, state)
+    shutil.copy(last, last.with_name("best.pt"))
+    sim2real.train([f"resume={folder}", "max_steps=48"])
+    standing = load_checkpoint(last)["standing"]
+    assert standing["best"][0] is True and standing["last_gain"] is None
+
+
 def test_its_ground_pick_resumes_with_the_mirror_that_it_began_with(tmp_path):
     folder = shutil.copytree(STORED / "format_1_pick", tmp_path / "run")
     run = sim2real.train([f"resume={folder}", "max_steps=48"])
@@ -69,7 +91,7 @@ def test_its_ground_pick_resumes_with_the_mirror_that_it_began_with(tmp_path):
     np.testing.assert_allclose(left[:5], -right[9:], atol=1e-6)
 
 
-def test_its_run_of_a_users_robot_resumes_after_the_project_has_moved(tmp_path):
+def test_its_run_of_a_users_robot_resumes_after_the_project_has_moved(tmp_path, capsys):
     folder = shutil.copytree(STORED / "format_1", tmp_path / "moved" / "runs" / "run")
     config = folder / "config.yaml"
     config.write_text(config.read_text().replace("microduck/microduck.xml", str(tmp_path / "gone" / "duck.xml")))
@@ -80,3 +102,5 @@ def test_its_run_of_a_users_robot_resumes_after_the_project_has_moved(tmp_path):
     assert plan_job(compose_training(overrides), overrides).config.robot.file() == model
     beside = model.rename(tmp_path / "moved" / "duck.xml")
     assert sim2real.Run(folder).config.robot.file() == beside
+    plan_job(compose_training(overrides[:1]), overrides[:1])
+    assert f"so {beside} is taken for it" in capsys.readouterr().err

@@ -9,5 +9,5 @@ hydra:
     n_trials: 24
     params: # `.1` is the upper end of a range.
       randomization.friction_scale_range.1: interval(1.0,3.0)
-      randomization.delay_range.1: interval(${delay:0.02},${delay:0.06})
+      randomization.delay_range.1: interval(${delay:1,0.02},${delay:1,0.06})
       randomization.push_speed: interval(0.0,${scaled:0.8,m/s})

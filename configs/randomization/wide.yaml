@@ -2,8 +2,8 @@
 defaults:
   - default
 
-vin_range: ["${scaled:6.2,V}", "${scaled:8.4,V}"]
-vin_min: ${scaled:5.5,V}
+vin_range: ["${battery:0,6.2}", "${battery:1,8.4}"]
+vin_min: ${battery:0,5.5}
 vin_drop_gain_range: [0.0, "${scaled:0.3,V/Nm}"]
 friction_scale_range: [0.6, 1.6]
 damping_scale_range: [0.7, 1.3]
@@ -11,7 +11,7 @@ kt_scale_range: [0.78, 1.1]
 resistance_scale_range: [0.7, 1.2]
 kp_scale_range: [0.85, 1.15]
 armature_scale_range: [0.8, 1.2]
-delay_range: [0.005, 0.04]
+delay_range: ["${delay:0,0.005}", "${delay:1,0.04}"]
 backlash_range: [0.0, 0.035]
 encoder_bias_range: [-0.03, 0.03]
 foot_friction_range: [0.5, 1.5]

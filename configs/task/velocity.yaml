@@ -1,3 +1,7 @@
+defaults:
+  - shared/usual@_here_
+  - _self_
+
 name: velocity
 episode_s: ${scaled:10.0,s}
 action_scale: ${by_stiffness:1.0,0.2} # A target must cover the motion, and what the servo gives way under its load.

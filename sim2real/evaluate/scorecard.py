@@ -18,6 +18,7 @@ from sim2real.evaluate.trained import (
     check_plugins,
     knows_settings,
     model_note,
+    own_settings,
     task_settings,
     trained_on,
     trained_robot,
@@ -181,6 +182,11 @@ def _warnings(policy: Policy, config: EvalConfig) -> list[str]:
         ]
     robot = trained_robot(policy)
     warnings = [note] if (note := model_note(robot, config.robot)) else []
+    if knows_settings(policy) and not own_settings(policy):
+        warnings.append(
+            "This version 1 file does not hold its task's settings, so that release's defaults are assumed. "
+            "If you changed any, give its run's folder."
+        )
     low, high = config.randomization.on(config.robot.battery).bounds("vin")
     lowest, highest = trained_on(policy).on(robot.battery).bounds("vin")
     if low < lowest or high > highest:

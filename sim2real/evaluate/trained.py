@@ -38,9 +38,13 @@ def check_plugins(policy: Trained) -> None:
         )
 
 
+def own_settings(policy: Trained) -> Any:
+    """The task's settings as plain data, from the file or from its run's folder; None if neither has them."""
+    return policy.training.get("task_settings") or _run_config(policy).get("task")
+
+
 def _stored_settings(policy: Trained) -> Any:
-    own = policy.training.get("task_settings") or _run_config(policy).get("task")
-    return own or version_1()["tasks"].get(str(policy.training.get("task")))
+    return own_settings(policy) or version_1()["tasks"].get(str(policy.training.get("task")))
 
 
 def knows_settings(policy: Trained) -> bool:
@@ -86,7 +90,7 @@ def in_run(robot: RobotConfig, run: RunFolder) -> RobotConfig:
     name = Path(robot.path).name
     candidates = [run.model / name]
     if Path(robot.path).is_absolute() and not Path(robot.path).is_file():
-        candidates += [folder / name for folder in (run.path, *run.path.resolve().parents[:2], Path())]
+        candidates += [folder / name for folder in (run.path, *run.path.resolve().parents[:2])]
     found = next((file for file in candidates if file.is_file()), None)
     return robot.model_copy(update={"kept_at": found and str(found.resolve())})
 
@@ -108,7 +112,11 @@ def check_model(robot: RobotConfig) -> None:
 
 def model_note(trained: RobotConfig, used: RobotConfig) -> str | None:
     """What to say if `used` is not the model that was trained on, or if that model's own file has changed since."""
-    if trained.digest is None:
+    if trained.digest is None:  # Version 1 has only the file's name to go by.
+        if used.portable_path() != trained.portable_path():
+            return f"{used.portable_path()} is not the model that was trained on, which was {trained.portable_path()}."
+        if used.kept_at and Path(used.path).is_absolute() and not Path(used.path).is_file():
+            return f"{used.path} is gone, so {used.kept_at} is taken for it. Name any other with robot.path=FILE."
         return None
     if ModelFiles(used.file()).digest != trained.digest:
         return f"{used.portable_path()} is not the model that was trained on{changed(trained, used.file())}."

@@ -52,6 +52,9 @@ def compose(
 def _config(config: "Sequence[str] | TrainConfig", **options: Any) -> "TrainConfig":
     from sim2real.learn.config import TrainConfig
 
+    is_composed = isinstance(config, TrainConfig)
+    for name in options.keys() - (() if is_composed else ("config_dir", "plugins")):
+        raise InputError(f"There is no argument '{name}' here. Give settings as overrides, such as [\"num_envs=64\"].")
     return config if isinstance(config, TrainConfig) else compose(config, **options)
 
 

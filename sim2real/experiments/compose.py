@@ -118,6 +118,7 @@ def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[st
     from sim2real.experiments.profile import completed
     from sim2real.experiments.servos import named_servos
     from sim2real.physics import Randomization
+    from sim2real.robot.battery import Battery
 
     config = copy.deepcopy(config)
     OmegaConf.set_readonly(config, False)
@@ -128,6 +129,11 @@ def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[st
     with explained():
         voltages = Randomization.parse({"vin_range": resolved(config.randomization.get("vin_range"))}, "randomization")
     if (battery := profile.battery.trained_at(voltages.vin_range)) != profile.battery:
+        if profile.battery != Battery():
+            raise InputError(
+                "randomization.vin_range is {:g} to {:g} V, and the robot's battery gives {:g} to {:g} V. Leave the "
+                "range out, or change robot.battery.".format(*battery.at_rest, *profile.battery.at_rest)
+            )
         config.robot = _literal((profile := completed({**asked, "battery": battery.plain()}, named)).plain())
     _follow_the_model(config, profile)
     actuator = _over_own_servos(resolved(config.actuator), profile.servos)
@@ -182,6 +188,10 @@ def composed(overrides: Sequence[str]) -> DictConfig:
         if override.is_sweep_override():
             raise InputError(
                 f"'{override.input_line}' lists several values. Add -m to sweep them, or write a range as [low,high]."
+            )
+        if override.is_delete() and override.key_or_group in GROUPS:
+            raise InputError(
+                f"'{override.input_line}' removes a whole group. Choose from it: {override.key_or_group}=NAME."
             )
     choices = [o for o in parsed if o.key_or_group in (*GROUPS, "hydra.searchpath") or o.is_add() or o.is_force_add()]
     with explained(), started(overrides):

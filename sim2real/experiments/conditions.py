@@ -55,6 +55,8 @@ def conditions_for(
 
     named = RobotConfig.parse(resolved(config.robot), "robot") if config and ("robot" in chosen or not ours) else None
     new_servos |= bool(named and named.servos != RobotConfig(path="").servos)
+    if named and ours and config and "${reference:" in str(unresolved(config.robot.battery)["voltage"]):
+        named = named.model_copy(update={"battery": trained_robot(policy).battery})  # That profile gives none.
     fits: list[Any] = [override.value() for override in parsed if override.key_or_group == "actuator.params"]
     fits += [trained_robot(policy).servos["params"] if ours else config and named_servos(unresolved(config))]
     robot = _robot(policy, named, of_robot, fits[0])
@@ -93,12 +95,10 @@ def _apply(overrides: Sequence[Override], values: dict[str, Any]) -> None:
 def _robot(
     policy: Policy | Recording, named: RobotConfig | None, overrides: Sequence[Override], fit: Any
 ) -> RobotConfig:
-    """The policy's own profile, or one that was `named`. One that gives no battery keeps the policy's."""
+    """The policy's own profile, or one that was `named`."""
     trained = trained_robot(policy) if "robot" in policy.training else None
     robot = named or trained
     assert robot
-    if trained and robot.battery == RobotConfig(path="").battery:
-        robot = robot.model_copy(update={"battery": trained.battery})
     values = {"robot": robot.plain()}
     if trained is None and (rate := _own_rate(policy)) and rate != robot.control_hz:
         values["robot"] |= {"control_hz": rate, "physics_hz": None, "daemon": robot.daemon and "auto"}

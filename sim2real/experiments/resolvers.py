@@ -48,14 +48,17 @@ def smoothing(share: float, *, _root_: DictConfig) -> float:
     return round(1 - decay(1 - share, _root_=_root_), 5)
 
 
-def battery(end: int, *, _root_: DictConfig) -> float:
-    """The voltage of the robot's battery when empty (0) or full (1)."""
-    return float(_profile(_root_).battery.at_rest[end])
+def battery(end: int, volts: float | None = None, *, _root_: DictConfig) -> float:
+    """The voltage of the robot's battery when empty (0) or full (1); or the reference's `volts`, in that proportion."""
+    from sim2real.robot.battery import Battery
+
+    own = float(_profile(_root_).battery.at_rest[end])
+    return own if volts is None else round(volts * own / Battery().at_rest[end], 2)
 
 
-def delay(seconds: float, *, _root_: DictConfig) -> float:
-    """A delay for the reference robot, in proportion to this one's longest."""
-    return round(seconds * _root_.robot.delay_range[1] / REFERENCE["delay_range"][1], 5)
+def delay(end: int, seconds: float, *, _root_: DictConfig) -> float:
+    """A delay for the reference robot, in proportion to this one's shortest (0) or longest (1)."""
+    return round(seconds * _root_.robot.delay_range[end] / REFERENCE["delay_range"][end], 5)
 
 
 def if_daemon(value: float, *, _root_: DictConfig) -> float:

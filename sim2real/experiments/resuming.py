@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from sim2real.errors import InputError
-from sim2real.evaluate.trained import changed, check_model, in_run
+from sim2real.evaluate.trained import changed, check_model, in_run, model_note
 from sim2real.experiments.compose import assign, composed, lookup, parse_overrides, plain, resolved
 from sim2real.experiments.profile import typed
 from sim2real.learn.config import TrainConfig
+from sim2real.messages import say
 from sim2real.robot import RobotConfig
 from sim2real.robot.config import AUTO
 from sim2real.robot.copy import ModelFiles
@@ -36,6 +37,8 @@ def resumed(run: RunFolder, overrides: Sequence[str]) -> TrainConfig:
     if asked.robot.kept_at is None:
         robot = _same_model(robot, asked.robot, run)
     check_model(robot)
+    if robot.digest is None and (note := model_note(robot, robot)):
+        say(f"Warning: {note}")
 
     values, wanted = stored.model_copy(update={"robot": robot}).plain(), asked.plain()
     for key in keys:

@@ -7,7 +7,7 @@
 | `held` | The joints that their servos held, with the positions, if there were any |
 | `actuator`, `real_actuator`, `algorithm`, `seed`, `num_envs`, `init_from`, `engine`, `steps`, `version` | As trained |
 | `difficulty`, `randomization` | How far the curriculum came, and the ranges that were drawn from there |
-| `plugins` | The files that its task, scorecard and observation terms came from, if any did |
+| `plugins` | The files that its task, scorecard and terms came from, if any did |
 | `verdict` | The scorecard's result, once the file has been judged |
 """
 

@@ -112,6 +112,9 @@ class Session:
                 raise InputError(
                     f"{last} does not fit this run's config and robot. Restore them as they were."
                 ) from None
+            best = run.checkpoint("best")
+            if self._standing.limits is None and best.exists():  # Version 1 judged it on the defaults.
+                self._standing.judged_anew(judge(export_policy(load_checkpoint(best), best)), self._config.selection)
         elif self._config.init_from:
             began = time.perf_counter()
             say(f"Starting from {self._config.init_from}: {trainer.warm_start()}.")

@@ -46,6 +46,15 @@ class Standing:
             self.best, self.idle = (not passed, cost), idle
         return is_best
 
+    def judged_anew(self, result: Mapping[str, Any], selection: Selection) -> None:
+        """Take in another evaluation of the best checkpoint. If it differs, no earlier one compares with the next."""
+        if self.best is None or (self.best[0], round(self.best[1], 3)) != (
+            not result["passed"],
+            round(_rankable(result["cost"]), 3),
+        ):
+            self.best, self.last_gain, self.stale = None, None, 0
+            self.record(result, selection)
+
     def stopped_early(self, selection: Selection) -> bool:
         return self.ended or (selection.patience is not None and self.stale >= selection.patience)
 

@@ -12,14 +12,16 @@ from sim2real.compute.batch import available_cores
 from sim2real.env import Environment
 from sim2real.env.config import in_use
 from sim2real.errors import InputError
-from sim2real.interface.metadata import write_metadata
+from sim2real.interface.metadata import read_metadata, write_metadata
 from sim2real.interface.record import RECORD_VERSION
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.ppo.lstm import LstmConfig, RecurrentPPO
 from sim2real.learn.ppo.mlp import ThreadedPPO, collect
 from sim2real.learn.warm_start import adopt, fit_critic, load_source
-from sim2real.registry import OBSERVATIONS, SCORECARDS, TASKS
+from sim2real.registry import CRITIC_INPUTS, OBSERVATIONS, REWARDS, SCORECARDS, TASKS, TERMINATIONS, needs_plugin
 from sim2real.robot import Robot
+
+TERMS = {"observations": OBSERVATIONS, "rewards": REWARDS, "terminations": TERMINATIONS, "critic_inputs": CRITIC_INPUTS}
 
 
 class Trainer:
@@ -77,6 +79,7 @@ class Trainer:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if (processes := 1 + len(state.get("peers", ()))) != self.processes:
             raise InputError(f"The run was trained by {processes} processes, not {self.processes}. Start as many.")
+        self._check_plugins(read_metadata(state["metadata"], "the run's checkpoint")[1].get("plugins", {}))
         self.ppo.load(state["learner"])
         self.env.load_state_dict(state["env"])
         torch.set_rng_state(state["torch_rng"])
@@ -84,18 +87,35 @@ class Trainer:
             torch.cuda.set_rng_state(state["cuda_rng"], self.env.device)
         self.steps = state["steps"]
 
+    def _plugins(self) -> dict[str, Any]:
+        """The users' files that the task, its scorecard and each kind of its terms came from."""
+        task = self.config.task
+        whole = {"task": TASKS.plugin_of(task.name), "scorecard": SCORECARDS.plugin_of(task.name)}
+        return in_use(whole) | {
+            group: in_use({name: registry.plugin_of(name) for name in in_use(getattr(task, group))})
+            for group, registry in TERMS.items()
+        }
+
+    def _check_plugins(self, trained_with: Mapping[str, Any]) -> None:
+        """Without its plug-in, a run would go on with any built-in entry of the same name."""
+        loaded = self._plugins()
+        for what in ("task", "scorecard"):
+            if what in trained_with and what not in loaded:
+                raise needs_plugin("this run", f"{what} '{self.config.task.name}'", trained_with[what])
+        for group, registry in TERMS.items():
+            for name in trained_with.get(group, {}).keys() - loaded[group].keys():
+                raise needs_plugin("this run", f"{registry.kind} '{name}'", trained_with[group][name])
+
     def _provenance(self) -> dict[str, Any]:
         """What the policy was trained on. A policy is shared, so no local path goes into it."""
         config, task, difficulty = self.config.plain(), self.config.task, self.env.sim.difficulty
         robot = self.env.sim.robot.config
         profile = self.config.robot.model_copy(update={"scale": robot.scale, "daemon": robot.daemon}).portable()
-        observations = {name: OBSERVATIONS.plugin_of(name) for name in in_use(task.observations)}
-        plugins = {"task": TASKS.plugin_of(task.name), "scorecard": SCORECARDS.plugin_of(task.name)}
         return {
             "format_version": RECORD_VERSION,
             "task": task.name,
             "task_settings": config["task"],
-            "plugins": in_use(plugins) | {"observations": in_use(observations)},
+            "plugins": self._plugins(),
             "robot": profile.plain(),
             **({"held": held} if (held := self.env.sim.robot.held) else {}),
             "difficulty": difficulty,

@@ -36,7 +36,7 @@ def load_source(source: str, robot: Robot, task: TaskConfig) -> Policy:
     try:
         policy = check_policy(Policy.load(source), robot, task)
     except InputError as error:
-        raise InputError(f"init_from: {error}") from None
+        raise InputError(f"init_from: {error} To train from scratch, add init_from=null.") from None
     if policy.recurrent:
         raise InputError(f"init_from: {policy.name} is an LSTM. Give a feed-forward policy.")
     return policy

@@ -46,7 +46,14 @@ class Battery(Settings):
         return low <= volts <= high
 
     def trained_at(self, vin_range: tuple[float, float] | None) -> "Battery":
-        """The battery of a robot that trains at these voltages: this one, unless they centre on what it cannot give."""
-        if vin_range is None or self.holds(middle := sum(vin_range) / 2):
+        """The battery of a robot that trains at these voltages.
+
+        It is this one, unless they leave out its voltage and centre on one that it cannot give.
+        """
+        if (
+            vin_range is None
+            or self.holds(middle := sum(vin_range) / 2)
+            or vin_range[0] <= self.voltage <= vin_range[1]
+        ):
             return self
         return Battery(voltage=round(middle, 6), range=vin_range)

@@ -46,6 +46,19 @@ def test_an_environment_is_built_from_overrides_or_from_a_config():
     assert torch.equal(*(env.step(torch.ones(16, 14))[1] for env in (first, second)))
 
 
+def test_a_setting_given_as_a_keyword_is_refused():
+    for config in ([], sim2real.compose()):
+        with pytest.raises(InputError, match="no argument 'num_envs'"):
+            sim2real.make_env(config, num_envs=4)
+
+
+@pytest.mark.parametrize("task", ["velstand", "sitstand"])
+def test_a_usual_term_is_dropped_on_the_command_line(task):
+    config = sim2real.compose([f"task={task}", "task.observations.joint_vel=null", "task.terminations.expired=null"])
+    assert config.task.interface(config.checked_robot()).layout.size == 61 - 14
+    assert config.task.terminations["expired"] is None
+
+
 def test_it_works_inside_a_program_that_uses_hydra_itself():
     with hydra.initialize(None, version_base="1.3"):
         assert sim2real.compose(["seed=5"]).seed == 5
@@ -64,6 +77,9 @@ def test_it_works_inside_a_program_that_uses_hydra_itself():
         ((["robot.daemon=microdog"],), "Closest: 'microduck'"),
         ((["robot.daemon=null", "randomization.daemon_share=0.5"],), "has no onboard daemon. Set it to 0"),
         ((["robot.battery.range=[11,12.6]"],), "7.4 V, is outside the range. Give both"),
+        ((["robot.battery.voltage=11.1", "randomization.vin_range=[6,8]"],), "is 6 to 8 V, and the robot's battery"),
+        ((["~actuator"],), "removes a whole group"),
+        ((["task=ball_kick", "robot.control_hz=100"],), "add init_from=null"),
         ((["robot.servos.params=xl331"],), "Unknown servo"),
         ((["robot.bus=nowhere.json"],), "robot.bus: Cannot read nowhere.json"),
         ((["+task.terminations={tilted:{}}"],), "terminations.tilted: limit: a value is missing"),

@@ -8,13 +8,15 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
-from registered import scorecard_in_place
+from registered import scorecard_in_place, temporarily
 from training_cases import SMALL, refusal, standing_scorecard
 
 import sim2real
 from sim2real.cli import main
+from sim2real.errors import InputError
 from sim2real.evaluate import Bench, evaluate
 from sim2real.evaluate.scorecard import as_trained
+from sim2real.evaluate.verdict import with_verdict
 from sim2real.experiments.conditions import conditions_for
 from sim2real.learn.export import export_policy
 from sim2real.learn.trainer import Trainer
@@ -89,6 +91,24 @@ def test_a_bundle_knows_its_model_by_the_digest(project, capsys):
     assert judged(capsys, "bundle")["warnings"] == []
     Path("duck.xml").write_text(HEAVY)
     assert "is not the model that was trained on" in refusal(capsys, "eval", "bundle")
+
+
+def test_a_pass_on_another_robot_is_not_written_into_the_policy(project):
+    policy = Path("run/policy.onnx")
+    failed = {"passed": False, "verdict": "falls", "checks": []}
+    policy.write_bytes(with_verdict(policy.read_bytes(), failed))
+    assert main(["export", "run", "actuator.kp=150", "--out", "bundle", "--no-preview"]) == 0
+    assert Policy.load("bundle").training["verdict"]["passed"] is False
+
+
+def test_a_run_does_not_resume_without_the_plug_in_that_replaced_a_term(tmp_path):
+    (plugin := tmp_path / "mine.py").write_text(
+        "from sim2real.env import reward\n@reward\ndef progress(env):\n    return env.state.joint_pos[:, 0]"
+    )
+    with temporarily():
+        sim2real.train([*SMALL, "max_steps=128", f"run_dir={tmp_path / 'run'}"], plugins=[plugin])
+    with pytest.raises(InputError, match=r"reward term 'progress' of this run .* Add --plugin mine\.py"):
+        sim2real.train([f"resume={tmp_path / 'run'}", "max_steps=256"])
 
 
 def test_a_runs_own_copy_is_checked_too(project, capsys):

@@ -14,6 +14,7 @@ from sim2real.errors import InputError
 from sim2real.evaluate import Bench, evaluate
 from sim2real.evaluate.scorecard import as_trained
 from sim2real.experiments.conditions import conditions_for
+from sim2real.experiments.sweep_runs import with_digest
 from sim2real.learn.export import export_policy
 from sim2real.learn.trainer import Trainer
 from sim2real.robot.battery import Battery
@@ -72,7 +73,7 @@ def test_a_users_own_figure_is_not_scaled(big):
 
 
 def test_its_scorecard_has_its_size_its_battery_and_no_daemon(big, monkeypatch):
-    policy = untrained(config := big())
+    policy = untrained(config := with_digest(big()))
     with pytest.raises(InputError, match="does not hold its model"):
         evaluate(policy)
     monkeypatch.chdir(config.robot.file().parent)
@@ -122,6 +123,8 @@ def test_the_physics_step_follows_the_rates_and_a_body_falls_as_far_in_a_tick(ra
     [
         ([], (6.5, 8.2), (6.8, 8.0)),
         (["randomization.vin_range=[7.4,7.4]"], (7.4, 7.4), (6.8, 8.0)),
+        (["randomization.vin_range=[4,8.2]"], (4, 8.2), (6.8, 8.0)),
+        (["randomization=wide", "robot.battery={voltage:6,range:[4,8.2]}"], (3.82, 8.4), (4, 8.2)),
         (["randomization.vin_range=[11,12.6]"], (11, 12.6), (11, 12.6)),
         (["robot.battery.voltage=11.1"], (9.75, 12.3), (10.2, 12.0)),
         (["robot.battery={voltage:5,range:[4.9,5.1]}"], (4.9, 5.1), (4.9, 5.1)),
@@ -133,7 +136,22 @@ def test_a_policy_is_judged_on_its_robots_own_battery(overrides, trained, judged
     assert (config.randomization.vin_range, conditions.randomization.vin_range) == (trained, judged)
     volts = Bench(conditions).run(policy, lambda _: {}, np.zeros(32, bool), 0.02).voltage
     assert judged[0] - 0.2 < volts.min() and volts.max() <= judged[1]
-    assert bool(policy.interface.daemon) == (judged == (6.8, 8.0))
+    assert bool(policy.interface.daemon) == (judged[0] <= 7.4 <= judged[1])
+
+
+def test_another_profile_brings_its_battery_only_if_it_gives_one(tmp_path):
+    (tmp_path / "robot").mkdir()
+    (tmp_path / "robot" / "bare.yaml").write_text("path: microduck/microduck.xml")
+    policy = untrained(sim2real.compose([*SMALL, "robot.battery.voltage=11.1"]))
+    volts = [
+        conditions_for(policy, [f"robot={name}"], tmp_path).robot.battery.voltage for name in ("bare", "microduck")
+    ]
+    assert volts == [11.1, 7.4]
+
+
+def test_the_wide_ranges_hold_the_robots_own_delays():
+    low, high = sim2real.compose(["randomization=wide", "robot.delay_range=[0.003,0.06]"]).randomization.delay_range
+    assert (low, high) == (0.001, 0.08)
 
 
 def test_a_battery_sags_no_lower_than_its_cells_do():

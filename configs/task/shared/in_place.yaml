@@ -1,4 +1,8 @@
 # What the tasks that stay on one spot share. It is not a task itself.
+defaults:
+  - usual@_here_
+  - _self_
+
 action_scale: ${by_stiffness:1.0,0.2} # A target must cover the motion, and what the servo gives way under its load.
 action_clip: ${by_stiffness:3.0,6.0} # Smaller actions must still reach as far as a joint moves.
 

@@ -5,7 +5,7 @@ import re
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sim2real.errors import InputError
 from sim2real.files import user_path
@@ -46,9 +46,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.foreign import on_robot
     from sim2real.evaluate.text import format_scorecard
-    from sim2real.evaluate.verdict import with_verdict
     from sim2real.experiments.conditions import conditions_for
-    from sim2real.runtime import Policy
 
     if args.name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", args.name, re.ASCII):
         raise InputError(f"{args.name!r} cannot be a policy's name. Use up to 64 letters, digits, '-', '_' and '.'.")
@@ -78,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
         print("Not exported: it fails its scorecard. Train it further, or add --force.", file=sys.stderr)
         return 1
     preview = None if args.no_preview else _preview(policy, conditions)
-    policy = policy if policy.foreign else Policy(with_verdict(policy.content, card), policy.name)
+    policy = policy if policy.foreign else _to_travel(policy, card, as_trained=not args.overrides)
     write_bundle(args.out, policy, manifest(policy, card, args.name, args.runtime == "daemon"), preview)
     print(f"Bundle: {args.out}. Its README.md has the install line.")
     return 0
@@ -101,6 +99,19 @@ def _policy(source: str) -> "Policy":
     from sim2real.learn.export import export_policy
 
     return Policy(export_policy(load_checkpoint(checkpoint), checkpoint), str(checkpoint))
+
+
+def _to_travel(policy: "Policy", card: dict[str, Any], as_trained: bool) -> "Policy":
+    """With its verdict, and the settings that version 1 kept only in the run's folder.
+
+    The record describes the robot that was trained on, so a pass on another one does not go into it. A failure does.
+    """
+    from sim2real.evaluate.trained import own_settings
+    from sim2real.evaluate.verdict import with_record, with_verdict
+    from sim2real.runtime import Policy
+
+    content = with_record(policy.content, task_settings=own_settings(policy))
+    return Policy(with_verdict(content, card) if as_trained or not card["passed"] else content, policy.name)
 
 
 def _preview(policy: "Policy", conditions: "EvalConfig") -> bytes | None:
