@@ -35,9 +35,11 @@ def set_free(written: Written, model: mujoco.MjModel, up: str | None, may_infer:
         return model
     if up is None and may_infer and not model.nkey and (written.urdf or not own):
         up = _find_up(model, limbs)
-    turn = Rotation.align_vectors([AXES["+z"]], [AXES[up or "+z"]])[0]
     turned = up not in (None, "+z")
-    if (own and not turned) or not (own or _has_legs(model, root, limbs, turn)):
+    if own and not turned:
+        return model
+    turn = Rotation.align_vectors([AXES["+z"]], [AXES[up or "+z"]])[0]
+    if not (own or _has_legs(model, root, limbs, turn)):
         return model
 
     body, home = written.spec.body(model.body(root).name), np.append(model.body_pos[root], model.body_quat[root])
