@@ -99,5 +99,6 @@ def test_gymnasiums_own_statistics_count_its_episodes():
 
 
 def test_stable_baselines_improves_its_reward_on_it():
-    rewards = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "stable_baselines.py"))["learn"](250_000)
-    assert rewards[-1] > 1.15 * rewards[0], rewards
+    learn = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "stable_baselines.py"))["learn"]
+    per_second, per_episode = learn(300_000)
+    assert per_episode[-1] > 1.5 * per_episode[0] and per_second[-1] > per_second[0]
