@@ -4,7 +4,7 @@ num_mini_batches: 12
 gamma: ${decay:0.97}
 lam: ${decay:0.95}
 clip_param: 0.4
-entropy_coef: 0.002
+entropy_coef: ${by_feet:${by_stiffness:0.002,0.0003},0.002} # Noise that lasts uses up the speed of stiff servos.
 max_grad_norm: 1.0
 learning_rate: 2.0e-3
 desired_kl: 0.06

@@ -46,10 +46,17 @@ rewards:
   planar_tracking: {weight: 3.5, easy_weight: 2.0, width: "${scaled:0.18,m/s}"}
   planar_precision: {weight: 2.0, width: "${scaled:0.05,m/s}"}
   progress: {weight: 4.0}
-  yaw_tracking: {weight: "${by_feet:1.5,4.0}", width: "${scaled:${by_feet:0.5,1.2},rad/s}"} # Or four legs never try a turn.
-  yaw_precision: {weight: 1.5, width: "${scaled:0.2,rad/s}"}
-  flight_time: {weight: "${by_feet:3.0,4.0}", enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
-  swing_height: {weight: "${by_feet:2.0,4.0}", enough: "${scaled:0.012,m}", longest: "${scaled:0.3,s}"}
+  yaw_tracking: # Stiff legs twist the trunk at each step, which blurs it. Four legs try a turn only if it is wide.
+    weight: ${by_feet:${by_stiffness:1.5,2.4},4.0}
+    width: ${scaled:${by_feet:0.5,1.2},rad/s}
+  yaw_precision: {weight: "${by_feet:${by_stiffness:1.5,3.0},1.5}", width: "${scaled:0.2,rad/s}"}
+  flight_time: {weight: 3.0, enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
+  swing_height: {weight: 2.0, enough: "${scaled:0.012,m}", longest: "${scaled:0.3,s}"}
+  taking_turns: # A term whose weight is null is left out.
+    weight: ${by_feet:null,12.0}
+    enough: ${scaled:0.012,m}
+    longest: ${scaled:0.3,s}
+    smoothing: ${smoothing:0.04}
   standing: {weight: 12.0, easy_weight: 5.0}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
   upright: {weight: "${by_feet:1.0,2.0}", width: 0.224}
@@ -58,7 +65,7 @@ rewards:
     kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: "${by_feet:0.35,0.5}"} # by a joint's axis; foot is the last of a leg
     widths: {} # by name, over those: {"*_knee": 0.4}
   head_tracking: {weight: "${if_head:1.0}", width: 0.6}
-  action_rate: {weight: "${by_stiffness:-0.3,-0.13}", easy_weight: -0.02} # A stride takes more of smaller actions.
+  action_rate: {weight: "${by_feet:${by_stiffness:-0.3,-0.24},-0.15}", easy_weight: -0.02}
   foot_slip: # On four legs, one can be dragged.
     weight: ${scaled:${by_feet:-0.5,-2.6},s/m}
     easy_weight: ${by_feet:null,${scaled:-1.3,s/m}}

@@ -20,6 +20,7 @@ rewards:
   yaw_precision: {when: up}
   flight_time: {when: up}
   swing_height: {when: up}
+  taking_turns: {when: up}
   standing: {when: up, weight: 7.0, easy_weight: null}
   idle_steps: {when: up, weight: "${scaled:-100.0,1/m}", easy_weight: null}
   posture: {when: up}

@@ -141,6 +141,11 @@ def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[st
     if "task" in config:
         build()  # Here its errors read as they are, and not as an interpolation's.
     values: dict[str, Any] = resolved(config)
+    if isinstance(rewards := lookup(values, "task.rewards"), dict):
+        for name in [
+            name for name, term in rewards.items() if isinstance(term, dict) and term.get("weight", 0) is None
+        ]:
+            del rewards[name]
     return values | {key: _over_own_servos(values[key], profile.servos) for key in ("actuator", "real_actuator")}
 
 

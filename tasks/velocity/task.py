@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -74,6 +75,11 @@ class VelocityTask(Task):
         self.average_twist = env.buffer("average_twist", 3)
         self.head_error = env.buffer("head_error", len(head))  # averaged [rad]
         self._time_left = env.buffer("command_time_left", 1)[:, 0]  # [s]
+
+    @cached_property
+    def average_lift(self) -> Tensor:
+        """The memory of the reward `taking_turns`, (num_envs, feet). Only a run that has the term stores it."""
+        return self.env.buffer("average_lift", len(self.env.sim.robot.foot_sites))
 
     def reset(self, ids: np.ndarray) -> None:
         self.average_twist[ids] = 0.0

@@ -3,7 +3,7 @@
 import torch
 
 from sim2real.env import Environment, critic_input, reward
-from sim2real.settings import Positive
+from sim2real.settings import Positive, Share
 
 from ..terms import bell, feet_down
 
@@ -57,6 +57,17 @@ def flight_time(env: Environment, enough: Positive, longest: Positive) -> torch.
 def swing_height(env: Environment, enough: Positive, longest: Positive) -> torch.Tensor:
     """Rises to 1 as the swinging foot lifts to `enough` [m]."""
     return _over_swinging_feet(env, (env.state.foot_height / enough).clamp_(0, 1), longest)
+
+
+@reward
+def taking_turns(env: Environment, enough: Positive, longest: Positive, smoothing: Share) -> torch.Tensor:
+    """As `swing_height`, but a foot earns less the more it has been up of late: most when that is a third of the time.
+
+    Without it four legs learn to wave the same two feet, and to slide on the others.
+    """
+    lift = (env.state.foot_height / enough).nan_to_num_().clamp_(0, 1)
+    lately = env.task.average_lift.lerp_(lift, smoothing)
+    return _over_swinging_feet(env, lift * (1 - lately).square_(), longest)
 
 
 @reward

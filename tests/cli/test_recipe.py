@@ -1,22 +1,25 @@
 """The default recipe follows a robot's servos and parts."""
 
 from importlib import resources
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from generated_robots import biped, humanoid, mjcf, quadruped
 from scaled_duck import write_profile
 
 from sim2real import compose
 from sim2real.experiments.build import stiffness
 from sim2real.physics import Randomization, Simulation
+from sim2real.tasks.velocity.terms import taking_turns
 
 ACTUATORS = [file.name.removesuffix(".yaml") for file in (resources.files("sim2real.configs") / "actuator").iterdir()]
 
 
 def followed(config):
     rewards = config.task.rewards
-    weights = {name: rewards[name].weight for name in ("action_rate", "yaw_tracking", "swing_height", "head_tracking")}
+    weights = {name: rewards[name].weight for name in ("action_rate", "yaw_tracking", "yaw_precision", "head_tracking")}
     return {
         "scale": config.task.action_scale,
         "clip": config.task.action_clip,
@@ -24,7 +27,7 @@ def followed(config):
     } | weights
 
 
-MICRODUCK = {"scale": 1.0, "clip": 3.0, "std": 0.75, "action_rate": -0.3, "yaw_tracking": 1.5, "swing_height": 2.0}
+MICRODUCK = {"scale": 1.0, "clip": 3.0, "std": 0.75, "action_rate": -0.3, "yaw_tracking": 1.5, "yaw_precision": 1.5}
 MICRODUCK["head_tracking"] = 1.0
 
 
@@ -88,3 +91,22 @@ def test_the_generated_robots_are_as_stated(tmp_path, links, mass, feet):
     (file := tmp_path / "robot.xml").write_text(mjcf(links()))
     robot = compose([f"robot.path={file}", "robot.servos.params=mx106"]).checked_robot()
     assert (robot.mass, len(robot.foot_sites)) == (pytest.approx(mass), feet)
+
+
+def test_four_feet_earn_more_by_taking_turns_than_by_waving_two():
+    def earned(airborne_at):
+        task = SimpleNamespace(average_lift=torch.zeros(1, 4), moving=torch.ones(1))
+        total = 0.0
+        for tick in range(400):
+            up = torch.tensor([airborne_at(tick % 20)], dtype=torch.float32)
+            state = SimpleNamespace(foot_height=0.02 * up, foot_contact=1 - up, foot_time=torch.zeros(1, 4))
+            total += float(taking_turns(SimpleNamespace(task=task, state=state), 0.012, 0.3, 0.04))
+        return total
+
+    trot = earned(lambda tick: [tick < 8, 10 <= tick < 18, 10 <= tick < 18, tick < 8])
+    assert trot > 3 * earned(lambda tick: [tick < 16, False, False, tick < 16]) > 0  # for as much time in the air
+
+
+def test_only_a_robot_with_more_feet_has_that_term():
+    assert "taking_turns" not in compose().task.rewards
+    assert compose(["robot=quadruped", "task=velstand"]).task.rewards["taking_turns"].when == "up"
