@@ -33,7 +33,10 @@ class Rig:
 
     def reset(self, **values):
         nominal = {name: p.nominal for name, p in PARAMETERS.items() if p.nominal is not None}
-        drawn = {name: np.zeros((COUNT, 1)) + value for name, value in (nominal | {"delay": 0.0, "vin": 7.4} | values).items()}
+        drawn = {
+            name: np.zeros((COUNT, 1)) + value
+            for name, value in (nominal | {"delay": 0.0, "vin": 7.4} | values).items()
+        }
         for name, value in drawn.items():
             self.parameters[name].write(ALL, value)
         self.actuators.reset(ALL, drawn, np.random.default_rng(0))

@@ -58,6 +58,7 @@ rewards:
     longest: ${scaled:0.3,s}
     smoothing: ${smoothing:0.04}
   standing: {weight: 12.0, easy_weight: 5.0}
+  stalling: {weight: "${if_ankle_roll:-4.0}", after: "${scaled:0.25,s}"}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
   upright: {weight: "${by_feet:1.0,2.0}", width: 0.224}
   posture:

@@ -22,6 +22,7 @@ rewards:
   swing_height: {when: up}
   taking_turns: {when: up}
   standing: {when: up, weight: 7.0, easy_weight: null}
+  stalling: {when: up}
   idle_steps: {when: up, weight: "${scaled:-100.0,1/m}", easy_weight: null}
   posture: {when: up}
   head_tracking: {when: up}

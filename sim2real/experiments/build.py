@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from statistics import median
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, DcMot
 from sim2real.actuators.drives import CurrentDrive, VoltageDrive
 from sim2real.actuators.kinds import AnyActuator, JointActuator
 from sim2real.robot import Robot, RobotConfig
-from sim2real.robot.geometry import ancestors
+from sim2real.robot.geometry import ancestors, posed
 from sim2real.robot.scale import Scale
 from sim2real.settings import Settings
 from sim2real.shipped import REFERENCE
@@ -30,12 +31,14 @@ class Build:
         quickness: That joint's speed without a load. Both are shares of the reference robot's at this size, up to 1.
         feet: Their number.
         has_head: Whether head commands address any joint.
+        ankle_roll: Whether it is a biped whose legs have a second sideways joint, below the hip's.
     """
 
     compliance: float
     quickness: float
     feet: int
     has_head: bool
+    ankle_roll: bool
 
     @classmethod
     def of(cls, profile: RobotConfig, actuator: Any) -> Self:
@@ -43,14 +46,17 @@ class Build:
         robot, servos = Robot(profile), _Servos.parse({"actuator": actuator}).actuator
         if _is_a_comparison(profile, servos):
             servos = BacklashEncoderBamActuator.parse(profile.servos)
-        legs, voltage, feet = _on_legs(robot, servos), profile.battery.voltage, len(robot.foot_sites)
+        legs = list(compress(servos.declare(robot.servos), _is_on_a_leg(robot)))
+        voltage, feet = profile.battery.voltage, len(robot.foot_sites)
         [usual] = BacklashEncoderBamActuator.parse(REFERENCE["servos"]).declare(["any"])
         usual_stiffness = robot.scaled(stiffness(usual, REFERENCE["voltage"]), "Nm/rad") * 2 / max(feet, 2)
         usual_speed = robot.scaled(free_speed(usual, REFERENCE["voltage"]), "rad/s")
         known = [value for joint in legs if (value := stiffness(joint, voltage))]
         compliance = usual_stiffness / median(known) if known else 1.0
         quickness = median(free_speed(joint, voltage) for joint in legs) / usual_speed if legs else 1.0
-        return cls(_share(compliance), _share(quickness), feet, len(robot.head_slots) > 0)
+        axes = posed(robot.model, robot.home_qpos).xaxis[robot.joint_ids(robot.servos)][_is_on_a_leg(robot)]
+        ankle_roll = feet == 2 and sum(abs(axes).argmax(axis=1) == 0) >= 4
+        return cls(_share(compliance), _share(quickness), feet, len(robot.head_slots) > 0, bool(ankle_roll))
 
 
 def stiffness(joint: JointActuator, voltage: float) -> float:
@@ -84,7 +90,7 @@ def _is_a_comparison(profile: RobotConfig, servos: ActuatorConfig) -> bool:
     return is_reference and not isinstance(servos, FrictionDRBamActuator)
 
 
-def _on_legs(robot: Robot, servos: ActuatorConfig) -> list[JointActuator]:
+def _is_on_a_leg(robot: Robot) -> list[bool]:
+    """For each servo."""
     legs = {body for foot in robot.foot_bodies for body in ancestors(robot.model, foot)}
-    bodies = robot.model.jnt_bodyid[robot.joint_ids(robot.servos)]
-    return [joint for joint, body in zip(servos.declare(robot.servos), bodies, strict=True) if body in legs]
+    return [body in legs for body in robot.model.jnt_bodyid[robot.joint_ids(robot.servos)]]

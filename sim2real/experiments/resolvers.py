@@ -90,6 +90,11 @@ def if_head(value: float, *, _root_: DictConfig) -> float:
     return value if _build(_root_).has_head else 0.0
 
 
+def if_ankle_roll(value: float, *, _root_: DictConfig) -> float | None:
+    """The value for a biped whose ankles roll, and otherwise null."""
+    return value if _build(_root_).ankle_roll else None
+
+
 def fit(model: str, *, _root_: DictConfig) -> str:
     """The shipped fit of the robot's servo with another friction model."""
     from sim2real.actuators import ServoFit
@@ -106,6 +111,6 @@ def reference(key: str) -> Any:
 
 
 def register_resolvers() -> None:
-    by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head)
+    by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head, if_ankle_roll)
     for resolver in (*by_size, *by_build, battery, delay, if_daemon, fit, reference):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

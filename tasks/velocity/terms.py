@@ -77,6 +77,17 @@ def standing(env: Environment) -> torch.Tensor:
 
 
 @reward
+def stalling(env: Environment, after: Positive) -> torch.Tensor:
+    """1 once every foot has been down for `after` seconds while asked to move.
+
+    A robot that stands firmly settles for standing at the commands that it finds hard. The briefest lift of a foot ends
+    this penalty, so exploration feels it where the rewards for a swing are still flat.
+    """
+    state = env.state
+    return ((state.foot_time * state.foot_contact).amin(dim=1) > after) * env.task.moving
+
+
+@reward
 def idle_steps(env: Environment) -> torch.Tensor:
     """The feet's summed height when asked to stand [m]. A march with no double support feels no `standing`."""
     return env.state.foot_height.clamp(min=0).sum(dim=1) * (1 - env.task.moving)
