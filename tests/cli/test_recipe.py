@@ -12,7 +12,7 @@ from scaled_duck import write_profile
 from sim2real import compose
 from sim2real.experiments.build import stiffness
 from sim2real.physics import Randomization, Simulation
-from sim2real.tasks.velocity.terms import taking_turns
+from sim2real.tasks.velocity.terms import stalling, taking_turns
 
 ACTUATORS = [file.name.removesuffix(".yaml") for file in (resources.files("sim2real.configs") / "actuator").iterdir()]
 
@@ -110,3 +110,19 @@ def test_four_feet_earn_more_by_taking_turns_than_by_waving_two():
 def test_only_a_robot_with_more_feet_has_that_term():
     assert "taking_turns" not in compose().task.rewards
     assert compose(["robot=quadruped", "task=velstand"]).task.rewards["taking_turns"].when == "up"
+
+
+@pytest.mark.parametrize(("links", "penalised"), [(humanoid, True), (biped, True), (quadruped, False)])
+def test_only_a_biped_whose_ankles_roll_is_penalised_for_stalling(tmp_path, links, penalised):
+    (file := tmp_path / "robot.xml").write_text(mjcf(links()))
+    assert ("stalling" in compose([f"robot.path={file}", "robot.servos.params=mx106"]).task.rewards) == penalised
+    assert "stalling" not in compose().task.rewards
+
+
+def test_the_briefest_lift_of_one_foot_ends_a_stall():
+    times, contacts = torch.tensor([[1, 1], [1, 1], [1, 0.02], [1, 1]]), torch.tensor([[1, 1], [1, 1], [1, 1], [1, 0]])
+    state, task = (
+        SimpleNamespace(foot_time=times, foot_contact=contacts),
+        SimpleNamespace(moving=torch.tensor([1, 0, 1, 1])),
+    )
+    assert stalling(SimpleNamespace(state=state, task=task), 0.25).tolist() == [1, 0, 0, 0]
