@@ -77,7 +77,7 @@ def check_limits(robot: Robot) -> Iterator[Finding]:
             yield Finding(
                 "problem", f"'{name}' is at {home:.3g} rad at home, and targets end at pi. Give it in radians."
             )
-        elif not joint.limited[0]:
+        elif not joint.limited[0] or (hinge and _stands_for_no_limit(low, high)):
             free.append(name)
         elif hinge and high - low < NARROW and name in robot.joints:
             remedy = "Widen its <limit>, in radians" if robot.urdf else 'Add <compiler angle="radian"/>, widen it'
@@ -96,6 +96,11 @@ def check_limits(robot: Robot) -> Iterator[Finding]:
     if free:
         limit = "a <limit> with lower and upper" if robot.urdf else "a range"
         yield Finding("warning", f"No limits on {listed(free)}. Give each {limit}, or a policy may turn it too far.")
+
+
+def _stands_for_no_limit(low: float, high: float) -> bool:
+    """A URDF's revolute joint must have limits, so people write 10 or 1000 either way, which are not degrees."""
+    return low == -high and (2 * np.pi < high <= 4 * np.pi + NEAR_LIMIT or high > 360)
 
 
 def check_overlap(robot: Robot) -> Iterator[Finding]:
