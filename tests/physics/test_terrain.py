@@ -87,6 +87,6 @@ def test_a_robot_stands_on_raised_ground_and_is_measured_from_there(engine):
 
     trace = bench.run(policy, lambda _: {}, np.zeros(2), 1.0, place=place, scenery=TERRAIN)
     home = bench.robot.home_qpos[2]
-    assert not fell(trace, home).any() and trace.foot_contact[-10:].any(axis=0).all()
+    assert not fell(trace, bench.robot).any() and trace.foot_contact[-10:].any(axis=0).all()
     np.testing.assert_allclose(trace.qpos[-1, :, 2] - home, (0.05, 0.04), atol=0.008)
     np.testing.assert_allclose(trace.height[-1], home, atol=0.008)
