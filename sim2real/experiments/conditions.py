@@ -9,6 +9,7 @@ from omegaconf import OmegaConf
 
 from sim2real.errors import InputError
 from sim2real.evaluate import EvalConfig
+from sim2real.evaluate.checks import say_servos
 from sim2real.evaluate.foreign import on_robot
 from sim2real.evaluate.scorecard import standard_conditions
 from sim2real.evaluate.trained import check_model, model_note, trained_robot
@@ -70,19 +71,19 @@ def conditions_for(
     return EvalConfig.parse(values)
 
 
-def say_if_another_model(policy: Policy | Recording, config: EvalConfig) -> None:
-    """For commands without a scorecard, which has this among its warnings."""
-    if "robot" in policy.training and (note := model_note(trained_robot(policy), config.robot)):
+def say_conditions(config: EvalConfig, *policies: Policy | Recording) -> None:
+    """Name the servos, and say what a scorecard would warn of. Call it once the input is known to be good."""
+    if "robot" in policies[0].training and (note := model_note(trained_robot(policies[0]), config.robot)):
         say(f"Warning: {note}")
+    for policy in policies:
+        for note in policy.notes if isinstance(policy, Policy) else ():
+            say(f"{policy.name}: {note}")
+    say_servos(config.robot, config.actuator)
 
 
 def as_run(policy: Policy, config: EvalConfig) -> Policy:
-    """For commands without a scorecard: the policy as it runs under `config`. For another trainer's, it says how."""
-    if policy.foreign or not policy.interface.limits:
-        policy = on_robot(policy, config.checked_robot())
-        for note in policy.notes:
-            say(f"{policy.name}: {note}")
-    return policy
+    """For commands without a scorecard: the policy as it runs under `config`."""
+    return on_robot(policy, config.checked_robot()) if policy.foreign or not policy.interface.limits else policy
 
 
 def _apply(overrides: Sequence[Override], values: dict[str, Any]) -> None:

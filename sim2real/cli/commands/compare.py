@@ -20,10 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.gap_plot import FORMATS, plot_gaps
     from sim2real.evaluate.replay import replay
-    from sim2real.experiments.conditions import conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import conditions_for, say_conditions
     from sim2real.runtime.recording import Recording
 
     log = Recording.load(args.log)
@@ -33,14 +32,13 @@ def run(args: argparse.Namespace) -> int:
             f"Cannot write the plot to {out}. Give --out a {' or '.join(FORMATS)} file in a folder that exists."
         )
     config = conditions_for(log, [*NOMINAL, *args.overrides], args.config_dir)
-    say_if_another_model(log, config)
     if config.randomization.vin_range or config.randomization.daemon_share:
         raise InputError(
             "A replay takes the voltage and the targets from the log. Leave out vin_range and daemon_share."
         )
     comparison = replay(log, config)
     plot_gaps(comparison, out)
-    say_servos(config.robot, config.actuator)
+    say_conditions(config, log)
     figures = comparison.plain()
     print(json.dumps(figures, indent=2) if args.json else f"{_table(figures)}\nWrote {out}.")
     return 0

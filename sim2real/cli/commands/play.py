@@ -49,8 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.twist and not all(math.fabs(value) <= MAX_TWIST for value in args.twist):
         raise InputError(f"--twist is in m/s and rad/s. Give three numbers within {MAX_TWIST:g} of zero.")
 
-    from sim2real.evaluate.checks import say_servos
-    from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.play import video
     from sim2real.play.live import LiveRobot
     from sim2real.play.tour import tour_seconds
@@ -71,7 +70,6 @@ def run(args: argparse.Namespace) -> int:
     size = args.size or video.SIZE
     if args.video:
         video.check_clip(args.video, seconds, size)
-    say_if_another_model(repertoire.policies[0], config)
     if config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: there is one robot. Use --chain.")
     if args.chain == "daemon" and not config.robot.daemon:
@@ -79,9 +77,9 @@ def run(args: argparse.Namespace) -> int:
     live = LiveRobot(
         repertoire, config, bool(config.robot.daemon) and (args.chain or _shared_chain(repertoire)) == "daemon"
     )
-    say_servos(config.robot, config.actuator)
     live.twist[:] = args.twist or 0.0
     if args.video:
+        say_conditions(config, *repertoire.policies)
         video.film(live, args.video, seconds, size, tour=args.twist is None)
         print(f"Video: {args.video}")
         return 0
@@ -89,6 +87,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.play.viewer import Viewer
 
     with closing(Viewer(live, args.host or HOST, PORT if args.port is None else args.port)) as viewer:
+        say_conditions(config, *repertoire.policies)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             print(f"Open {viewer.url} in a browser. Ctrl-C ends it.", flush=True)

@@ -18,11 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from sim2real.errors import InputError
-    from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.probe import probe_for
     from sim2real.evaluate.stress import STRESS_SEED, stress
     from sim2real.evaluate.text import format_table
-    from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.files import user_path, write_json
     from sim2real.report.robustness import interval_rows, safe_meaning, write_stress_page
     from sim2real.runs.folder import RunFolder
@@ -36,7 +35,6 @@ def run(args: argparse.Namespace) -> int:
     policy = Policy.load(args.policy)
     engine = [] if any(text.startswith("physics=") for text in args.overrides) else ["physics.engine=auto"]
     config = conditions_for(policy, [*engine, f"seed={STRESS_SEED}", *args.overrides], args.config_dir)
-    say_if_another_model(policy, config)
     policy = as_run(policy, config)
     # A run keeps the standard result only, which reports compare with other runs'.
     run = RunFolder(Path(policy.name).parent)
@@ -47,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     folder.mkdir(parents=True, exist_ok=True)
 
     result = stress(policy, config, maps, args.repeats)
-    say_servos(config.robot, config.actuator)
+    say_conditions(config, policy)
     write_json(folder / "stress.json", result.plain())
     write_stress_page(folder / "stress.html", result, args.policy)
     if args.json:

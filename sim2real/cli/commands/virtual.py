@@ -24,22 +24,20 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.virtual.robot import Fault, VirtualRobot
     from sim2real.deploy.virtual.terminal import Terminal
     from sim2real.errors import InputError
-    from sim2real.evaluate.checks import say_servos
-    from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.physics import Simulation
     from sim2real.runtime import Policy
 
     policy = Policy.load(args.policy)
     faults = [Fault.parse(text) for text in args.fault]
     c = conditions_for(policy, args.overrides, args.config_dir)
-    bus_map = BusMap.for_policy(as_run(policy, c), args.bus)
-    say_if_another_model(policy, c)
+    bus_map = BusMap.for_policy(policy := as_run(policy, c), args.bus)
     if c.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing here. Use `sim2real drive --chain daemon`.")
     sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed)
     sim.step()  # The first step compiles, and a client would not wait for that.
     with Terminal(VirtualRobot(sim, bus_map, faults)) as terminal:
-        say_servos(c.robot, c.actuator)
+        say_conditions(c, policy)
         print(f"The virtual robot is on {terminal.port}. Give that to `sim2real drive --port`.", flush=True)
         terminal.serve()
     print("It is unplugged.")
