@@ -3,7 +3,7 @@
 import torch
 
 from sim2real.env import Environment, critic_input, reward
-from sim2real.settings import Positive
+from sim2real.settings import Positive, Share
 
 from ..terms import bell, feet_down
 
@@ -60,9 +60,31 @@ def swing_height(env: Environment, enough: Positive, longest: Positive) -> torch
 
 
 @reward
+def taking_turns(env: Environment, enough: Positive, longest: Positive, smoothing: Share) -> torch.Tensor:
+    """As `swing_height`, but a foot earns less the more it has been up of late: most when that is a third of the time.
+
+    Without it four legs learn to wave the same two feet, and to slide on the others.
+    """
+    lift = (env.state.foot_height / enough).nan_to_num_().clamp_(0, 1)
+    lately = env.task.average_lift.lerp_(lift, smoothing)
+    return _over_swinging_feet(env, lift * (1 - lately).square_(), longest)
+
+
+@reward
 def standing(env: Environment) -> torch.Tensor:
     """1 with every foot down while asked to stand."""
     return feet_down(env) * (1 - env.task.moving)
+
+
+@reward
+def stalling(env: Environment, after: Positive) -> torch.Tensor:
+    """1 once every foot has been down for `after` seconds while asked to move.
+
+    A robot that stands firmly settles for standing at the commands that it finds hard. The briefest lift of a foot ends
+    this penalty, so exploration feels it where the rewards for a swing are still flat.
+    """
+    state = env.state
+    return ((state.foot_time * state.foot_contact).amin(dim=1) > after) * env.task.moving
 
 
 @reward

@@ -26,8 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.virtual.robot import Fault, VirtualRobot, with_trained_limits
     from sim2real.deploy.virtual.terminal import Terminal
     from sim2real.errors import InputError
-    from sim2real.evaluate.checks import say_servos
-    from sim2real.experiments.conditions import as_run, conditions_for, say_if_another_model
+    from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.physics import Simulation
     from sim2real.runtime import Policy
 
@@ -39,14 +38,13 @@ def run(args: argparse.Namespace) -> int:
         bus_map = BusMap.for_policy(policy, args.bus)
     except NoBusMap:
         bus_map = draft_map(c.checked_robot(), c.actuator, policy)
-    say_if_another_model(policy, c)
     if c.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing here. Use `sim2real drive --chain daemon`.")
     sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed)
     sim.step()  # The first step compiles, and a client would not wait for that.
     robot = VirtualRobot(sim, with_trained_limits(bus_map, policy), faults)
     with Terminal(robot) as terminal, TemporaryDirectory() as folder:
-        say_servos(c.robot, c.actuator)
+        say_conditions(c, policy)
         options = "--port"
         if terminal.imu_port or not bus_map.calibrated:
             terminal.client_map(bus_map).save(path := Path(folder, "bus.json"))
