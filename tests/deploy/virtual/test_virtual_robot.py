@@ -206,7 +206,8 @@ def test_the_command_serves_a_client_until_it_is_unplugged():
             server.kill()
 
 
-def test_the_command_gives_a_client_the_map_that_reaches_its_separate_imu(tmp_path):
+def test_the_command_gives_a_client_the_map_that_reaches_its_separate_imu(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     shipped_map("feetech", timeout=10).save(tmp_path / "bus.json")
     line = [sys.executable, "-m", "sim2real", "virtual", POLICY, "--bus", tmp_path / "bus.json"]
     with subprocess.Popen(
