@@ -20,7 +20,9 @@ rewards:
   yaw_precision: {when: up}
   flight_time: {when: up}
   swing_height: {when: up}
+  taking_turns: {when: up}
   standing: {when: up, weight: 7.0, easy_weight: null}
+  stalling: {when: up}
   idle_steps: {when: up, weight: "${scaled:-100.0,1/m}", easy_weight: null}
   posture: {when: up}
   head_tracking: {when: up}

@@ -48,14 +48,17 @@ def smoothing(share: float, *, _root_: DictConfig) -> float:
     return round(1 - decay(1 - share, _root_=_root_), 5)
 
 
-def battery(end: int, *, _root_: DictConfig) -> float:
-    """The voltage of the robot's battery when empty (0) or full (1)."""
-    return float(_profile(_root_).battery.at_rest[end])
+def battery(end: int, volts: float | None = None, *, _root_: DictConfig) -> float:
+    """The voltage of the robot's battery when empty (0) or full (1); or the reference's `volts`, in that proportion."""
+    from sim2real.robot.battery import Battery
+
+    own = float(_profile(_root_).battery.at_rest[end])
+    return own if volts is None else round(volts * own / Battery().at_rest[end], 2)
 
 
-def delay(seconds: float, *, _root_: DictConfig) -> float:
-    """A delay for the reference robot, in proportion to this one's longest."""
-    return round(seconds * _root_.robot.delay_range[1] / REFERENCE["delay_range"][1], 5)
+def delay(end: int, seconds: float, *, _root_: DictConfig) -> float:
+    """A delay for the reference robot, in proportion to this one's shortest (0) or longest (1)."""
+    return round(seconds * _root_.robot.delay_range[end] / REFERENCE["delay_range"][end], 5)
 
 
 def if_daemon(value: float, *, _root_: DictConfig) -> float:
@@ -87,6 +90,11 @@ def if_head(value: float, *, _root_: DictConfig) -> float:
     return value if _build(_root_).has_head else 0.0
 
 
+def if_ankle_roll(value: float, *, _root_: DictConfig) -> float | None:
+    """The value for a biped whose ankles roll, and otherwise null."""
+    return value if _build(_root_).ankle_roll else None
+
+
 def fit(model: str, *, _root_: DictConfig) -> str:
     """The shipped fit of the robot's servo with another friction model."""
     from sim2real.actuators import ServoFit
@@ -103,6 +111,6 @@ def reference(key: str) -> Any:
 
 
 def register_resolvers() -> None:
-    by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head)
+    by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head, if_ankle_roll)
     for resolver in (*by_size, *by_build, battery, delay, if_daemon, fit, reference):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

@@ -70,11 +70,6 @@ def run(args: argparse.Namespace) -> int:
             "The policy's robot has no onboard daemon, and it never trained on that chain. Use --chain raw."
         )
     for policy in repertoire.policies:
-        if held := policy.training.get("held"):
-            raise InputError(
-                f"{policy.name} was trained with {', '.join(held)} held by their servos, and drive would leave those "
-                "limp. Hold them in your own control loop, or train with robot.held=[] so that the policy drives them."
-            )
         if (doubt := unproven(policy)) and not args.force:
             raise InputError(
                 f"{doubt}. Train it further, or judge it with `sim2real export`. --force runs it as it is."

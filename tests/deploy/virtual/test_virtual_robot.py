@@ -1,16 +1,19 @@
 """The virtual robot as the makers' SDKs see it. Addresses, values and error numbers here are their manuals'."""
 
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import dynamixel_sdk as sdk
 import numpy as np
 import pytest
 import scservo_sdk as scs
-from serial_rig import FAMILIES, POLICY, connected, virtual_robot
+from serial_rig import FAMILIES, POLICY, connected, shipped_map, virtual_robot
 
 from sim2real.cli import main
+from sim2real.deploy.hardware.busmap import BusMap
 from sim2real.deploy.hardware.dynamixel import DYNAMIXEL
 from sim2real.deploy.hardware.packets import Packet, Parser
 from sim2real.deploy.hardware.robot import BusRobot
@@ -199,6 +202,21 @@ def test_the_command_serves_a_client_until_it_is_unplugged():
             with open(port, "wb", 0) as client:  # noqa: PTH123
                 client.write(DYNAMIXEL.protocol.encode(Packet(KNEE, 1)))
             assert server.stdout.read() == "It is unplugged.\n" and server.wait() == 0
+        finally:
+            server.kill()
+
+
+def test_the_command_gives_a_client_the_map_that_reaches_its_separate_imu(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    shipped_map("feetech", timeout=10).save(tmp_path / "bus.json")
+    line = [sys.executable, "-m", "sim2real", "virtual", POLICY, "--bus", tmp_path / "bus.json"]
+    with subprocess.Popen(
+        line, stdout=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(tmp_path)}
+    ) as server:
+        try:
+            port, bus = re.search(r"on (\S+)\. .*--bus (\S+) --port", server.stdout.readline()).groups()
+            with BusRobot.open(port, BusMap.load(Path(bus))) as client:
+                assert client.readings(client.settled_samples()[-1]).gravity_b[0, 2] < -0.95
         finally:
             server.kill()
 
