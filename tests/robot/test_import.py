@@ -64,7 +64,7 @@ def test_a_urdf_is_imported_moved_trained_and_exported_with_its_arms_held(tmp_pa
     assert "Servos: sts3215/m6 at kp 32" in capsys.readouterr().err
     assert "l_elbow_joint: 0.0" in (tmp_path / "bundle" / "README.md").read_text()
     assert main(["drive", "bundle", "--port", "no_port"]) == 2
-    assert "robot.held=[]" in capsys.readouterr().err
+    assert "failed its scorecard" in capsys.readouterr().err
 
 
 def test_a_servo_brings_its_voltage_unless_one_is_given(tmp_path, capsys):
