@@ -69,6 +69,7 @@ class Bench:
         self._servos, self._map = servos, servos.map
         self._link = safety.LinkWatch(servos.map)
         self._goal = 0.0  # [rad]
+        servos.read_supply_too()
         self.signals: list[int] = []
 
     def check(self) -> None:

@@ -32,7 +32,7 @@ class VirtualBench:
 
     def __init__(self, zero=2048, events=None, family="dynamixel", **eeprom):
         self.servo, self.clock, self.active = SERVOS[family]({"shutdown": 52} | eeprom), FakeTime(), set()
-        self.writes, self.lose = 0, lambda: False
+        self.writes, self.lose, self.volts = 0, lambda: False, lambda: 7.4
         self._zero, self._events, self._wire = zero, dict(events or {}), Wire(self.servo.family.protocol)
         self._model = bam_model(M3)
         self._model.actuator.load_log({"mass": 0.3, "arm_mass": 0.03, "length": 0.1, "kp": 0, "vin": 7.4})
@@ -49,7 +49,7 @@ class VirtualBench:
             servo.pass_time(DT)
         for due in [time for time in self._events if time <= self.clock.now]:
             self._events.pop(due)(self)
-        servo.sense(self._zero + round(physics.q / table.RADIANS_PER_COUNT), physics.dq, 0.0, 0.0, 7.4)
+        servo.sense(self._zero + round(physics.q / table.RADIANS_PER_COUNT), physics.dq, 0.0, 0.0, self.volts())
         heard = self._wire.parser.feed(data)
         self.writes += sum(packet.instruction in (packets.WRITE, packets.SYNC_WRITE) for packet in heard)
         answers = [answer for packet in heard for answer in self._wire.obey(packet, [servo])]
@@ -105,6 +105,15 @@ def test_recording_and_fitting_recover_the_servo_on_the_bench(tmp_path):
     )
     fit = ServoFit.load(tmp_path / "fit.json")
     assert_recovered(fit, M3, 0.03)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_entry_has_the_voltage_of_its_own_moment(family, tmp_path):
+    bench = VirtualBench(family=family)
+    bench.volts = lambda: 7.0 + 0.1 * (round(bench.clock.now / DT) % 4)
+    assert run(bench, tmp_path, *ONE_RUN) == 0
+    volts = [entry["input_volts"] for entry in json.loads(next(tmp_path.iterdir()).read_text())["entries"]]
+    assert np.diff(volts).all() and set(volts) == {7.0, 7.1, 7.2, 7.3}
 
 
 def test_it_records_a_servo_of_the_virtual_robot(tmp_path):

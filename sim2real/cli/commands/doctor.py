@@ -19,14 +19,14 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.hardware.port import PortLost
     from sim2real.runtime import Policy
 
-    policy, bus_map, problems = args.policy and Policy.load(args.policy), None, []
+    policy, bus_map = Policy.load(args.policy) if args.policy else None, None
     if policy:
         with suppress(NoBusMap):
             bus_map = BusMap.for_policy(policy, args.bus)
     elif args.bus:
         bus_map = BusMap.named(args.bus)
     try:
-        problems += dict.fromkeys(examine(args.port, policy or None, bus_map, print))
+        problems = dict.fromkeys(examine(args.port, policy, bus_map, print))
     except PortLost as lost:
         raise InputError(str(lost)) from None
     for problem in problems:

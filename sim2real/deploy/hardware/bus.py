@@ -12,11 +12,12 @@ from sim2real.deploy.hardware.table import Family
 
 ATTEMPTS = 4
 MAX_READS = 10  # of the port for one request, however long noise lasts; only stuffed packets need more than one
+BITS = 10  # on the wire for each byte
 MISSING, CORRUPT = "missing", "corrupt"
 
 
 class Bus:
-    """Any call may raise `PortLost`. All the answers to one request have the port's timeout."""
+    """Any call may raise `PortLost`. Answers get the port's timeout, and more while a slow wire delivers them."""
 
     def __init__(self, port: Port, family: Family) -> None:
         self.port, self.family, self._protocol = port, family, family.protocol
@@ -82,7 +83,8 @@ class Bus:
         """It asks the port for just the bytes that are due, so that it never waits once all have come."""
         parser, each, received = Parser(self._protocol), size + self._overhead, 0
         blocks: list[bytes] = []
-        for _ in range(MAX_READS):
+        waits = int(len(ids) * each * BITS / self.port.baud_rate / self.port.timeout)  # that the wire alone outlasts
+        for _ in range(MAX_READS + waits):
             due = max(1, (len(ids) - len(blocks)) * each - len(parser.pending))
             received += len(data := self.port.receive(due))
             for packet in parser.feed(data)[: len(ids) - len(blocks)]:
@@ -93,7 +95,8 @@ class Bus:
                 blocks.append(block)
             if len(blocks) == len(ids):
                 return blocks
-            if parser.spoilt or len(data) < due:
+            waits -= len(data) < due
+            if parser.spoilt or not data or waits < 0:
                 break
         garbled = parser.spoilt or received >= (len(blocks) + 1) * each
         raise NoAnswer(ids[len(blocks)], CORRUPT if garbled else MISSING)

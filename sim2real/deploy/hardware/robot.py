@@ -93,8 +93,9 @@ class BusRobot:
 
     @property
     def health(self) -> Health:
-        health = vars(self.servos.health).values()
-        return Health(*(values if values is None else values[self._driven] for values in health))
+        whole, own = self.servos.health, self._driven
+        current = None if whole.current is None else whole.current[own]
+        return Health(current, whole.pwm[own], whole.voltage[own], whole.temperature[own])
 
     @property
     def left_on(self) -> str:

@@ -43,7 +43,7 @@ class Found:
         return BusMap(
             family=self.family.name,
             baud_rate=self.baud_rate,
-            timeout=TIMEOUT + len(self.servos) * (4 * PING_BITS / self.baud_rate + RETURN_DELAY),
+            timeout=TIMEOUT + len(self.servos) * RETURN_DELAY,
             servo=self.family.models[numbers[0]].names[0],
             model_numbers=numbers,
             position_gain=0,

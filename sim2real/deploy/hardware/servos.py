@@ -67,7 +67,8 @@ class ServoBus:
         self._speed_unit = self.family.speed_unit(self.settings) * bus_map.directions
         units = [model.current_unit for model in self.models]
         self._current_unit = np.array(units) * bus_map.directions if all(units) else None
-        self._span, self._groups = self.family.span(self.family.state), cycle(self.family.health)
+        self._state, self._span = self.family.state, self.family.span(self.family.state)
+        self._groups = cycle(self.family.health)
         self._clock = Pace(HEALTH_PERIOD)
         self._read_at = self._checked_at = 0.0  # [s]
         self._guard: guard.Guard | None = None
@@ -123,11 +124,16 @@ class ServoBus:
         volts, degrees = self._values["present_input_voltage"] * VOLTAGE_UNIT, self._values["present_temperature"]
         return Health(amps, duty * self.map.directions, volts, degrees.astype(float))
 
+    def read_supply_too(self) -> None:
+        """From now on `read` gets the voltage and the temperature as well, which may make its answers longer."""
+        self._state = (*self.family.state, "present_input_voltage", "present_temperature")
+        self._span = self.family.span(self._state)
+
     def read(self, attempts: int = 1) -> State:
         """Or `NoAnswer`."""
         blocks = self.bus.read_blocks([*self.passengers, *self._ids], *self._span, attempts)
         self.passengers.update(zip(list(self.passengers), blocks, strict=False))
-        self._values |= (values := self.bus.decode(blocks[len(self.passengers) :], self.family.state))
+        self._values |= (values := self.bus.decode(blocks[len(self.passengers) :], self._state))
         counts = values["present_position"]
         state = State(counts, self.map.angles(counts), values["present_velocity"] * self._speed_unit)
         before, self._read_at = self._read_at, self._clock.elapsed

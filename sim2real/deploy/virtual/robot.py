@@ -213,7 +213,8 @@ class VirtualRobot:
         greeted = instruction == packets.PING or span == family.span(["model_number"])
         if greeted and self.held is None and not all(servo.obeys for servo in self.servos.values()):
             self.pick_up()
-        if instruction == packets.SYNC_READ and span == family.span(family.state):
+        start, size = family.span(family.state)
+        if instruction == packets.SYNC_READ and span and span[0] == start and span[1] >= size:
             if self._was_read:
                 self.step()
             self._was_read = True

@@ -43,9 +43,9 @@ def answers(family, sent, error=0):
     return b"".join(map(family.protocol.encode, statuses))
 
 
-def read(family, answer, waiting=b""):
+def read(family, answer, waiting=b"", baud_rate=1_000_000, timeout=1):
     with patch("serial.Serial", lambda *_, **__: Wire(answer, waiting)):
-        return Bus(Port("wire", 1_000_000, 3600), family).read_blocks(IDS, 124, SIZE)
+        return Bus(Port("wire", baud_rate, timeout), family).read_blocks(IDS, 124, SIZE)
 
 
 @each_family
@@ -88,6 +88,15 @@ def test_a_sound_packet_of_another_length_is_no_answer(length):
 def test_an_answer_of_another_size_is_no_answer(family):
     with pytest.raises(NoAnswer, match="not what was asked for"):
         read(family, answers(family, [bytes(SIZE - 1)] * 3))
+
+
+@each_family
+def test_answers_that_take_longer_on_the_wire_than_the_timeout_arrive(family):
+    sent, whole = [bytes(range(SIZE))] * 3, Wire.read
+    with patch.object(Wire, "read", lambda wire, size: whole(wire, min(size, 19))):  # what 9600 baud brings in 20 ms
+        assert read(family, answers(family, sent), baud_rate=9600, timeout=0.02) == sent
+        with pytest.raises(NoAnswer, match="missing"):
+            read(family, answers(family, sent), timeout=0.02)
 
 
 def test_an_answer_that_reports_an_error_is_no_answer():

@@ -111,7 +111,7 @@ def test_the_sdks_read_our_answers(device, data):
 def test_our_requests_are_byte_for_byte_the_sdks(goals):
     def ours(family):
         sent = bytearray()
-        bus = Bus(SimpleNamespace(send=sent.extend, receive=lambda _: b"", timeout=0), family)
+        bus = Bus(SimpleNamespace(send=sent.extend, receive=lambda _: b"", timeout=1, baud_rate=57_600), family)
         bus.write(list(goals), "goal_position", list(goals.values()))
         with pytest.raises(NoAnswer):
             bus.read(list(goals), ["present_position", "present_velocity"])

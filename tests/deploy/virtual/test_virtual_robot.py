@@ -1,6 +1,5 @@
 """The virtual robot as the makers' SDKs see it. Addresses, values and error numbers here are their manuals'."""
 
-import os
 import re
 import subprocess
 import sys
@@ -210,9 +209,7 @@ def test_the_command_gives_a_client_the_map_that_reaches_its_separate_imu(tmp_pa
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     shipped_map("feetech", timeout=10).save(tmp_path / "bus.json")
     line = [sys.executable, "-m", "sim2real", "virtual", POLICY, "--bus", tmp_path / "bus.json"]
-    with subprocess.Popen(
-        line, stdout=subprocess.PIPE, text=True, env=os.environ | {"TMPDIR": str(tmp_path)}
-    ) as server:
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         try:
             port, bus = re.search(r"on (\S+)\. .*--bus (\S+) --port", server.stdout.readline()).groups()
             with BusRobot.open(port, BusMap.load(Path(bus))) as client:
