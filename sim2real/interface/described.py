@@ -55,7 +55,7 @@ def read_role(metadata: Mapping[str, str]) -> tuple[Role | None, str]:
     role, task = TASK_IDS.get(word, (None, word))
     if slot := metadata.get("role", "").lower():
         known = role if role and role.slot == slot else None
-        duration = metadata.get("duration_s", known and known.duration_s) if slot in TIMED else None
+        duration = metadata.get("duration_s", known.duration_s if known else None) if slot in TIMED else None
         role = Role(slot, None if duration is None else float(duration), bool(known and known.gets_up))
         task = task if known or (slot == "skill" and task) else slot
     return role, "velocity" if role is None or role.slot == "walk" else task

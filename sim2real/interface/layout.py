@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 
@@ -53,7 +54,7 @@ class Layout:
     def size(self) -> int:
         return sum(size for _, size in self.blocks)
 
-    @property
+    @cached_property
     def slices(self) -> dict[str, slice]:
         slices, start = {}, 0
         for name, size in self.blocks:

@@ -11,6 +11,7 @@ from sim2real.runtime.repertoire import STOPPING, Repertoire
 # The twist until each share of the walk, for the reference robot. Then it stands.
 WALK = ((0.05, (0.0, 0.0, 0.0)), (0.45, (0.3, 0.0, 0.0)), (0.6, (0.0, 0.0, -1.0)), (0.9, (0.2, 0.0, 0.5)))
 PAUSE = 1.0  # before the first move and after each [s]
+STOP_SECONDS = 1.0  # that a walker may need besides, to settle before a move
 SHOVE = -1.5  # forward [m/s]
 FALL_SECONDS = 6.0
 
@@ -19,7 +20,8 @@ Cue = tuple[Callable[[LiveRobot], object], float]  # what to do, and how long it
 
 def tour_seconds(repertoire: Repertoire, walk: float) -> float:
     """The whole tour's length, with `walk` seconds for the walker, if there is one."""
-    return walk * (repertoire.walker is not None) + sum(seconds for _, seconds in _cues(repertoire))
+    stops = STOP_SECONDS * len(repertoire.moves)
+    return (walk + stops) * (repertoire.walker is not None) + sum(seconds for _, seconds in _cues(repertoire))
 
 
 class Tour:

@@ -37,10 +37,10 @@ class Posture:
         soles = [(k, point) for k, hinge in enumerate(hinges) for point in hinge.soles]
         points = soles + [(k, point) for k, hinge in enumerate(hinges) for point in hinge.outline]
         self._soles, self._height = len(soles), body.height
-        self._heights = np.zeros((len(points), len(twists), 4))
-        for row, (k, point) in zip(self._heights, points, strict=True):
+        placed = np.zeros((len(points), len(twists), 4))
+        for row, (k, point) in zip(placed, points, strict=True):
             row[k] = (*point, 1.0)
-        self._heights = self._heights.reshape(len(points), -1)
+        self._points = placed.reshape(len(points), -1)
 
     def __call__(self, readings: Readings) -> tuple[float, float]:
         """How high above the lowest sole the trunk is, and the lowest part outside the legs; as shares of `height`."""
@@ -48,7 +48,7 @@ class Posture:
         poses = self._still + np.sin(self._angles) * self._twists - np.cos(self._angles) * self._squares
         for above in self._jumps:
             poses = poses[above] @ poses
-        depths = (self._heights @ (readings.gravity_b[0] @ poses[:, :3]).ravel()).tolist()
+        depths = (self._points @ (readings.gravity_b[0] @ poses[:, :3]).ravel()).tolist()
         floor = max(depths[: self._soles])
         return floor / self._height, (floor - max(depths[self._soles :], default=-math.inf)) / self._height
 

@@ -53,7 +53,7 @@ def test_a_clip_has_its_tasks_scenery(tmp_path, role, task, ball):
     [
         (
             [("walk", None, True), ("skill", 0.2), ("sitstand",)],
-            ["walk", "made_skill", "walk", "sit", "rise", "walk", "getting up"],
+            ["walk", "stopping", "made_skill", "walk", "stopping", "sit", "rise", "walk", "getting up"],
         ),
         ([("ground_pick", 0.4)], ["stand", "made_ground_pick", "stand"]),
         ([("skill", 0.2)], ["made_skill", "stand"]),

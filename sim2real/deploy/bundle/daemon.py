@@ -56,7 +56,7 @@ def objection(policy: Policy, servos: ActuatorConfig) -> str | None:
     if firmware_gain(policy, servos) is None:
         return (
             "its servos are not simulated at one firmware gain, and the daemon gives them all the same. "
-            "To judge it so, add actuator=bam_backlash actuator.kp=GAIN"
+            "To judge it so, add actuator=bam_backlash actuator.kp=GAIN actuator.joints={}"
         )
     return None
 

@@ -40,7 +40,7 @@ def _held(manifest: Mapping[str, Any]) -> list[str]:
     return [
         "## Held joints",
         "The policy does not drive these joints. It was trained with their servos on, at these targets [rad], so the "
-        "robot's software must hold them there. `sim2real drive` does not, and refuses this policy.",
+        "robot's software must hold them there. `sim2real drive` does.",
         _fenced("\n".join(f"{name}: {position}" for name, position in held.items())),
     ]
 

@@ -159,8 +159,8 @@ class Run:
         if pace.missed > SLOW_SHARE * max(pace.ticks, 1 / self._dt):
             self._warn("slow", f"The loop cannot keep {1 / self._dt:g} Hz. Check the adapter's latency and the load.")
         if self._log and readings is not None:  # Last, so that the log's thread works while this one sleeps.
-            notes = {"doing": LOWERING if self._lowering else switcher.doing, "asked": asked}
-            notes["missed"], self._logged_missed = pace.missed - self._logged_missed, pace.missed
+            missed, self._logged_missed = pace.missed - self._logged_missed, pace.missed
+            notes = {"doing": LOWERING if self._lowering else switcher.doing, "asked": asked, "missed": missed}
             self._log.add(tick, time, readings, commands, sent[None], notes, vars(self._robot.health))
         if self._lowering is None and switcher.at_rest and self._repertoire.body:
             self._lowering = Lowering(self._repertoire.body, self._interface, self._targets)

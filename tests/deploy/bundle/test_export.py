@@ -188,7 +188,7 @@ def test_mixed_gains_are_refused_unless_it_is_judged_at_the_daemons_one(export, 
     actuator = Policy.load("velocity").training["actuator"] | {"joints": {"head_*": {"kp": 100}}}
     mixed = with_role("walk", task="velocity", training={"actuator": actuator, "real_actuator": None})
     assert export(mixed, "--force") == 2 and "one firmware gain" in capsys.readouterr().err
-    assert export(mixed, "actuator=bam_backlash", "actuator.kp=180") == 0
+    assert export(mixed, "actuator=bam_backlash", "actuator.kp=180", "actuator.joints={}") == 0
     assert read_bundle(tmp_path / "out")[2][0]["gain"] == 180
 
 

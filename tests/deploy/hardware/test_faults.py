@@ -343,7 +343,8 @@ def test_joints_that_the_policy_holds_are_moved_to_their_places_and_kept_there(t
     with connected(robot, tmp_path) as rig:
         neck = robot.servos["neck_pitch"]
         rig.after_write.append(once(lambda: robot.ticks == 3, lambda: seen.append(neck["present_position"])))
-        assert rig.drive(policy=path, seconds=0.1) == 0
+        rig.after_write.append(once(lambda: robot.ticks == 5, lambda: signal.raise_signal(signal.SIGQUIT)))
+        assert rig.drive("--force", policy=path) == 131
     goals = np.array(written(rig, "goal_position"))[:, 10] - 2048  # The ten that it drives come first.
     home = 0.3491 * 4096 / (2 * np.pi)
     assert abs(goals[0]) < 5 and np.abs(np.diff(goals)).max() <= 14 and goals[-1] == round(home)
