@@ -33,6 +33,7 @@ from sim2real.runtime.switcher import Switcher
 EASE_TIME = 2.0  # [s]
 SETTLE_TIME = 0.5  # in the home pose [s]
 HOME_TOLERANCE = 0.35  # [rad]
+EASE_EFFORT = 0.5  # of full PWM, until every joint has reached home: one with a wrong zero may meet its stop
 SLOW_SHARE = 0.1  # of the ticks missed, above which the policy no longer runs as it was trained
 SECOND_PRESS = 0.25  # [s] after which another SIGINT is a person's. A wrapper such as sudo can pass one on twice.
 FELL = "The robot fell. Stand it up and start again."
@@ -126,7 +127,7 @@ class Run:
 
     def until_it_ends(self) -> End:
         try:
-            self._ease_home(self._robot.engage(self._gains))
+            self._ease_home(self._robot.engage(self._gains, EASE_EFFORT))
             if not self._end:  # Until the policy runs, a person holds the robot.
                 self._say("The policy is running.")
                 self._pace = pace = Pace(self._dt)
@@ -184,8 +185,8 @@ class Run:
 
     def _ease_home(self, start: np.ndarray) -> None:
         """Then hold it until the controls start the policy, or end the run."""
-        pace = Pace(self._dt)
-        while (time := pace.ticks * self._dt) < EASE_TIME + SETTLE_TIME or not self._controls.started:
+        pace, gentle = Pace(self._dt), True
+        while (time := pace.ticks * self._dt) < EASE_TIME + SETTLE_TIME or gentle or not self._controls.started:
             self._poll()
             if self._end:
                 return
@@ -193,6 +194,9 @@ class Run:
                 self._tipped.update(readings.gravity_b[0, 2] > falls.FALLEN_GRAVITY_Z)
                 if time >= EASE_TIME + SETTLE_TIME / 2:
                     self._check_at_home(readings.joint_pos[0])
+                    if gentle:
+                        self._robot.limit_effort(1.0)
+                        gentle = False
             share = (1 - math.cos(math.pi * min(1.0, time / EASE_TIME))) / 2
             self._robot.write(start + (self._home - start) * share)
             pace.wait()

@@ -65,7 +65,7 @@ class BusRobot:
     """The joints of the servos' bus map, in its order. `ServoBus` documents the calls that are passed on to it.
 
     Once it is checked against a policy that holds some joints, it holds those by itself. Readings, targets and health
-    then leave them out; gains and efforts are still given for every servo.
+    then leave them out; gains are still given for every servo.
     """
 
     def __init__(self, servos: ServoBus, sensor: Imu) -> None:
@@ -185,15 +185,12 @@ class BusRobot:
         self._held = self._held + (self._places - self._held).clip(-self._step, self._step)
         return self.servos.write_targets(np.append(targets, self._held))[self._driven]
 
-    def engage(self, gains: npt.ArrayLike) -> np.ndarray:
-        angles = self.servos.engage(gains)
+    def engage(self, gains: npt.ArrayLike, effort: float = 1.0) -> np.ndarray:
+        angles = self.servos.engage(gains, effort)
         self._held = angles[self._driven.stop :]
         return angles[self._driven]
 
-    def set_gains(self, gains: npt.ArrayLike) -> None:
-        self.servos.set_gains(gains)
-
-    def limit_effort(self, share: npt.ArrayLike) -> None:
+    def limit_effort(self, share: float) -> None:
         self.servos.limit_effort(share)
 
     def release(self) -> list[int]:

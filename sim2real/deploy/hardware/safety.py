@@ -27,12 +27,8 @@ class SafetyStop(Exception):
     """The robot must not go on. The message names the cause and the remedy."""
 
 
-class LowBattery(SafetyStop):
-    """Raised once. The robot is still under control, and may be lowered."""
-
-
 class Hot(SafetyStop):
-    """Likewise."""
+    """Raised once. The servos are still under control, and may lower their load."""
 
 
 def explain(error: Exception, bus_map: BusMap) -> str:
@@ -89,7 +85,6 @@ class BatteryWatch:
     def __init__(self, bus_map: BusMap) -> None:
         self._map = bus_map
         self._recent: deque[float] = deque(maxlen=BATTERY_WINDOW)
-        self._told = False
 
     @property
     def mean(self) -> float:
@@ -98,9 +93,8 @@ class BatteryWatch:
     def update(self, voltage: float) -> None:
         self._recent.append(voltage)
         low, high = self._map.min_voltage, self._map.max_voltage
-        if self.mean < low and not self._told:
-            self._told = True
-            raise LowBattery(f"The battery is at {self.mean:.2f} V, under the limit of {low:g} V. Charge it.")
+        if self.mean < low:
+            raise SafetyStop(f"The battery is at {self.mean:.2f} V, under the limit of {low:g} V. Charge it.")
         if self.mean > high:
             raise SafetyStop(f"The bus is at {self.mean:.2f} V, over the limit of {high:g} V. Check the supply.")
 

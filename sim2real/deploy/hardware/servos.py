@@ -161,13 +161,9 @@ class ServoBus:
                 self._health_link.update(failure)
         return self.map.directions * (counts - self.map.zeros) * RADIANS_PER_COUNT
 
-    def set_gains(self, gains: npt.ArrayLike) -> None:
-        """The firmware's P gain, for all joints or each. It waits for no answer."""
-        self._change("position_p_gain", np.rint(np.clip(gains, 0, self.family.max_gain)))
-
-    def limit_effort(self, share: npt.ArrayLike) -> None:
-        """Cap the PWM at a share, from 0 to 1, of each servo's stored limit. It waits for no answer."""
-        self._change("goal_pwm", np.rint(np.clip(share, 0, 1) * self.settings["pwm_limit"]))
+    def limit_effort(self, share: float) -> None:
+        """Cap the PWM at a share, from 0 to 1, of each servo's stored limit."""
+        self._set("goal_pwm", np.rint(share * self.settings["pwm_limit"]).astype(int))
 
     def check_health(self) -> None:
         """All of the slower checks at once."""
@@ -184,8 +180,8 @@ class ServoBus:
                 "servo's position limits, or remount its horn."
             )
 
-    def engage(self, gains: npt.ArrayLike) -> np.ndarray:
-        """Turn the torque on where the joints are, and return their angles [rad].
+    def engage(self, gains: npt.ArrayLike, effort: float = 1.0) -> np.ndarray:
+        """Turn the torque on where the joints are, with that `limit_effort`, and return their angles [rad].
 
         A servo may count its position anew when its torque goes on. So it gets no PWM until that has been read again.
         """
@@ -208,7 +204,7 @@ class ServoBus:
                 "way round. Clear its homing_offset or remount its horn, and run `sim2real calibrate`."
             )
         angles = self._hold(counts)
-        self._set("goal_pwm", self.settings["pwm_limit"])
+        self.limit_effort(effort)
         return angles
 
     def release(self) -> list[int]:
@@ -285,8 +281,3 @@ class ServoBus:
         if unconfirmed := self.bus.set(self._ids, name, values):
             raise SafetyStop(f"Could not set {name} at {self.map.describe(*unconfirmed)}. Check its cable.")
         self._written[name] = np.broadcast_to(values, len(self._ids))
-
-    def _change(self, name: str, values: np.ndarray) -> None:
-        """The write may be lost, so the register no longer tells whether a servo has restarted."""
-        self._written.pop(name, None)
-        self.bus.write(self._ids, name, values.astype(int))

@@ -32,6 +32,7 @@ from sim2real.deploy.hardware.servos import ServoBus
 from sim2real.deploy.virtual.robot import VirtualRobot
 from sim2real.deploy.virtual.terminal import Terminal
 from sim2real.experiments.conditions import conditions_for
+from sim2real.interface.limits import Limits
 from sim2real.physics import Simulation
 from sim2real.runtime import Policy
 
@@ -54,13 +55,14 @@ def trained_with(path, **changes):
 
 
 def test_the_policy_walks_through_a_feetech_bus_and_a_separate_imu(tmp_path, capsys):
-    robot, speeds = virtual_robot(family="feetech"), {}
+    robot, speeds, caps = virtual_robot(family="feetech"), {}, []
     with connected(robot, tmp_path) as rig:
+        rig.after_write.append(once(lambda: robot.ticks, lambda: caps.extend(registers(robot, "goal_pwm"))))
         rig.after_write.append(lambda: speeds.update({robot.ticks: robot.sim.sensors.true_twist.numpy()[0].copy()}))
         assert rig.drive(twist=(0.2, 0, 0), seconds=5) == 0
     assert np.mean([speeds[tick] for tick in range(100, 249)], axis=0) == pytest.approx([0.2, 0, 0], abs=0.06)
     assert not any(registers(robot, "torque_enable")) and "warning" not in capsys.readouterr().err
-    assert {servo.kept["position_p_gain"] for servo in robot.servos.values()} == {32}
+    assert {servo.kept["position_p_gain"] for servo in robot.servos.values()} == {32} and set(caps) == {1000}
 
 
 @each_family
@@ -213,6 +215,25 @@ def test_a_blocked_joint_keeps_the_policy_from_starting(tmp_path, capsys, family
         assert rig.drive() == 1
     said = capsys.readouterr().err
     assert "left_ankle (id 24) is 26 degrees from home" in said and "policy is running" not in said
+
+
+@each_family
+@pytest.mark.parametrize("mistake", [{"direction": -1, "zero": 2048 - 800}, {"zero": 2048 - 800}])
+def test_a_joint_that_meets_its_stop_on_the_way_home_is_pushed_gently_and_named(tmp_path, capsys, family, mistake):
+    """The hip's servo is mounted otherwise than the map says, and its stop is at 22 degrees."""
+    wiring = shipped_map(family)
+    wrong = wiring.joints | {"left_hip_roll": replace(wiring.joints["left_hip_roll"], **mistake)}
+    robot, caps = virtual_robot(wiring=replace(wiring, joints=wrong)), []
+    policy = tmp_path / "wide.onnx"
+    with connected(robot, tmp_path) as rig:
+        ranges = dict.fromkeys(wiring.joints, (-2.0, 2.0))  # so that the reading alone does not give it away
+        policy.write_bytes(with_role("walk", training=Policy.load(rig.policy).training, limits=Limits(ranges)))
+        hip = robot.servos["left_hip_roll"]
+        rig.after_write.append(lambda: caps.append(hip.max_duty * hip["torque_enable"]))
+        assert rig.drive(policy=policy) == 1
+    said = capsys.readouterr().err
+    assert re.search(r"left_hip_roll \(id 21\) is \d+ degrees from home", said) and "policy is running" not in said
+    assert max(caps) == pytest.approx(0.5, abs=0.001)
 
 
 def test_a_position_that_jumps_when_the_torque_goes_on_never_gets_any_pwm(tmp_path, capsys):

@@ -44,9 +44,7 @@ def test_each_models_bytes_are_read_in_si_units(tmp_path, family, changes, block
 @pytest.mark.parametrize("family", FAMILIES)
 def test_gains_and_the_effort_limit_act_and_the_limit_does_not_outlast_the_session(tmp_path, family):
     with session(tmp_path, family) as (robot, servos):
-        targets = servos.engage(200)
-        servos.set_gains(np.linspace(100, 230, 14))
-        servos.limit_effort(0.1)
+        targets = servos.engage(range(100, 231, 10), effort=0.1)
         targets[KNEE] = 1.0
         for _ in range(3):
             sent = servos.write_targets(targets)
