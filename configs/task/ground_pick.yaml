@@ -2,6 +2,7 @@ defaults:
   - shared/in_place@_here_
 
 name: ground_pick
+limit_targets: true
 episode_s: ${scaled:3.6,s}
 period_s: ${scaled:4.0,s}
 bow: [0.35, 0.425, 0.66] # The onboard daemon hands back to the walker at 0.7.

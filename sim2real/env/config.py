@@ -10,7 +10,7 @@ from sim2real.env.terms import RewardConfig, TermConfig, TerminationConfig, chec
 from sim2real.errors import InputError, unknown
 from sim2real.interface import CommandBlock, Layout, Mirror, PolicyInterface, Role
 from sim2real.interface.commands import standard_commands
-from sim2real.interface.limits import Limits
+from sim2real.interface.limits import OVERREACH, Limits
 from sim2real.interface.observations import STANDARD
 from sim2real.registry import CRITIC_INPUTS, OBSERVATIONS, REWARDS, TASKS, TERMINATIONS
 from sim2real.robot import Robot
@@ -45,7 +45,8 @@ class TaskConfig(Settings):
     name: str
     episode_s: Positive
     action_scale: Positive  # [rad]
-    action_clip: Positive  # also inside the exported policy, as the joints' ranges are
+    action_clip: Positive  # also inside the exported policy
+    limit_targets: bool = False  # Train with targets within the joints' ranges. Otherwise the policy gets `OVERREACH`.
     observations: dict[str, TermConfig | None] = {name: TermConfig() for name in STANDARD}  # The commands follow them.
     input_scales: dict[str, float | tuple[float, ...]]  # by observation block; 0 hides a block from the policy
     critic_inputs: dict[str, float]  # privileged observations: name -> scale
@@ -109,7 +110,7 @@ class TaskConfig(Settings):
             robot.daemon.filters if robot.daemon else None,
             {block.name: block.source for block in commands},
             {name: term.settings for name, term in terms.items() if term.settings},
-            Limits(robot.ranges),
+            Limits(robot.ranges, 0.0 if self.limit_targets else OVERREACH),
         )
 
     def check_terms(self) -> None:

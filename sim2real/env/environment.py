@@ -6,6 +6,7 @@ Tensors have the environment first but are stored with it fastest, like the simu
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,7 +33,7 @@ class Environment(VecEnv):
 
     Attributes:
         state: What reward terms read. `action` and `previous_action` are the last two clipped outputs.
-        action_bounds: Outputs are clipped to these, (2, joints): `action_clip`, or the joint's range if that is less.
+        action_bounds: Outputs are clipped to these, (2, joints): `action_clip`, and the ranges if `limit_targets`.
         rng: The task's random numbers.
         dt: The length of a control tick [s].
         scaled: Turns a figure for the reference robot into this one's, as in `scaled(0.3, "m/s")`.
@@ -58,8 +59,10 @@ class Environment(VecEnv):
         self._steps_summed = 0
 
         self.interface = config.interface(robot)
-        self.chain = ControlChain(self.interface, self.buffer)
-        self.action_bounds = self.tensor(self.interface.action_bounds.clip(-config.action_clip, config.action_clip))
+        learnt = self.interface if config.limit_targets else replace(self.interface, limits=None)
+        self.chain = ControlChain(learnt, self.buffer)
+        clip = np.full((2, self.num_actions), config.action_clip) * [[-1], [1]]
+        self.action_bounds = self.tensor(learnt.action_bounds.clip(*clip) if config.limit_targets else clip)
         self.action = self.chain.last_action
         self.previous_action = self.buffer("previous_action", self.num_actions)
         self.state = RobotState(sim, self.buffer)

@@ -80,6 +80,8 @@ def trained_on(policy: Trained) -> Randomization:
 def trained_robot(policy: Trained) -> RobotConfig:
     """The profile that the policy was trained with. In its run's folder, that reads the run's own copy of the model."""
     robot = RobotConfig.parse(policy.training.get("robot"), f"The robot of {policy.name}").portable()
+    if robot.scale is None:
+        raise InputError(f"The robot of {policy.name} has no scale, so the file is damaged. Export it again.")
     if stored := _run_config(policy):
         robot = in_run(robot.model_copy(update={"path": stored["robot"]["path"]}), _folder(policy))
     return robot.model_copy(update={"battery": robot.battery.trained_at(trained_on(policy).vin_range)})

@@ -12,7 +12,7 @@ from sim2real.interface.role import Role
 
 LIMITS_KEY = "joint_limits"
 UNLIMITED = (-math.pi, math.pi)  # A servo's encoder has one turn [rad].
-GETTING_UP = 2.0  # the `overreach` of a policy that learnt to get up without limits
+OVERREACH = 2.0  # the `overreach` of a policy that relies on aiming past the stops
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Limits:
 
     Attributes:
         overreach: A target may pass a stop by this multiple of the distance that its joint has left to that stop, so
-            not at all once the joint is there. It is zero, except for a policy that learnt to get up without limits:
-            a servo's torque grows with the distance to its target, and that policy relies on all of it.
+            not at all once the joint is there. A servo's torque grows with the distance to its target, and a policy
+            that learnt without limits may need all of it.
     """
 
     ranges: Mapping[str, tuple[float, float]]
@@ -30,8 +30,8 @@ class Limits:
 
     @classmethod
     def added(cls, ranges: Mapping[str, Sequence[float]], role: Role) -> Self:
-        """For a policy that was trained without any."""
-        return cls({name: (float(low), float(high)) for name, (low, high) in ranges.items()}, GETTING_UP * role.gets_up)
+        """For a file that has none. Only getting up was seen to fail without overreach."""
+        return cls({name: (float(low), float(high)) for name, (low, high) in ranges.items()}, OVERREACH * role.gets_up)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -39,7 +39,7 @@ class Limits:
         limits = cls(ranges, float(values["overreach"]))
         if not all(-math.inf < low < high < math.inf for low, high in ranges.values()):
             raise ValueError("a joint's range is empty or not finite")
-        if not 0 <= limits.overreach <= GETTING_UP:
+        if not 0 <= limits.overreach <= OVERREACH:
             raise ValueError("the overreach is out of range")
         return limits
 

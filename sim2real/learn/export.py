@@ -17,7 +17,7 @@ from sim2real.errors import InputError
 from sim2real.interface.limits import LIMITS_KEY
 from sim2real.interface.metadata import read_metadata
 from sim2real.learn.ppo.network import plain_layers, run_layers
-from sim2real.runtime.graph import limit_actions, limits_inside
+from sim2real.runtime.graph import action_bounds_at, limit_actions, limits_inside
 from sim2real.runtime.policy import Policy
 
 OPSET = 18
@@ -48,7 +48,7 @@ def export_policy(checkpoint: Mapping[str, Any], source: object = "The checkpoin
     memory = policy.new_memory(obs.shape[1])
     actions = np.stack([policy(tick, memory) for tick in obs])
     clip = checkpoint["action_clip"]
-    bounds = policy.interface.action_bounds if limits_inside(model) else (-clip, clip)
+    bounds = action_bounds_at(policy.interface, obs) if limits_inside(model) else (-clip, clip)
     gap = np.abs(actions - expected.clip(-clip, clip).clip(*bounds)).max() / max(1.0, np.abs(expected).max())
     if not gap <= TOLERANCE:
         raise RuntimeError(f"The exported policy differs from the trained network by {gap:.3g}.")

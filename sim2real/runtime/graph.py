@@ -15,6 +15,18 @@ def limits_inside(model: onnx.ModelProto) -> bool:
     return any(tensor.name.startswith(PREFIX) for tensor in model.graph.initializer)
 
 
+def action_bounds_at(interface: PolicyInterface, obs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest actions that `limit_actions` lets through, for inputs of shape (..., inputs)."""
+    low, high = interface.action_bounds
+    if not (interface.limits and "joint_pos" in interface.layout.slices):
+        return low, high
+    reached, overreach = (
+        obs[..., interface.layout.slices["joint_pos"]] / interface.action_scales,
+        interface.limits.overreach,
+    )
+    return low - (reached - low).clip(min=0) * overreach, high + (high - reached).clip(min=0) * overreach
+
+
 def limit_actions(model: onnx.ModelProto, interface: PolicyInterface) -> None:
     """Clip the actions of `model`, whose input and output are those of `interface`, as the raw chain clips targets."""
     graph, unlimited = model.graph, f"{PREFIX}input"

@@ -67,7 +67,8 @@ def test_the_graph_can_do_what_the_loop_does(name):
 
 
 def test_training_and_its_exported_network_have_the_same_limits():
-    learner = trainer(changes={"task.action_scale": 0.7, "task.action_clip": 9.0, "algorithm.weight_averaging": 0.0})
+    task = {"task.action_scale": 0.7, "task.action_clip": 9.0, "task.limit_targets": True}
+    learner = trainer(changes=task | {"algorithm.weight_averaging": 0.0})
     env = learner.env
     for action, stop in ((20.0, HIGH), (-20.0, LOW)):
         env.step(torch.full((env.num_envs, 14), action))
@@ -79,6 +80,22 @@ def test_training_and_its_exported_network_have_the_same_limits():
     learner.iterate()
     actions = Policy(export_policy(learner.networks()), "trained")(np.random.default_rng(0).normal(size=(200, 61)))
     np.testing.assert_allclose(beyond(env.interface.home + 0.7 * actions).max(axis=0), 0, atol=1e-5)
+
+
+def test_a_network_that_trained_without_limits_never_aims_past_a_stop_that_it_has_reached():
+    learner = trainer(changes={"algorithm.weight_averaging": 0.0})
+    learner.env.step(torch.full((learner.env.num_envs, 14), 20.0))
+    assert (learner.env.action == 3).all()
+    with torch.no_grad():
+        for weight in learner.ppo.actor.mlp.parameters():
+            weight += torch.randn_like(weight) * 0.3
+    learner.iterate()
+    policy, readings = Policy(export_policy(learner.networks()), "trained"), wild()
+    readings.joint_pos[:50], readings.joint_pos[50:100] = LOW, HIGH
+    (loop := ControlLoop(policy, np.zeros(200))).tick(readings, {})
+    targets = policy.interface.home + policy(loop.observation)
+    assert (targets[:50] >= LOW - 1e-5).all() and (targets[50:100] <= HIGH + 1e-5).all()
+    assert beyond(targets[100:]).max() > 0.1
 
 
 @pytest.mark.parametrize(

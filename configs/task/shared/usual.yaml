@@ -1,3 +1,4 @@
-# The terms that every task has, whether or not it lists them. Null drops one. It is not a task itself.
+# What every task has, whether or not it lists it. Null drops a term. It is not a task itself.
 observations: {base_ang_vel: {}, projected_gravity: {}, joint_pos: {}, joint_vel: {}, actions: {}}
 terminations: {fallen: {}, expired: {time_out: true}}
+limit_targets: false # true trains with targets within the joints' ranges, under which a walk takes longer to learn
