@@ -44,7 +44,7 @@ def observations(count=200):
 
 @pytest.mark.parametrize("changes", [{}, {"algorithm.symmetric": False, "algorithm.actor_hidden": [33, 17, 9]}])
 def test_it_equals_torch_with_the_clip_inside(changes):
-    learner, content = exported(**changes, **{"task.action_clip": 1.5})
+    learner, content = exported(**changes, **{"task.action_clip": 1.5, "task.limit_targets": True})
     with torch.no_grad():
         encoded = learner.ppo.encoders["actor"](torch.tensor(observations(), dtype=torch.float32))
         expected = learner.ppo.actor({"actor": encoded}).numpy()

@@ -9,6 +9,7 @@ from training_cases import SMALL, refusal, trainer
 
 from sim2real.learn.export import export_policy
 from sim2real.runtime import Policy
+from sim2real.runtime.graph import action_bounds_at
 
 
 def exported(made):
@@ -28,7 +29,7 @@ def test_our_own_policy_is_copied_and_every_curriculum_is_at_its_start(overrides
     critic = torch.cat([p.flatten() for p in made.ppo.critic.parameters()]).clone()
     assert made.warm_start() == "copied"
     obs = observations(made)
-    within_the_stops = Policy.load("velocity")(obs).clip(*made.env.interface.action_bounds)
+    within_the_stops = Policy.load("velocity")(obs).clip(*action_bounds_at(made.env.interface, np.asarray(obs)))
     np.testing.assert_allclose(exported(made)(obs), within_the_stops, atol=1e-3)
     assert not torch.equal(critic, torch.cat([p.flatten() for p in made.ppo.critic.parameters()]))
     assert (made.steps, made.env.sim.difficulty, made.env.progress) == (0, 0.0, 0.0)
