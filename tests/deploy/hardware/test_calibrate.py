@@ -154,14 +154,14 @@ def test_a_robot_without_a_map_is_calibrated_from_its_model_and_then_driven(tmp_
     robot = VirtualRobot(sim, wiring)
     with connected(robot, tmp_path) as rig:
         imu = f"bno055:{rig.terminal.imu_port}"
-        assert rig.drive(policy=path) == 2 and "The bus map is a draft" in capsys.readouterr().err
+        assert rig.drive("--force", policy=path) == 2 and "The bus map is a draft" in capsys.readouterr().err
         assert calibrate(robot, rig, monkeypatch, "--imu", imu, "--out", tmp_path / "out.json", policy=path) == 0
         found = rig.use(BusMap.load(tmp_path / "out.json"))
         assert (found.family, found.baud_rate, found.position_gain, found.ids) == ("feetech", 115_200, 16, ids)
         assert found.directions.tolist() == wiring.directions.tolist() and found.imu_mounting == SQUARE
         assert np.abs(found.zeros - wiring.zeros).max() <= 2
         robot.pick_up()
-        assert rig.drive(policy=path, seconds=0.5) == 0
+        assert rig.drive("--force", policy=path, seconds=0.5) == 0
 
 
 def test_a_draft_is_written_without_a_robot_and_is_not_calibrated(tmp_path, capsys):
