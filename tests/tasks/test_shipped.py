@@ -78,3 +78,10 @@ def test_the_kick_takes_over_from_a_standing_gait_and_hands_back(gait):
     trace = bench.run(policy, lambda _: {}, np.arange(20) >= 10, 3.5, react=put_the_ball_down, scenery=ball)
     ahead = (trace.qvel[starts:ends, :, -6:-4] * heading(trace.qpos[starts])).sum(axis=2).max(axis=0)
     assert ((ahead >= 0.5) & ~fell(trace, bench.robot)).mean() >= 0.9, ahead
+
+
+def test_the_pick_tells_its_way_down_from_its_way_up():
+    obs, angles = np.zeros((2, 61)), 2 * np.pi * np.array([0.35, 0.65])
+    obs[:, 5], obs[:, 48], obs[:, 49] = -1, np.cos(angles), np.sin(angles)
+    bowing, back = Policy.load("ground_pick")(obs)[:, :5]
+    assert np.abs(bowing - back).max() > 0.5

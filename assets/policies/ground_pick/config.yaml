@@ -1,9 +1,16 @@
-format_version: 1
+format_version: 2
 task:
   name: ground_pick
   episode_s: 3.6
   action_scale: 1.0
   action_clip: 3.0
+  limit_targets: true
+  observations:
+    base_ang_vel: {}
+    projected_gravity: {}
+    joint_pos: {}
+    joint_vel: {}
+    actions: {}
   input_scales:
     base_ang_vel: 0.5
     projected_gravity: 3.0
@@ -31,6 +38,9 @@ task:
       when: standing
       widths: {'*': 0.25}
     body_load: {weight: -1.5, easy_weight: null, when: null}
+  terminations:
+    fallen: {time_out: false}
+    expired: {time_out: true}
   fall_penalty: 10.0
   curriculum: {threshold: 0.6, steps: 4000000}
   pose: {left_hip_yaw: 0.0, left_hip_pitch: -1.5, left_knee: 0.63, left_ankle: 1.5, neck_pitch: -1.5, head_pitch: -0.52, head_yaw: 0.0,
@@ -42,8 +52,38 @@ task:
   beak_height: 0.009
   head_load: 6.0
   payload_range: [0.005, 0.045]
-robot: {path: microduck/microduck.xml, joints: null, home: null, feet: null, head_joints: null, imu: null, forward: null,
-  mirror: null}
+  beak: beak_tip
+  max_tilt: 1.213
+robot:
+  path: microduck/microduck.xml
+  joints: null
+  held: []
+  passive: []
+  home: null
+  feet: null
+  head_joints: null
+  imu: null
+  up: null
+  forward: null
+  mirror: null
+  scale: {length: 1.0, mass: 1.0}
+  servos:
+    params: {actuator: xl330, model: m6, kt: 0.36601349688984386, R: 2.8113923539223227, armature: 0.0018077432831600838,
+      friction_base: 0.004771183165566, friction_viscous: 0.005359668274599504, friction_stribeck: 0.004676345799486616, dtheta_stribeck: 2.890372094130307,
+      alpha: 8.683259907618984, load_friction_motor: 0.2667860954283698, load_friction_external: 8.515871897059342e-06, load_friction_motor_stribeck: 1.0722918395099123e-05,
+      load_friction_external_stribeck: 0.08077928978935671, load_friction_motor_quad: 0.009972471242139415, load_friction_external_quad: 0.004902565732332559,
+      q_offset: 0.0271132870444849}
+    kp: null
+    max_current: null
+    max_supply_current: null
+    joints: {}
+  battery: {voltage: 7.4, range: null}
+  delay_range: [0.015, 0.03]
+  control_hz: 50.0
+  physics_hz: null
+  daemon: microduck
+  bus: null
+  digest: 7adfc4cf46ff85a5
 actuator:
   kind: BacklashEncoderBamActuator
   params: {actuator: xl330, model: m6, kt: 0.36601349688984386, R: 2.8113923539223227, armature: 0.0018077432831600838, friction_base: 0.004771183165566,
@@ -58,7 +98,7 @@ actuator:
 real_actuator: null
 randomization:
   vin_range: [6.5, 8.2]
-  vin_min: 6.0
+  vin_min: null
   vin_drop_gain_range: [0.0, 0.2]
   wire_resistance_range: null
   friction_scale_range: [0.9, 1.1]
