@@ -86,8 +86,8 @@ def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
         failed = {run: record.error for run, record in records.items() if record and record.state == "failed"}
         if written:
             print(write_comparison(folder))
-    for run, reason in failed.items():
-        say(f"error: the job {shlex.quote(run.name)} failed: {reason}")
+    for path, reason in failed.items():
+        say(f"error: the job {shlex.quote(path.name)} failed: {reason}")
     if stopped:
         say(f"error: the sweep stopped: {stopped.rstrip('.')}. Run the same command again to continue it.")
     return 1 if failed or stopped else 0
