@@ -4,6 +4,7 @@ task:
   episode_s: 10.0
   action_scale: 1.0
   action_clip: 3.0
+  limit_targets: false
   observations:
     base_ang_vel: {}
     projected_gravity: {}
@@ -66,10 +67,13 @@ task:
 robot:
   path: microduck/microduck.xml
   joints: null
+  held: []
+  passive: []
   home: null
   feet: null
   head_joints: null
   imu: null
+  up: null
   forward: null
   mirror: null
   scale: {length: 1.0, mass: 1.0}
