@@ -12,7 +12,8 @@ from sim2real.robot import Robot
 from sim2real.robot.geometry import low_points, posed
 from sim2real.runtime import Policy
 from sim2real.runtime.bodies import shipped_bodies
-from sim2real.runtime.falls import FallWatch, Posture
+from sim2real.runtime.falls import FallWatch
+from sim2real.runtime.posture import Posture
 from sim2real.runtime.lowering import Lowering
 
 DUCK = Policy.load("velocity")

@@ -17,7 +17,7 @@ from sim2real.deploy.hardware.safety import STOPPED
 from sim2real.errors import InputError
 
 T = TypeVar("T")
-LOG_FAILED, GAMEPAD_LOST = 3, 4  # exit codes
+LOG_FAILED, GAMEPAD_LOST, TERMINAL_STOPPED = 3, 4, 5  # exit codes
 
 
 @dataclass(frozen=True)

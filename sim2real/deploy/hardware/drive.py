@@ -15,13 +15,14 @@ import numpy as np
 
 from sim2real.deploy.hardware import outbox, safety, suitability
 from sim2real.deploy.hardware.busmap import BusMap
-from sim2real.deploy.hardware.controls import EMERGENCY, LOG_FAILED, Controls, End
+from sim2real.deploy.hardware.controls import EMERGENCY, LOG_FAILED, TERMINAL_STOPPED, Controls, End
 from sim2real.deploy.hardware.outbox import BackgroundLog, Console
 from sim2real.deploy.hardware.pace import Pace
 from sim2real.deploy.hardware.port import NoAnswer, PortLost
 from sim2real.deploy.hardware.robot import BusRobot
 from sim2real.deploy.hardware.safety import STOPPED, SafetyStop, before_torque, explain
 from sim2real.deploy.hardware.signals import noting_signals
+from sim2real.deploy.hardware.stance import check_stance
 from sim2real.errors import InputError
 from sim2real.interface import Readings
 from sim2real.runtime import falls
@@ -68,7 +69,8 @@ def drive(repertoire: Repertoire, port: str, bus_map: BusMap, controls: Controls
         if unrecorded and end.code != LOG_FAILED:
             console.say(unrecorded.reason)
         console.say(f"stopped: {end.reason}" if end.code == STOPPED else end.reason)
-        return end.code or (STOPPED if stiff else unrecorded.code if unrecorded else 0)
+    unheard = TERMINAL_STOPPED if console.problem else 0
+    return end.code or (STOPPED if stiff else unrecorded.code if unrecorded else unheard)
 
 
 @contextmanager
@@ -111,6 +113,7 @@ class Run:
     def check(self) -> None:
         self._gains = suitability.position_gains(self._repertoire.policies, self._robot.map)
         readings = self._robot.check(self._repertoire.policies, lambda note: self._warn(note, note))
+        check_stance(self._repertoire.body, self._interface.joints, readings)
         self._switcher.tick(readings, {})  # The first tick is slow. Loading has run each policy once.
         self._switcher.reset()
 

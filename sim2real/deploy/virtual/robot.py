@@ -1,13 +1,13 @@
 """The virtual robot: devices that answer packets, and the simulation behind them.
 
 Time follows the client, so a slow computer changes nothing: a tick passes at each synchronous write of the goals, or
-before a second read of the servos' state when there was none. A hand holds the robot in the air in its zero pose,
+before a second read of the servos' state when there was none. A hand holds the robot upright in the air,
 puts it down once the servos are on and aim at the home pose, and lets go when their goals leave it. It picks up a limp
 or stopped robot when a client next asks who is there.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,8 @@ from sim2real.deploy.virtual.imus import Bno055, Board
 from sim2real.deploy.virtual.wire import Wire
 from sim2real.errors import InputError, unknown
 from sim2real.physics import Simulation
+from sim2real.robot import Robot
+from sim2real.robot.crouch import crouched
 from sim2real.runtime import Policy
 
 FAULTS = (
@@ -60,6 +62,12 @@ class Fault:
         return cls(name, float(time) if timed else None)
 
 
+def half_crouch(robot: Robot) -> dict[str, float]:
+    """How a person stands the limp robot up: with its knees bent and its soles flat [rad]."""
+    crouch = crouched(robot) if robot.floating and len(robot.foot_bodies) else robot.home
+    return dict(zip(robot.joints, ((robot.home + crouch) / 2).tolist(), strict=True))
+
+
 def with_trained_limits(bus_map: BusMap, policy: Policy) -> BusMap:
     """Its servos with the PWM and current limits that the policy trained with, where the map sets no others."""
     family, joints = bus_map.table, {}
@@ -70,7 +78,7 @@ def with_trained_limits(bus_map: BusMap, policy: Policy) -> BusMap:
 
 
 class VirtualRobot:
-    """The first robot of `sim`, wired as `bus_map` says.
+    """The first robot of `sim`, wired as `bus_map` says. The hand takes it in its zero pose, or with `stance` [rad].
 
     Attributes:
         servos: By joint name.
@@ -80,10 +88,14 @@ class VirtualRobot:
         ticks: Since the hand let go.
     """
 
-    def __init__(self, sim: Simulation, bus_map: BusMap, faults: Sequence[Fault] = ()) -> None:
+    def __init__(
+        self, sim: Simulation, bus_map: BusMap, faults: Sequence[Fault] = (), stance: Mapping[str, float] | None = None
+    ) -> None:
         if odd := sorted(set(sim.robot.servos) ^ set(bus_map.joints)):
             raise InputError(f"Only one of the robot and the bus map has {', '.join(odd)}. Give robot.path=FILE.xml.")
         self.sim, self._map, self._faults = sim, bus_map, faults
+        zeros = zip(sim.robot.servos, reference_pose(sim.robot.servos, sim.robot.ranges), strict=True)
+        self._start = [(stance or {}).get(name, zero) for name, zero in zeros]
         self._slots = np.array([sim.robot.servos.index(name) for name in bus_map.joints])
         ids, driven = sim.robot.joint_ids(sim.robot.servos), len(sim.robot.joints)
         self._qpos_index, self._held_dofs = sim.model.jnt_qposadr[ids], sim.model.jnt_dofadr[ids[driven:]]
@@ -114,7 +126,7 @@ class VirtualRobot:
         """Begin again, with faults mended until their time comes."""
         robot = self.sim.robot
         self.held = robot.home_qpos.copy()
-        self.held[self._qpos_index] = reference_pose(robot.servos, robot.ranges)
+        self.held[self._qpos_index] = self._start
         self.held[2] *= 1 + LIFT
         self.sim.reset(np.arange(self.sim.num_envs), np.tile(self.held, (self.sim.num_envs, 1)))
         self.ticks = self._lowered = 0

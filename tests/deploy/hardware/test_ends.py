@@ -121,7 +121,7 @@ def at_a_terminal(monkeypatch):
                     os.close(descriptor)
 
 
-@pytest.mark.parametrize(("terminal", "code"), [("stopped", 0), ("closed", 129), ("emergency", 1)])
+@pytest.mark.parametrize(("terminal", "code"), [("stopped", 5), ("closed", 129), ("emergency", 1)])
 def test_a_terminal_cannot_hold_the_loop_up(tmp_path, monkeypatch, terminal, code):
     with connected(robot := virtual_robot(), tmp_path) as rig, at_a_terminal(monkeypatch) as (near, far):
         witness, null = Witness(robot, rig), os.open(os.devnull, os.O_RDWR)
