@@ -63,10 +63,10 @@ def _simulation(overrides):
     return Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics)
 
 
-def virtual_robot(*faults, wiring=None, overrides=STEADY, family="dynamixel", stance=None):
+def virtual_robot(*faults, wiring=None, overrides=STEADY, family="dynamixel", **hand):
     sim = _simulation(tuple(overrides))
     sim.rng = np.random.default_rng(0)
-    return VirtualRobot(sim, wiring or shipped_map(family), [Fault.parse(text) for text in faults], stance)
+    return VirtualRobot(sim, wiring or shipped_map(family), [Fault.parse(text) for text in faults], **hand)
 
 
 @contextmanager

@@ -37,7 +37,8 @@ def body_of(robot: Robot, actuator: ActuatorConfig) -> Body:
     tuned = shipped_bodies().get(robot.config.daemon or "")
     rest = tuned.body.rest if tuned else (_by_joint(robot, crouched(robot), robot.home),)
     balance = _by_joint(robot, ankles(robot) * _balance_gain(robot, actuator), 0.0)
-    return Body(time_scale, round(float(robot.home_qpos[2]), 5), _hinges(robot, legs), rest, balance)
+    topples = not tuned and len(robot.foot_bodies) <= 2  # A crouch alone leaves a biped balanced on its ankles.
+    return Body(time_scale, round(float(robot.home_qpos[2]), 5), _hinges(robot, legs), rest, balance, topples)
 
 
 def _by_joint(robot: Robot, values: np.ndarray, usual: np.ndarray | float) -> dict[str, float]:

@@ -43,6 +43,7 @@ class Body:
         hinges: By name, each after its parent.
         rest: The poses that take it from standing to the floor, in order. A joint that is not named stays home [rad].
         balance: On the way to the first of those, what each joint adds for each radian of forward tilt [rad].
+        topples: Whether it may fall from the last of them without torque, so that a person should take hold of it.
     """
 
     time_scale: float
@@ -50,6 +51,7 @@ class Body:
     hinges: Mapping[str, Hinge]
     rest: tuple[Mapping[str, float], ...] = ()
     balance: Mapping[str, float] | None = None
+    topples: bool = False
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -64,7 +66,7 @@ class Body:
         *rest, balance = ({k: _finite(v) for k, v in pose.items()} for pose in (*values["rest"], values["balance"]))
         if not 0.1 <= (time_scale := _finite(values["time_scale"])) <= 10:
             raise ValueError("the time scale is out of range")
-        return cls(time_scale, _finite(values["height"]), hinges, tuple(rest), balance)
+        return cls(time_scale, _finite(values["height"]), hinges, tuple(rest), balance, bool(values.get("topples")))
 
     def plain(self) -> dict[str, Any]:
         return asdict(self) | {"balance": dict(self.balance or {})}

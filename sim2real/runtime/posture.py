@@ -58,7 +58,7 @@ class Posture:
         }
 
     def _downs(self, readings: Readings) -> np.ndarray:
-        """For each link, the row that takes one of its points at home, as (x, y, z, 1), to its depth under the trunk."""
+        """For each link, the row that takes its point at home, as (x, y, z, 1), to its depth under the trunk."""
         self._angles[:-1, 0, 0] = readings.joint_pos[0, self._slots] - self._home
         poses = self._still + np.sin(self._angles) * self._twists - np.cos(self._angles) * self._squares
         for above in self._jumps:

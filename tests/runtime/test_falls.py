@@ -13,8 +13,8 @@ from sim2real.robot.geometry import low_points, posed
 from sim2real.runtime import Policy
 from sim2real.runtime.bodies import shipped_bodies
 from sim2real.runtime.falls import FallWatch
-from sim2real.runtime.posture import Posture
 from sim2real.runtime.lowering import Lowering
+from sim2real.runtime.posture import Posture
 
 DUCK = Policy.load("velocity")
 
@@ -36,7 +36,7 @@ def test_a_shipped_body_is_its_models(name):
     assert shipped.path == robot.config.portable_path()
     assert shipped.ranges == {joint: list(stops) for joint, stops in robot.ranges.items()}
     body = body_of(robot, config.actuator)
-    assert (body.hinges, body.height) == (shipped.body.hinges, shipped.body.height)
+    assert (body.hinges, body.height, body.topples) == (shipped.body.hinges, shipped.body.height, shipped.body.topples)
     assert body.balance == pytest.approx(shipped.body.balance, abs=0.01)
     assert all(own == pytest.approx(kept, abs=0.01) for own, kept in zip(body.rest, shipped.body.rest, strict=True))
 

@@ -1,4 +1,4 @@
-"""Run a policy on real servos. Exits 1 if it stopped for safety, or 3, 4 or 5 if the log, gamepad or terminal failed."""
+"""Run a policy on real servos. Exits 1 after a safety stop, or 3, 4 or 5 if the log, gamepad or terminal failed."""
 
 import argparse
 import math

@@ -26,6 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.deploy.virtual.robot import Fault, VirtualRobot, half_crouch, with_trained_limits
     from sim2real.deploy.virtual.terminal import Terminal
     from sim2real.errors import InputError
+    from sim2real.evaluate.body import body_of
     from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.physics import Simulation
     from sim2real.runtime import Policy
@@ -42,7 +43,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("randomization.daemon_share would do nothing here. Use `sim2real drive --chain daemon`.")
     sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed)
     sim.step()  # The first step compiles, and a client would not wait for that.
-    robot = VirtualRobot(sim, with_trained_limits(bus_map, policy), faults, half_crouch(sim.robot))
+    wiring, body = with_trained_limits(bus_map, policy), body_of(sim.robot, c.actuator)
+    robot = VirtualRobot(sim, wiring, faults, half_crouch(sim.robot), body)
     with Terminal(robot) as terminal, TemporaryDirectory() as folder:
         say_conditions(c, policy)
         options = "--port"

@@ -26,7 +26,7 @@ from sim2real.deploy.hardware.stance import check_stance
 from sim2real.errors import InputError
 from sim2real.interface import Readings
 from sim2real.runtime import falls
-from sim2real.runtime.lowering import Lowering
+from sim2real.runtime.lowering import HAND_SECONDS, Lowering
 from sim2real.runtime.recording import Recorder
 from sim2real.runtime.repertoire import GAITS, LOWERING, Repertoire
 from sim2real.runtime.switcher import Switcher
@@ -229,7 +229,10 @@ class Run:
     def _lower(self, readings: Readings) -> np.ndarray:
         assert self._lowering
         self._tipped.update(readings.gravity_b[0, 2] > falls.FALLEN_GRAVITY_Z)
-        return self._lowering.tick(readings)
+        asked, targets = self._lowering.needs_a_hand, self._lowering.tick(readings)
+        if self._lowering.needs_a_hand and not asked:
+            self._say(f"Take hold of the robot and lay it down: it goes limp then, or in {HAND_SECONDS:g} s.")
+        return targets
 
     def _poll(self) -> tuple[Mapping[str, np.ndarray], list[str]]:
         """The commands, and the moves that were asked for. It notes any reason to end."""

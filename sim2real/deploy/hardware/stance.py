@@ -1,7 +1,7 @@
 """Checks the legs' zeros, directions and ids against the floor, before the torque goes on.
 
-A servo follows its own encoder however it is mounted, so nothing on the bus shows such a mistake. The floor does: a limp
-robot that stands on it has level soles at one height, and its joints and IMU must say the same.
+A servo follows its own encoder however it is mounted, so nothing on the bus shows such a mistake. The floor does: a
+limp robot that stands on it has level soles at one height, and its joints and IMU must say the same.
 """
 
 import math

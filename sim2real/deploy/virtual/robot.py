@@ -1,9 +1,9 @@
 """The virtual robot: devices that answer packets, and the simulation behind them.
 
 Time follows the client, so a slow computer changes nothing: a tick passes at each synchronous write of the goals, or
-before a second read of the servos' state when there was none. A hand holds the robot upright in the air,
-puts it down once the servos are on and aim at the home pose, and lets go when their goals leave it. It picks up a limp
-or stopped robot when a client next asks who is there.
+before a second read of the servos' state when there was none. A hand holds the robot upright in the air, puts it down
+once the servos are on and aim at the home pose, and lets go when their goals leave it. It lays down a biped that waits
+for that in its crouch, and picks up a limp or stopped robot when a client next asks who is there.
 """
 
 import math
@@ -21,6 +21,7 @@ from sim2real.deploy.virtual.devices import ROOM_TEMPERATURE, SERVOS, Device
 from sim2real.deploy.virtual.imus import Bno055, Board
 from sim2real.deploy.virtual.wire import Wire
 from sim2real.errors import InputError, unknown
+from sim2real.interface.body import Body
 from sim2real.physics import Simulation
 from sim2real.robot import Robot
 from sim2real.robot.crouch import crouched
@@ -37,6 +38,7 @@ IMU_WARM_UP = 10  # [ticks]
 LIFT = 0.25  # of the trunk's standing height
 LOWERING = 8  # [ticks]
 AT_HOME = 0.005  # [rad]
+REACH_TIME, LAYING_SPEED = 2.0, 1.0  # of the hand [s], [rad/s]
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def with_trained_limits(bus_map: BusMap, policy: Policy) -> BusMap:
 
 
 class VirtualRobot:
-    """The first robot of `sim`, wired as `bus_map` says. The hand takes it in its zero pose, or with `stance` [rad].
+    """The first robot of `sim`, wired as `bus_map` says.
+
+    The hand takes it in its zero pose, or with `stance` [rad]. It lays it down only if there is a `body` that topples.
 
     Attributes:
         servos: By joint name.
@@ -89,13 +93,20 @@ class VirtualRobot:
     """
 
     def __init__(
-        self, sim: Simulation, bus_map: BusMap, faults: Sequence[Fault] = (), stance: Mapping[str, float] | None = None
+        self,
+        sim: Simulation,
+        bus_map: BusMap,
+        faults: Sequence[Fault] = (),
+        stance: Mapping[str, float] | None = None,
+        body: Body | None = None,
     ) -> None:
         if odd := sorted(set(sim.robot.servos) ^ set(bus_map.joints)):
             raise InputError(f"Only one of the robot and the bus map has {', '.join(odd)}. Give robot.path=FILE.xml.")
         self.sim, self._map, self._faults = sim, bus_map, faults
         zeros = zip(sim.robot.servos, reference_pose(sim.robot.servos, sim.robot.ranges), strict=True)
         self._start = [(stance or {}).get(name, zero) for name, zero in zeros]
+        homes = zip(sim.robot.joints, sim.robot.home, strict=True)
+        self._crouch = [body.rest[-1].get(name, home) for name, home in homes] if body and body.topples else []
         self._slots = np.array([sim.robot.servos.index(name) for name in bus_map.joints])
         ids, driven = sim.robot.joint_ids(sim.robot.servos), len(sim.robot.joints)
         self._qpos_index, self._held_dofs = sim.model.jnt_qposadr[ids], sim.model.jnt_dofadr[ids[driven:]]
@@ -129,7 +140,7 @@ class VirtualRobot:
         self.held[self._qpos_index] = self._start
         self.held[2] *= 1 + LIFT
         self.sim.reset(np.arange(self.sim.num_envs), np.tile(self.held, (self.sim.num_envs, 1)))
-        self.ticks = self._lowered = 0
+        self.ticks = self._lowered = self._crouched = 0
         self.active.clear()
         self._first["present_temperature"], self._first["id"] = ROOM_TEMPERATURE, self._map.ids[0]
         for servo in self.servos.values():
@@ -158,6 +169,8 @@ class VirtualRobot:
         if self.held is None:
             self.ticks += 1
             self._begin_faults()
+            if self._crouch:
+                self._lay_down(goals[: len(self._crouch)])
         else:
             gaps = np.abs(goals[: len(sim.robot.joints)] - sim.robot.home)
             self._hold(self.held, bool(enabled.all() and gaps.max() < AT_HOME))
@@ -182,6 +195,17 @@ class VirtualRobot:
             return
         qpos[:, 3:7] = pose[3:7]
         qvel[:, :2] = qvel[:, 3:6] = 0.0
+
+    def _lay_down(self, goals: np.ndarray) -> None:
+        """Once all but its ankles have aimed at the crouch for a while, lift it and turn it on its back."""
+        robot = self.sim.robot
+        angle = LAYING_SPEED * (self._crouched * robot.control_dt - REACH_TIME)
+        waiting = (np.abs(goals - self._crouch) > AT_HOME).sum() <= len(robot.foot_bodies)
+        self._crouched = self._crouched + 1 if waiting or angle > 0 else 0
+        if angle > 0:
+            qpos, half = self.sim.arrays.qpos.numpy(), min(angle, math.pi / 2) / 2
+            qpos[:, 2:7] = robot.home_qpos[2] * (1 + LIFT), math.cos(half), 0.0, -math.sin(half), 0.0
+            self.sim.arrays.qvel.numpy()[:, :6] = 0.0
 
     def _begin_faults(self) -> None:
         everyone = np.arange(self.sim.num_envs)

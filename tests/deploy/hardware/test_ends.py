@@ -9,15 +9,18 @@ import sys
 import termios
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import psutil
 import pytest
 from made_policies import with_role
 from serial_rig import connected, once, registers, rows, virtual_robot
 
 from sim2real.deploy.hardware import gamepad
+from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
 
 FULL_SPEED = (0.25, 0.1, 1.0)
@@ -60,6 +63,28 @@ def test_a_normal_end_from_full_speed_leaves_it_on_the_floor(tmp_path, family, c
         assert rig.drive("--chain", chain, "--record", tmp_path / "log", twist=FULL_SPEED, seconds=1.5) == 0
     assert witness.saw_it_lowered()
     assert list(dict.fromkeys(row["doing"] for row in rows(tmp_path / "log"))) == ["walk", "stopping", "lowering"]
+
+
+@pytest.mark.parametrize("hand", [True, False])
+def test_a_biped_that_would_topple_keeps_its_crouch_until_it_is_laid_down_or_nobody_comes(
+    tmp_path, capsys, monkeypatch, hand
+):
+    monkeypatch.setattr("sim2real.runtime.lowering.HAND_SECONDS", 4.0)
+    duck = Policy.load("velocity")
+    body = replace(duck.body, rest=duck.body.rest[:1], topples=True)
+    model = onnx.load_from_string(duck.content)
+    onnx.helper.set_model_props(model, {entry.key: entry.value for entry in model.metadata_props} | body.metadata())
+    onnx.save(model, path := tmp_path / "biped.onnx")
+    with connected(robot := virtual_robot(body=body if hand else None), tmp_path) as rig:
+        code = rig.drive("--force", "--record", tmp_path / "log", policy=path, seconds=0.2)
+    lowering = [row for row in rows(tmp_path / "log") if row["doing"] == "lowering"]
+    assert "Take hold of the robot" in capsys.readouterr().err and not any(registers(robot, "torque_enable"))
+    knees = [row["targets"][3] for row in lowering[90:290]]
+    assert knees == pytest.approx([body.rest[0]["left_knee"]] * len(knees), abs=0.002)
+    if hand:
+        assert code == 0 and 180 < len(lowering) < 290 and lowering[-1]["gravity_b"][0] < -0.7
+    else:
+        assert len(lowering) > 290
 
 
 def test_a_signal_lowers_it_too(tmp_path):
