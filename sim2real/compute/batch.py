@@ -20,7 +20,7 @@ import numpy as np
 import numpy.typing as npt
 import warp as wp
 
-from sim2real.compute.devices import start_warp
+from sim2real.compute.devices import can_capture, start_warp
 from sim2real.errors import InputError
 from sim2real.spatial.scalar import LANES
 
@@ -219,7 +219,9 @@ class Batch:
         steps: list[Callable[[], None]] = []
         for recorded, run in groupby(stages, key=kind):
             group: list[Any] = list(run)
-            if recorded:
+            if recorded and not can_capture(self.device):
+                steps.extend(self._commands(group, 0, self.padded))
+            elif recorded:
                 spans = self._slices if recorded is Launch else [(0, self.padded)]
                 steps.append(partial(self._replay, [self._capture(group, *span) for span in spans]))
             else:
@@ -259,9 +261,12 @@ class Batch:
         command(record_cmd=True)
         return command
 
+    def _commands(self, stages: Sequence[Launch | Whole], start: int, stop: int) -> list[Callable[..., Any]]:
+        return [stage.issue if isinstance(stage, Whole) else self.compiled(stage, start, stop) for stage in stages]
+
     def _capture(self, stages: Sequence[Launch | Whole], start: int, stop: int) -> tuple[wp.Graph, Any]:
         """Record stages over one slice. A graph replays without the GIL; the commands keep its arrays alive."""
-        commands = [stage.issue if isinstance(stage, Whole) else self.compiled(stage, start, stop) for stage in stages]
+        commands = self._commands(stages, start, stop)
         with wp.ScopedDevice(self.device), wp.ScopedCapture(self.device, force_module_load=False) as capture:
             for command in commands:
                 command()

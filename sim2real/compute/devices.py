@@ -45,10 +45,21 @@ def check_device(device: str) -> None:
         raise InputError(f"Unknown device '{device}'. Use cpu, cuda or cuda:N.")
     start_warp()
     found = wp.get_cuda_device_count()
+    driver, toolkit = wp.get_cuda_driver_version(), wp.get_cuda_toolkit_version()
+    if not found and driver and toolkit and driver[0] < toolkit[0]:
+        raise InputError(
+            f"This Warp is built for CUDA {toolkit[0]}, and the NVIDIA driver has CUDA {driver[0]}.{driver[1]}. Update "
+            f"the driver, or install the +cu{driver[0]} wheel of Warp {wp.__version__} from its GitHub releases."
+        )
     if int(index or 0) >= found:
         raise InputError(f"device={device} needs an NVIDIA GPU and its driver; {found} were found. Use device=cpu.")
     if int(index or 0) >= import_module("torch").cuda.device_count():
         raise InputError(f"device={device} needs a CUDA build of torch. Install one, or use device=cpu.")
+
+
+def can_capture(device: wp.Device) -> bool:
+    """Whether launches can be recorded as a graph. On a GPU, whatever allocates among them needs a memory pool."""
+    return bool(device.is_cpu or wp.is_mempool_enabled(device))
 
 
 def free_memory(device: str) -> int:

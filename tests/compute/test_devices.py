@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import warp as wp
 
+import sim2real
 from sim2real.compute import devices
 from sim2real.compute.batch import Batch, native_width
 from sim2real.errors import InputError
+from sim2real.physics import Simulation
 
 
 def test_warp_starts_in_silence_and_stderr_works_afterwards():
@@ -21,6 +23,26 @@ def test_warp_starts_in_silence_and_stderr_works_afterwards():
 def test_a_device_that_is_not_there_is_refused(device):
     with pytest.raises(InputError, match=r"Use (device=)?cpu"):
         devices.check_device(device)
+
+
+def test_a_driver_that_is_too_old_is_named_with_the_wheel_that_works(monkeypatch):
+    for name, value in {"device_count": 0, "driver_version": (12, 4), "toolkit_version": (13, 4)}.items():
+        monkeypatch.setattr(wp, f"get_cuda_{name}", lambda value=value: value)
+    with pytest.raises(InputError, match=r"driver has CUDA 12\.4\..* \+cu12 wheel"):
+        devices.check_device("cuda")
+
+
+def test_a_device_that_cannot_capture_steps_to_the_same_bits(monkeypatch):
+    config, states = sim2real.compose([]), []
+    for captures in (True, False):
+        if not captures:
+            monkeypatch.setattr("sim2real.compute.batch.can_capture", lambda device: False)
+            monkeypatch.delattr(wp, "capture_launch")
+        sim = Simulation(config.checked_robot(), config.actuator, config.randomization, 32, config.physics)
+        for _ in range(3):
+            sim.step()
+        states.append(sim.arrays.qvel.numpy().copy())
+    assert states[0].any() and np.array_equal(*states)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The kernel's list of features is the oracle.")

@@ -38,11 +38,12 @@ def collect(ppo: PPO, env: Environment) -> None:
 
 
 class ThreadedPPO(EncodedPPO):
-    """PPO for feed-forward networks. With more than one of `threads`, the critic works beside the actor."""
+    """PPO for feed-forward networks. On a CPU with more than one of `threads`, the critic works beside the actor."""
 
     def __init__(self, env: Environment, config: AlgorithmConfig, threads: int) -> None:
         super().__init__(env, config)
-        self._worker = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,)) if threads > 1 else None
+        beside = threads > 1 and env.device == "cpu"  # On CUDA, torch refuses a first `eigh` from two threads at once.
+        self._worker = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,)) if beside else None
         compile_activation()
         with torch.no_grad():
             product(torch.zeros(1, 1, 1), torch.zeros(1, 1, COLUMN_GRAIN))
