@@ -69,6 +69,8 @@ def sweep(overrides: Sequence[str], plugins: Sequence[Path] = ()) -> int:
     arguments = [*lines(parsed), *plan.overrides, f"hydra.sweep.dir={quoted(task.sweep)}", "hydra.sweep.subdir=."]
     with _holding(folder):
         say(f"Sweeping in {folder}. If it stops, the same command continues it.")
+        for summary in dict.fromkeys(job.config.actuator.summary() for job in jobs):
+            say(f"Servos: {summary}.")
         stopped, before = None, _records_written(folder)
         earlier = _say_what_changed(folder, jobs)
         try:
@@ -206,8 +208,6 @@ def _checked_jobs(master: DictConfig, settings: list[Override], context: list[st
         if search and (name := job.config.task.name) not in PROBES:
             raise InputError(f"A search needs the robustness score. Give the class of the task {name} a `probe`.")
     _check_judged_alike([job.config for job in jobs.values()], search)
-    for summary in dict.fromkeys(job.config.actuator.summary() for job in jobs.values()):
-        say(f"Servos: {summary}.")
     return list(jobs.values())
 
 

@@ -106,7 +106,7 @@ def _differs_in_defaults(run: Begun, config: "TrainConfig", overrides: Mapping[s
     chosen = [f"{key}={name}" for key, name in overrides.items() if is_shipped(key, name)]
     with suppress(InputError):
         shipped = _deciding(typed(compose_training(chosen, config.robot.plain())).comparable())
-        asked, inferred = _deciding(config.comparable()), ("robot.scale", "robot.daemon")
+        asked, inferred = _deciding(config.comparable()), ("robot.scale", "robot.daemon", "robot.loader")
         return all(
             key.startswith(inferred)
             if key.startswith(("robot.", "actuator.params", "real_actuator.params"))
