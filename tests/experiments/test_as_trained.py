@@ -183,6 +183,7 @@ def test_a_kick_with_the_ball_on_the_left_is_judged_and_played_on_the_left():
     assert evaluate(policy, Watched(as_trained(policy)))["summary"]["ball_left_m"] == 0.042
     assert (np.abs(starts[0][:, -6] - 0.042) <= 0.015).all()
     live = LiveRobot(Repertoire([policy]), conditions_for(policy, []), daemon=False)
+    live.tick()  # The kick starts, and the ball is put before the foot.
     np.testing.assert_allclose(live.qpos[-7:-5], (0.09, 0.042), atol=1e-6)
 
 
