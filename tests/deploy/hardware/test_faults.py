@@ -220,19 +220,19 @@ def test_a_blocked_joint_keeps_the_policy_from_starting(tmp_path, capsys, family
 @each_family
 @pytest.mark.parametrize("mistake", [{"direction": -1, "zero": 2048 - 800}, {"zero": 2048 - 800}])
 def test_a_joint_that_meets_its_stop_on_the_way_home_is_pushed_gently_and_named(tmp_path, capsys, family, mistake):
-    """The hip's servo is mounted otherwise than the map says, and its stop is at 22 degrees."""
+    """The hip's servo is mounted otherwise than the map says, which the floor does not show at a yaw joint."""
     wiring = shipped_map(family)
-    wrong = wiring.joints | {"left_hip_roll": replace(wiring.joints["left_hip_roll"], **mistake)}
+    wrong = wiring.joints | {"left_hip_yaw": replace(wiring.joints["left_hip_yaw"], **mistake)}
     robot, caps = virtual_robot(wiring=replace(wiring, joints=wrong)), []
     policy = tmp_path / "wide.onnx"
     with connected(robot, tmp_path) as rig:
         ranges = dict.fromkeys(wiring.joints, (-2.0, 2.0))  # so that the reading alone does not give it away
         policy.write_bytes(with_role("walk", training=Policy.load(rig.policy).training, limits=Limits(ranges)))
-        hip = robot.servos["left_hip_roll"]
+        hip = robot.servos["left_hip_yaw"]
         rig.after_write.append(lambda: caps.append(hip.max_duty * hip["torque_enable"]))
         assert rig.drive(policy=policy) == 1
     said = capsys.readouterr().err
-    assert re.search(r"left_hip_roll \(id 21\) is \d+ degrees from home", said) and "policy is running" not in said
+    assert re.search(r"left_hip_yaw \(id 20\) is \d+ degrees from home", said) and "policy is running" not in said
     assert max(caps) == pytest.approx(0.5, abs=0.001)
 
 
