@@ -24,19 +24,21 @@ def check_stance(body: Body | None, joints: Sequence[str], readings: Readings) -
     """Refuse unless the flat soles lie on one level floor. `readings` are in the order of `joints`."""
     if body is None or (posture := Posture.of(body, joints)) is None:
         return
-    for foot, (tilt, step) in sorted(posture.soles(readings).items(), key=lambda sole: sole[1], reverse=True):
+    soles = posture.soles(readings)
+    for foot, (tilt, step) in sorted(soles.items(), key=lambda sole: sole[1], reverse=True):
         if np.ptp(body.hinges[foot].soles, axis=0)[0] < FLAT_SOLE * body.height:
             continue
         if tilt > MOST_TILT:
-            found, suspects = f"{math.degrees(tilt):.0f} degrees from level", ", ".join(_leg(body, foot))
+            found, suspects = f"{math.degrees(tilt):.0f} degrees from level", _leg(body, foot)
         elif step > MOST_STEP:
-            found, suspects = f"{1000 * step * body.height:.0f} mm above another", "the legs' joints"
+            found = f"{1000 * step * body.height:.0f} mm above another"
+            suspects = [hinge for sole in soles for hinge in _leg(body, sole)]
         else:
             continue
         raise InputError(
             f"By the joints and the IMU, the sole at {foot} is {found}. Stand the robot on a level floor, with its "
-            f"knees bent and its feet flat. If it stands so, one of {suspects} has a wrong zero, direction or id: "
-            "`sim2real calibrate --check` names it."
+            f"knees bent and its feet flat. If it stands so, one of {', '.join(suspects)} has a wrong zero, direction "
+            "or id: `sim2real calibrate --check` names it."
         )
 
 
