@@ -19,12 +19,14 @@ class Guard:
 
     Args:
         patience: It also does so after this long without a `beat` [s]; None for never.
+        disarm: Goes before `packet` in that case. A loop that hung just after a beat still sends one goal when it
+            wakes up, and this must make that goal harmless.
     """
 
-    def __init__(self, port: int, packet: bytes, patience: float | None) -> None:
+    def __init__(self, port: int, packet: bytes, patience: float | None, disarm: bytes) -> None:
         import subprocess
 
-        line = [sys.executable, "-I", "-S", __file__, str(port), packet.hex(), str(patience or 0)]
+        line = [sys.executable, "-I", "-S", __file__, str(port), packet.hex(), str(patience or 0), disarm.hex()]
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(line, 0, stdin=pipe, stdout=pipe, pass_fds=[port], start_new_session=True)
         assert self._process.stdin and self._process.stdout
@@ -47,16 +49,16 @@ class Guard:
         self._beats.close()
 
 
-def _watch(port: int, packet: bytes, patience: float | None) -> None:
+def _watch(port: int, packet: bytes, patience: float | None, disarm: bytes) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # A service manager signals every process at once.
         signal.signal(number, signal.SIG_IGN)
     os.write(1, b".")
-    while select.select([0], [], [], patience)[0] and os.read(0, 4096):
+    while (in_time := select.select([0], [], [], patience)[0]) and os.read(0, 4096):
         pass
     os.close(0)  # From here on a beat fails, so a loop that wakes up sends no more goals.
     for _ in range(REPEATS):
         try:
-            os.write(port, packet)
+            os.write(port, packet if in_time else disarm + packet)
         except BlockingIOError:
             pass
         except OSError:
@@ -65,4 +67,4 @@ def _watch(port: int, packet: bytes, patience: float | None) -> None:
 
 
 if __name__ == "__main__":
-    _watch(int(sys.argv[1]), bytes.fromhex(sys.argv[2]), float(sys.argv[3]) or None)
+    _watch(int(sys.argv[1]), bytes.fromhex(sys.argv[2]), float(sys.argv[3]) or None, bytes.fromhex(sys.argv[4]))

@@ -188,7 +188,8 @@ class ServoBus:
         stiff = self.bus.read(self._ids, ["torque_enable"], ATTEMPTS)["torque_enable"] != 0
         if self._guard is None:
             patience = None if self.family.has_watchdog else guard.PATIENCE + 2 * ATTEMPTS * self.map.timeout
-            self._guard = guard.Guard(self.bus.port.fileno(), self.bus.packet(self._ids, "torque_enable", 0), patience)
+            limp, powerless = (self.bus.packet(self._ids, name, 0) for name in ("torque_enable", "goal_pwm"))
+            self._guard = guard.Guard(self.bus.port.fileno(), limp, patience, disarm=powerless)
         for name, values in self.family.as_simulated(self.settings).items():
             self._set(name, values)
         self._set("position_p_gain", gains)
@@ -262,6 +263,7 @@ class ServoBus:
             return
         for name in values.keys() & self._written.keys():
             if restarted := self.map.where(values[name] != self._written[name]):
+                self._beat()  # It may have been the guard.
                 raise SafetyStop(_RESTARTED.format(restarted))
 
     def _counts(self) -> np.ndarray:

@@ -127,7 +127,7 @@ def test_after_an_unplugged_port_it_says_what_the_servos_do(tmp_path, capsys, fa
 
 
 HOLDING = """
-import sys, time
+import os, signal, sys, time
 from pathlib import Path
 from sim2real.deploy.hardware import guard
 from sim2real.deploy.hardware.busmap import BusMap
@@ -137,34 +137,49 @@ guard.PATIENCE -= 2 * 4 * 10  # The map's long timeout is only for a busy machin
 guard.PATIENCE += 1.5
 with ServoBus.open(sys.argv[1], BusMap.load(Path("bus.json"))) as servos:
     targets = servos.engage(32)
+    if "after_a_beat" in sys.argv:
+        write = servos.bus.write
+
+        def late(*packet):
+            servos.bus.write = write
+            os.kill(os.getpid(), signal.SIGSTOP)
+            write(*packet)
+
+        servos.bus.write = late
     while True:
         servos.read(), servos.write_targets(targets), time.sleep(0.02)
 """
 
 
 @pytest.mark.parametrize(
-    ("family", "number"), [("dynamixel", signal.SIGKILL), ("feetech", signal.SIGKILL), ("feetech", signal.SIGSTOP)]
+    ("family", "number"),
+    [("dynamixel", signal.SIGKILL), ("feetech", signal.SIGKILL), ("feetech", signal.SIGSTOP), ("feetech", None)],
 )
 def test_the_guard_turns_the_torque_off_when_the_program_is_killed_or_hangs(tmp_path, family, number):
+    """With no signal, it hangs at the worst moment: after a beat, and before the goal that turns the torque on."""
     robot = virtual_robot(family=family)
     shipped_map(family, timeout=10).save(tmp_path / "bus.json")
-    line = [sys.executable, "-c", HOLDING]
-    with Terminal(robot) as end, subprocess.Popen([*line, end.port], cwd=tmp_path, stderr=subprocess.PIPE) as client:
+    with Terminal(robot) as end:
+        line = [sys.executable, "-c", HOLDING, end.port, "anywhere" if number else "after_a_beat"]
+        client = subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE)
         try:
             while not (all(registers(robot, "torque_enable")) and all(registers(robot, "goal_pwm"))):
                 assert end.poll(60)
-            for _ in range(10):
-                assert end.poll(60)
-            client.send_signal(number)
+            if number:
+                for _ in range(10):
+                    assert end.poll(60)
+                client.send_signal(number)
             while any(registers(robot, "torque_enable")):
                 assert end.poll(60)
             client.send_signal(signal.SIGCONT)
             while client.poll() is None:
                 end.poll(0.05)
-                assert not any(registers(robot, "torque_enable"))
+                assert not any(map(min, registers(robot, "torque_enable"), registers(robot, "goal_pwm")))
         finally:
             client.kill()
-        assert number == signal.SIGKILL or b"The guard turned the torque off" in client.stderr.read()
+            said = client.communicate()[1]
+    assert not any(registers(robot, "torque_enable"))
+    assert number == signal.SIGKILL or b"The guard turned the torque off" in said
 
 
 def test_a_watchdog_that_an_earlier_run_tripped_is_cleared(tmp_path):
