@@ -62,13 +62,20 @@ class ControlLoop:
         """The second half: the servo targets [rad] for commands that the policy sees as they are."""
         action = self.policy(self.chain.observe(readings, commands, self.observation), self._memory)
 
-        self.held = ~(np.isfinite(action).all(axis=1) & np.isfinite(self.observation).all(axis=1))
-        if self._memory.size:
-            self.held |= ~np.isfinite(self._memory).reshape(len(self.held), -1).all(axis=1)
-        targets = self.chain.targets(np.where(self.held[:, None], 0.0, action))
-        self.held |= ~np.isfinite(targets).all(axis=1)
-        self._targets = np.where(self.held[:, None], self._targets, targets)
-        if self.held.any():  # Or the filters would carry the fault into every later tick.
-            self.chain.reset(self.held, self._daemon[self.held])
+        self.held = np.zeros(len(action), bool)
+        if self._hold_unless_finite(action, self.observation, self._memory):
+            action = np.where(self.held[:, None], 0.0, action)
+        targets = self.chain.targets(action)
+        if self._hold_unless_finite(targets):
+            targets = np.where(self.held[:, None], self._targets, targets)
+            self.chain.reset(self.held, self._daemon[self.held])  # Or the filters would carry the fault on.
             self._memory[self.held] = 0.0
-        return self._targets
+        self._targets = targets
+        return targets
+
+    def _hold_unless_finite(self, *arrays: np.ndarray) -> bool:
+        """Add to `held` the robots with a value that is not finite, and return whether any is held."""
+        for values in arrays:
+            if np.count_nonzero(finite := np.isfinite(values)) < values.size:  # `all` costs more on cold caches.
+                self.held |= ~finite.reshape(len(self.held), -1).all(axis=1)
+        return bool(np.count_nonzero(self.held))

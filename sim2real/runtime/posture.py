@@ -1,40 +1,28 @@
-"""Where a robot's soles and head are, from its joints and its IMU alone."""
+"""Where a robot's soles and head are, from its joints and its IMU alone.
+
+This is in plain floats. It runs once in a tick, on cold caches, where each kind of NumPy call costs as much as a leg.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Self
 
-import numpy as np
-
 from sim2real.interface import Readings
-from sim2real.interface.body import Body
+from sim2real.interface.body import Body, Point
+
+Down = tuple[float, float, float, float]  # takes a link's point at home, as (x, y, z, 1), to its depth under the trunk
 
 
 class Posture:
     """Forward kinematics of a `Body`, for readings in the order of `joints`. The body must have soles."""
 
     def __init__(self, body: Body, joints: Sequence[str]) -> None:
-        names, hinges = list(body.hinges), list(body.hinges.values())
-        self._slots, self._home = np.array([joints.index(name) for name in names]), np.array([h.home for h in hinges])
-        # A turn by q about a hinge is I + sin(q) T + (1 - cos(q)) T^2, for this twist T. The last one is the trunk's.
-        twists = np.zeros((len(names) + 1, 4, 4))
-        for twist, hinge in zip(twists, hinges, strict=False):
-            twist[:3, :3], twist[:3, 3] = np.cross(np.eye(3), hinge.axis), np.cross(hinge.anchor, hinge.axis)
-        self._twists, self._squares, self._angles = twists, twists @ twists, np.zeros((len(twists), 1, 1))
-        self._still = np.eye(4) + self._squares
-        # Each link's parent, then its grandparent, and so on by doubling: a few products place every link.
-        self._jumps, above = [], np.array([*(names.index(h.parent) if h.parent else -1 for h in hinges), -1])
-        while (above >= 0).any():
-            self._jumps.append(above)
-            above = above[above]
-        soles = [(k, point) for k, hinge in enumerate(hinges) for point in hinge.soles]
-        points = soles + [(k, point) for k, hinge in enumerate(hinges) for point in hinge.outline]
-        self._soles, self._height = len(soles), body.height
-        placed = np.zeros((len(points), len(twists), 4))
-        for row, (k, point) in zip(placed, points, strict=True):
-            row[k] = (*point, 1.0)
-        self._points = placed.reshape(len(points), -1)
-        self._feet = {names[k]: (k, [row for row, (own, _) in enumerate(soles) if own == k]) for k, _ in soles}
+        self._height = body.height
+        self._hinges = [
+            (name, h.parent, joints.index(name), h.home, h.anchor, h.axis) for name, h in body.hinges.items()
+        ]
+        self._soles = {name: hinge.soles for name, hinge in body.hinges.items() if hinge.soles}
+        self._outlines = {name: hinge.outline for name, hinge in body.hinges.items() if hinge.outline}
 
     @classmethod
     def of(cls, body: Body | None, joints: Sequence[str]) -> Self | None:
@@ -44,23 +32,36 @@ class Posture:
 
     def __call__(self, readings: Readings) -> tuple[float, float]:
         """How high above the lowest sole the trunk is, and the lowest part outside the legs; as shares of `height`."""
-        depths = (self._points @ self._downs(readings).ravel()).tolist()
-        floor = max(depths[: self._soles])
-        return floor / self._height, (floor - max(depths[self._soles :], default=-math.inf)) / self._height
+        downs = self._downs(readings)
+        floor = max(_deepest(downs[name], points) for name, points in self._soles.items())
+        other = max((_deepest(downs[name], points) for name, points in self._outlines.items()), default=-math.inf)
+        return floor / self._height, (floor - other) / self._height
 
     def soles(self, readings: Readings) -> dict[str, tuple[float, float]]:
         """For each foot's hinge, its sole's tilt [rad], and its height above the lowest as a share of `height`."""
         downs = self._downs(readings)
-        depths = self._points[: self._soles] @ downs.ravel()
+        depths = {name: _deepest(downs[name], points) for name, points in self._soles.items()}
         return {
-            name: (math.acos(np.clip(-downs[k, 2], -1, 1)), float(depths.max() - depths[rows].max()) / self._height)
-            for name, (k, rows) in self._feet.items()
+            name: (math.acos(min(max(-downs[name][2], -1), 1)), (max(depths.values()) - depth) / self._height)
+            for name, depth in depths.items()
         }
 
-    def _downs(self, readings: Readings) -> np.ndarray:
-        """For each link, the row that takes its point at home, as (x, y, z, 1), to its depth under the trunk."""
-        self._angles[:-1, 0, 0] = readings.joint_pos[0, self._slots] - self._home
-        poses = self._still + np.sin(self._angles) * self._twists - np.cos(self._angles) * self._squares
-        for above in self._jumps:
-            poses = poses[above] @ poses
-        return np.asarray(readings.gravity_b[0] @ poses[:, :3])
+    def _downs(self, readings: Readings) -> dict[str | None, Down]:
+        """By hinge, with None for the trunk. Each is its parent's, turned back by Rodrigues' formula."""
+        angles, (x, y, z) = readings.joint_pos[0].tolist(), readings.gravity_b[0].tolist()
+        downs: dict[str | None, Down] = {None: (x, y, z, 0.0)}
+        for name, parent, slot, home, (px, py, pz), (ax, ay, az) in self._hinges:
+            x, y, z, depth = downs[parent]
+            angle = (angles[slot] - home) % math.tau  # `math.sin` refuses an infinity, which this makes a NaN.
+            sin, cos = math.sin(angle), math.cos(angle)
+            along = (x * ax + y * ay + z * az) * (1 - cos)
+            u = x * cos + (y * az - z * ay) * sin + ax * along
+            v = y * cos + (z * ax - x * az) * sin + ay * along
+            w = z * cos + (x * ay - y * ax) * sin + az * along
+            downs[name] = u, v, w, depth + (x - u) * px + (y - v) * py + (z - w) * pz
+        return downs
+
+
+def _deepest(down: Down, points: Sequence[Point]) -> float:
+    u, v, w, depth = down
+    return depth + max([u * x + v * y + w * z for x, y, z in points])
