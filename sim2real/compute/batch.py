@@ -7,6 +7,7 @@ On CUDA, programs run on torch's default stream, in order with the tensor operat
 `Field.numpy` and `Field.read` wait for the GPU.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from functools import cache, cached_property, partial
 from importlib import import_module
 from itertools import groupby, pairwise
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import numpy.typing as npt
@@ -32,6 +34,11 @@ _WIDTHS = {"AVX": 8, "X86_V3": 8, "AVX512F": 16, "X86_V4": 16}  # NumPy names le
 def kernel(function: Callable[..., None]) -> wp.Kernel:
     """Declare a kernel that compiles on its own. With arrays of `Any` it runs on lanes, otherwise per environment."""
     return wp.kernel(function, module="unique", enable_backward=False)
+
+
+@kernel
+def _count(change: int, left: wp.array[int]) -> None:
+    left[0] = left[0] + change
 
 
 @cache
@@ -59,14 +66,30 @@ def _differentiable(forward: wp.Kernel) -> wp.Kernel:
     return wp.kernel(forward.func, name=f"{forward.key}_with_gradients", module="unique", enable_backward=True)
 
 
+class Tracing:
+    """What a trace of code on a batch needs; see `compute.trace`.
+
+    Attributes:
+        recorder: The one at work, or None.
+        fields: All of the batch's, named or not, by their addresses.
+    """
+
+    def __init__(self) -> None:
+        self.recorder: Any = None
+        self.fields: WeakValueDictionary[int | None, Field] = WeakValueDictionary()
+
+
 class Field:
-    """One quantity of every environment."""
+    """One quantity of every environment. While code is traced, its methods act on symbolic values."""
 
     def __init__(self, batch: "Batch", initial: np.ndarray) -> None:
         self.shape = initial.shape
         # Rows a large power of two apart would all compete for the same few cache sets.
-        stride = batch.padded + (CACHE_LINE if batch.padded % (2 * CACHE_LINE) == 0 else 0)
-        self.storage = wp.array(np.repeat(initial[..., None], stride, axis=-1), device=batch.device)
+        self.stride = batch.padded + (CACHE_LINE if batch.padded % (2 * CACHE_LINE) == 0 else 0)
+        self.storage = wp.array(np.repeat(initial[..., None], self.stride, axis=-1), device=batch.device)
+        self.holds_floats = initial.dtype == np.float32
+        self._tracing = batch.tracing
+        self._tracing.fields[self.storage.ptr] = self
         self._columns: dict[tuple[int, int, int], wp.array] = {}
         self._num_envs, self._dtype = batch.num_envs, initial.dtype
         self._host = self._public(self.storage.numpy()) if self.storage.device.is_cpu else None
@@ -76,31 +99,43 @@ class Field:
 
     def numpy(self) -> np.ndarray:
         """The values, (num_envs, *shape): a live view on the CPU, a copy from a GPU."""
-        return self._public(self.storage.numpy()) if self._host is None else self._host
+        return self._public(self.storage.numpy()) if (live := self._live) is None else live
 
     def torch(self) -> Any:
         """A live torch view, (num_envs, *shape). Unsigned integers appear as signed."""
-        return self._tensor
+        return self._live if self._tracing.recorder else self._tensor
+
+    @property
+    def _live(self) -> np.ndarray | None:
+        """A view that NumPy can use, unless the values are on a GPU."""
+        return self._tracing.recorder.view(self) if self._tracing.recorder else self._host
 
     def read(self, ids: np.ndarray) -> np.ndarray:
         """A copy of the values of the environments `ids`."""
-        if self._host is not None:
-            return self._host[ids]
+        if (live := self._live) is not None:
+            return live[ids]
         return self._tensor[self._index(ids)].cpu().numpy().view(self._dtype)
 
     def write(self, ids: np.ndarray | slice, values: npt.ArrayLike) -> None:
         """Set the environments `ids` to `values`, which broadcast to (len(ids), *shape)."""
-        if self._host is not None:
-            self._host[ids] = values
+        if (live := self._live) is not None:
+            live[ids] = values
         elif self.storage.size:
             self._tensor[self._index(ids)] = self._upload(values)
 
-    def add(self, ids: np.ndarray, values: npt.ArrayLike) -> None:
+    def add(self, ids: np.ndarray | slice, values: npt.ArrayLike) -> None:
         """Add `values` in the distinct environments `ids`."""
-        if self._host is not None:
-            self._host[ids] += values
+        if (live := self._live) is not None:
+            live[ids] += values
         else:
             self._tensor[self._index(ids)] += self._upload(values)
+
+    def fill(self, value: float) -> None:
+        """Set every environment, and the padding too."""
+        if self._tracing.recorder:
+            self.write(slice(None), value)
+        else:
+            self.storage.fill_(value)
 
     @cached_property
     def _tensor(self) -> Any:
@@ -142,6 +177,7 @@ class Launch:
     kernel: wp.Kernel
     arguments: Sequence[Any]
     rows: int | None = None
+    keeps: Any = None  # alive: whatever the kernel reaches by its address
 
     @property
     def fields(self) -> list[Field]:
@@ -155,8 +191,16 @@ class Whole:
     issue: Callable[[], None]
 
 
+@dataclass(frozen=True)
+class Repeat:
+    """Stages that run `count` times over."""
+
+    count: int
+    stages: Sequence["Stage"]
+
+
 # A callable runs on the calling thread, once every earlier stage has ended. On CUDA it splits the graph in two.
-Stage = Launch | Whole | Callable[[], None]
+Stage = Launch | Whole | Repeat | Callable[[], None]
 
 
 class Batch:
@@ -165,6 +209,10 @@ class Batch:
     Args:
         width: Environments per lane: 1 (plain floats), 4, 8 or 16. The default suits the device.
         threads: CPU threads, each with its own slice of environments. Results do not depend on it.
+
+    Attributes:
+        fields: All state, by name.
+        parallel_seconds: The time so far in stages that all threads share.
     """
 
     def __init__(
@@ -180,8 +228,9 @@ class Batch:
         lines = -(-num_envs // CACHE_LINE)
         self.padded = lines * CACHE_LINE
         self.threads = min(threads or available_cores(), lines) if self.device.is_cpu and lines > 1 else 1
-        self._slices = list(pairwise(lines * k // self.threads * CACHE_LINE for k in range(self.threads + 1)))
         self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), thread_name_prefix="physics")
+        self.parallel_seconds = 0.0
+        self.tracing = Tracing()
         self.fields: dict[str, Field] = {}
         self._prefix = ""
         self.ids = Field(self, np.array(-1, np.int32))  # Each environment's own index; -1 in the padding.
@@ -208,30 +257,55 @@ class Batch:
         """Put values that all environments share on the device."""
         return wp.array(values, dtype=dtype, device=self.device)
 
-    def program(self, stages: Sequence[Stage]) -> Callable[[], None]:
-        """Compile `stages` into one call. Threads meet only around stages that are not launches, and at the end."""
+    def program(self, stages: Sequence[Stage], block: int | None = None) -> Callable[[], None]:
+        """Compile `stages` into one call. Threads meet only around stages that are not launches, and at the end.
+
+        With `block`, a CPU thread takes about so many environments at a time through the launches, so that they stay in
+        its cache, and a thread that is held up leaves more to the others.
+        """
 
         def kind(stage: Stage) -> type | None:
             if isinstance(stage, Whole):
-                return Whole if self.threads > 1 else Launch
-            return Launch if isinstance(stage, Launch) else None
+                return Whole if self.threads > 1 or block else Launch
+            return Launch if isinstance(stage, Launch | Repeat) else None
 
         steps: list[Callable[[], None]] = []
-        for recorded, run in groupby(stages, key=kind):
+        for recorded, run in groupby(map(self._loop_on_host, stages), key=kind):
             group: list[Any] = list(run)
             if recorded and not can_capture(self.device):
                 steps.extend(self._commands(group, 0, self.padded))
             elif recorded:
-                spans = self._slices if recorded is Launch else [(0, self.padded)]
+                spans = self._spans(block) if recorded is Launch else [(0, self.padded)]
                 steps.append(partial(self._replay, [self._capture(group, *span) for span in spans]))
             else:
                 steps.extend(group)
 
         def run_all() -> None:
+            if self.tracing.recorder:
+                self.tracing.recorder.launch(stages)
+                return
             for step in steps:
                 step()
 
         return run_all
+
+    def _loop_on_host(self, stage: Stage) -> Stage:
+        """A loop is part of a graph only on the CPU, and only if it holds nothing but launches."""
+        if not isinstance(stage, Repeat) or (self.device.is_cpu and all(isinstance(s, Launch) for s in stage.stages)):
+            return stage
+        once = self.program(stage.stages)
+
+        def loop() -> None:
+            for _ in range(stage.count):
+                once()
+
+        return loop
+
+    def _spans(self, block: int | None) -> list[tuple[int, int]]:
+        """As many for each thread."""
+        lines, each = self.padded // CACHE_LINE, self.padded // (self.threads * block) if block else 1
+        count = min(self.threads * max(each, 1), lines) if self.device.is_cpu else 1
+        return list(pairwise(lines * k // count * CACHE_LINE for k in range(count + 1)))
 
     def form(self, generic: wp.Kernel, gradients: bool = False) -> wp.Kernel:
         """The form of a kernel that this batch launches."""
@@ -261,10 +335,32 @@ class Batch:
         command(record_cmd=True)
         return command
 
-    def _commands(self, stages: Sequence[Launch | Whole], start: int, stop: int) -> list[Callable[..., Any]]:
-        return [stage.issue if isinstance(stage, Whole) else self.compiled(stage, start, stop) for stage in stages]
+    def _commands(self, stages: Sequence[Any], start: int, stop: int) -> list[Callable[..., Any]]:
+        def command(stage: Launch | Whole | Repeat) -> Callable[..., Any]:
+            if isinstance(stage, Repeat):
+                return self._loop(stage.count, self._commands(stage.stages, start, stop))
+            return stage.issue if isinstance(stage, Whole) else self.compiled(stage, start, stop)
 
-    def _capture(self, stages: Sequence[Launch | Whole], start: int, stop: int) -> tuple[wp.Graph, Any]:
+        return [command(stage) for stage in stages]
+
+    def _loop(self, count: int, commands: Sequence[Callable[..., Any]]) -> Callable[[], None]:
+        """A call that records the commands once, as the body of a loop."""
+        left = self.shared([0], int)
+        count_by = partial(wp.launch, _count, 1, device=self.device)
+        count_by([0, left])  # Compiles.
+
+        def body() -> None:
+            for command in commands:
+                command()
+            count_by([-1, left])
+
+        def record() -> None:
+            count_by([count, left])
+            wp.capture_while(left, body)
+
+        return record
+
+    def _capture(self, stages: Sequence[Any], start: int, stop: int) -> tuple[wp.Graph, Any]:
         """Record stages over one slice. A graph replays without the GIL; the commands keep its arrays alive."""
         commands = self._commands(stages, start, stop)
         with wp.ScopedDevice(self.device), wp.ScopedCapture(self.device, force_module_load=False) as capture:
@@ -277,7 +373,14 @@ class Batch:
             with wp.ScopedDevice(self.device):
                 wp.capture_launch(graphs[0][0], stream=self.device.null_stream)
             return
-        others = [self._pool.submit(wp.capture_launch, graph) for graph, _ in graphs[1:]]
-        wp.capture_launch(graphs[0][0])
+        began, waiting = time.perf_counter(), iter(graphs)
+
+        def work() -> None:
+            for graph, _ in waiting:
+                wp.capture_launch(graph)
+
+        others = [self._pool.submit(work) for _ in range(min(self.threads, len(graphs)) - 1)]
+        work()
         for other in others:
             other.result()
+        self.parallel_seconds += time.perf_counter() - began

@@ -121,6 +121,17 @@ _COS = """
 r = 1 + z * (-1.f/2 + z * (1.f/24 + z * (-1.f/720 + z * (1.f/40320 + z * (-1.f/3628800 + z * (1.f/479001600))))));
 """
 
+# Statements that set the Clang vector `r` from the vector `a`.
+BODIES = {
+    "absolute": "r = __builtin_elementwise_abs(a);",
+    "sqrt": "r = __builtin_elementwise_sqrt(a);",
+    "floor": "r = __builtin_elementwise_floor(a);",
+    "exp": _EXP,
+    "log": _LOG,
+    "sin": _HALF_TURNS + _SIN + _FLIP,
+    "cos": _HALF_TURNS + _COS + _FLIP,
+}
+
 _ANY = "V v; __builtin_memcpy(&v, &a, sizeof(V)); return __builtin_reduce_or(v != 0.0f) != 0;"
 _GATHER = """
 wp::vec_t<{width}, float> out;
@@ -144,25 +155,25 @@ def _snippets(Lanes: Any, **arguments: Any) -> Callable[[str], str]:
 def _unary(Lanes: Any) -> dict[str, Any]:
     snippet, width = _snippets(Lanes, a=Lanes), wp.types.type_size(Lanes)
 
-    @wp.func_native(snippet("r = __builtin_elementwise_abs(a);"))
+    @wp.func_native(snippet(BODIES["absolute"]))
     def absolute(a_: Lanes) -> Lanes: ...
 
-    @wp.func_native(snippet("r = __builtin_elementwise_sqrt(a);"))
+    @wp.func_native(snippet(BODIES["sqrt"]))
     def sqrt(a_: Lanes) -> Lanes: ...
 
-    @wp.func_native(snippet("r = __builtin_elementwise_floor(a);"))
+    @wp.func_native(snippet(BODIES["floor"]))
     def floor(a_: Lanes) -> Lanes: ...
 
-    @wp.func_native(snippet(_EXP))
+    @wp.func_native(snippet(BODIES["exp"]))
     def exp(a_: Lanes) -> Lanes: ...
 
-    @wp.func_native(snippet(_LOG))
+    @wp.func_native(snippet(BODIES["log"]))
     def log(a_: Lanes) -> Lanes: ...
 
-    @wp.func_native(snippet(_HALF_TURNS + _SIN + _FLIP))
+    @wp.func_native(snippet(BODIES["sin"]))
     def sin(a_: Lanes) -> Lanes: ...
 
-    @wp.func_native(snippet(_HALF_TURNS + _COS + _FLIP))
+    @wp.func_native(snippet(BODIES["cos"]))
     def cos(a_: Lanes) -> Lanes: ...
 
     @wp.func_native(_VECTOR_TYPES.format(width=width) + _ANY)
