@@ -151,6 +151,16 @@ IMUS = Registry("IMU")
 IMUS.register_lazily("bno055", "sim2real.deploy.hardware.bno055:Bno055")
 
 
+def fusable(piece: T) -> T:
+    """Let training compile a term of yours, or a `Task` subclass, into its kernels.
+
+    It is then run only once, on symbolic values. So it may depend on nothing that changes but tensors from `env.state`
+    and `env.buffer`, `env.rng` and `env.sim.difficulty`. A subclass needs its own mark.
+    """
+    piece.is_fusable = True  # type: ignore[attr-defined]
+    return piece
+
+
 def needs_plugin(source: object, what: str, plugin: object) -> InputError:
     """The error for a stored file that names something which only a plug-in has."""
     remedy = f"Add --plugin {plugin}" if str(plugin).endswith(".py") else f"Install or import {plugin}"

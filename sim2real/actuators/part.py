@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sim2real.compute.arrays import copies
 from sim2real.compute.batch import Batch, Field
 from sim2real.settings import Settings
 
@@ -88,7 +89,7 @@ class Group:
 
     def reset(self, ids: np.ndarray, drawn: Mapping[str, np.ndarray]) -> None:
         """Always from the nominal numbers, so that draws never compound."""
-        table = np.repeat(self._nominal[None], len(ids), axis=0)
+        table = copies(self._nominal, drawn["vin"])
         for field, parameter in self.part.set_by.items():
             if parameter in drawn:
                 table[:, self._rows[field]] = drawn[parameter]

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from sim2real.env.config import TaskConfig
 from sim2real.env.task import Task
 from sim2real.env.terms import critic_input, reward, termination
+from sim2real.registry import fusable
 
 if TYPE_CHECKING:
     from sim2real.env.environment import Environment
 
-__all__ = ["Environment", "Task", "TaskConfig", "critic_input", "reward", "termination"]
+__all__ = ["Environment", "Task", "TaskConfig", "critic_input", "fusable", "reward", "termination"]
 
 
 def __getattr__(name: str) -> Any:

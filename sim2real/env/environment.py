@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from rsl_rl.env import VecEnv
 from tensordict import TensorDict
 
+from sim2real.compute.trace.draws import Stream
 from sim2real.env.config import TaskConfig, in_use
 from sim2real.env.inputs import actor_inputs, privileged_inputs
 from sim2real.env.state import RobotState
@@ -28,16 +29,25 @@ PROGRESS_SMOOTHING = 0.05  # per step
 SANE = 1.0e6  # An environment whose state or reward passes this has diverged.
 
 
+class Outcome(NamedTuple):
+    """Of one tick, each (num_envs,), and the `figures` of the whole batch that are logged."""
+
+    reward: torch.Tensor
+    done: torch.Tensor
+    timed_out: torch.Tensor
+    figures: Mapping[str, torch.Tensor]
+
+
 class Environment(VecEnv):
     """Steps, rewards and resets every environment at once.
 
     Attributes:
         state: What reward terms read. `action` and `previous_action` are the last two clipped outputs.
         action_bounds: Outputs are clipped to these, (2, joints): `action_clip`, and the ranges if `limit_targets`.
-        rng: The task's random numbers.
+        rng: The task's random numbers. In a fused tick they come from `stream`.
         dt: The length of a control tick [s].
         scaled: Turns a figure for the reference robot into this one's, as in `scaled(0.3, "m/s")`.
-        faults: How many episodes ended because an action, state, reading or reward was not finite.
+        observations: The current ones by group. Each step overwrites them.
     """
 
     def __init__(self, sim: Simulation, config: TaskConfig, seed: int = 0) -> None:
@@ -52,9 +62,10 @@ class Environment(VecEnv):
         self.max_episode_length = robot.ticks(config.episode_s)
         self.dt, self.scaled = robot.control_dt, robot.scaled
         self.rng = np.random.default_rng([seed, 1])
-        self.faults = 0
+        self.stream = Stream(sim.batch, seed)
         self.progress = 0.0
-        self._buffers: dict[str, torch.Tensor] = {}
+        self._faults = sim.batch.field("env/faults", 0, np.int32).torch()
+        self._episode_length = sim.batch.field("env/episode_length", 0, np.int32).torch()
         self._sums: dict[str, Any] = defaultdict(float)
         self._steps_summed = 0
 
@@ -86,22 +97,35 @@ class Environment(VecEnv):
         blocks = [(term(self).shape[1], symmetry, scale) for term, symmetry, scale in self._critic_terms]
         self.privileged_inputs = privileged_inputs(robot, blocks)
 
-        self.episode_length_buf = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
+        sizes = {"actor": self.interface.layout.size, "privileged": len(self.privileged_inputs.scale)}
+        self.observations = {group: self.buffer(f"observations/{group}", size) for group, size in sizes.items()}
         everywhere = np.arange(self.num_envs)
         if self.task.has_own_starts:
             self._reset_robots(everywhere)
         self._reset(everywhere)
         # Episodes that all began together would all end together.
-        self.episode_length_buf += torch.as_tensor(self.rng.integers(self.max_episode_length, size=self.num_envs)).to(
-            self.device
-        )
-        self._observations = self._observe()
+        self.episode_length_buf = torch.as_tensor(self.rng.integers(self.max_episode_length, size=self.num_envs))
+        self._observe()
         self.task.measure()
         # A term's bad setting shows now, before a run has begun.
         for term in self._reward_terms:
             term()
         for time_out in (False, True):
             self._ended(time_out)
+
+    @property
+    def episode_length_buf(self) -> torch.Tensor:
+        """The ticks that each episode has had."""
+        return self._episode_length
+
+    @episode_length_buf.setter
+    def episode_length_buf(self, ticks: torch.Tensor) -> None:
+        self._episode_length.copy_(ticks)
+
+    @property
+    def faults(self) -> int:
+        """How many episodes ended because an action, state, reading or reward was not finite."""
+        return int(self._faults.sum())
 
     def _check_commands(self) -> None:
         """Refuse a command that the policy would learn to rely on, and never get on a robot."""
@@ -131,18 +155,24 @@ class Environment(VecEnv):
 
     def buffer(self, name: str, size: int) -> torch.Tensor:
         """Allocate zeros, (num_envs, size), that checkpoints keep under `name`."""
-        if name in self._buffers:
+        if f"env/{name}" in self.sim.batch.fields:
             raise ValueError(f"The environment already has a buffer named '{name}'.")
-        self._buffers[name] = torch.zeros(size, self.num_envs, device=self.device).T
-        return self._buffers[name]
+        return self.sim.batch.field(f"env/{name}", np.zeros(size)).torch()
 
     def tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
     def get_observations(self) -> TensorDict:
-        return self._observations
+        """In new tensors, which a learner may keep."""
+        return TensorDict({group: values.T.clone().T for group, values in self.observations.items()}, [self.num_envs])
 
     def step(self, actions: torch.Tensor) -> tuple[TensorDict, torch.Tensor, torch.Tensor, dict]:
+        outcome = self.tick(actions)
+        self.account(outcome.figures, ticks=1)
+        return self.get_observations(), outcome.reward, outcome.done, {"time_outs": outcome.timed_out}
+
+    def tick(self, actions: torch.Tensor) -> Outcome:
+        """All of a step that concerns single environments. `env.fused` compiles this same code into kernels."""
         # Clamps in the kernels would hide a NaN, so it is looked for here.
         suspect = actions.sum(dim=1)
         self.previous_action.copy_(self.action)
@@ -160,21 +190,19 @@ class Environment(VecEnv):
         for values in (self.state.qpos, self.state.qvel, r.gyro_b, r.gravity_b, r.joint_pos, r.joint_vel, r.voltage):
             suspect = suspect + values.sum(dim=1)
         faulty = ~((suspect + earned).abs() < SANE)
-        if faults := int(faulty.sum()):
-            self.faults += faults
-            earned[faulty], terms[:, faulty] = 0.0, 0.0
+        self._faults += faulty
+        earned, terms = torch.where(faulty, 0.0, earned), torch.where(faulty, 0.0, terms)
 
-        self.episode_length_buf += 1
+        self._episode_length += 1
         terminated = fallen | faulty
         done = terminated | (self.episode_length_buf >= self.max_episode_length) | self._ended(time_out=True)
-        self._record({**measures, "falls_per_second": fallen.float().mean() / self.dt}, weights * terms.mean(dim=1))
-        self._follow_curriculum(float(measures["progress"]))
+        figures = {"falls_per_second": fallen.float().mean() / self.dt, "rewards": weights * terms.mean(dim=1)}
         self.task.advance()
         ids = np.flatnonzero(done.cpu().numpy())
         if len(ids):
             self._begin_episodes(ids)
-        self._observations = self._observe()
-        return self._observations, earned, done, {"time_outs": done & ~terminated}
+        self._observe()
+        return Outcome(earned, done, done & ~terminated, {**measures, **figures})
 
     def _begin_episodes(self, ids: np.ndarray) -> None:
         self._reset_robots(ids)
@@ -189,19 +217,26 @@ class Environment(VecEnv):
         self.state.reset(ids)
         self.task.reset(ids)
 
-    def _observe(self) -> TensorDict:
-        """In new tensors: the learner still holds the last ones."""
-        actor = torch.empty(self.interface.layout.size, self.num_envs, device=self.device).T
-        self.chain.observe(self._readings, self.task.commands, actor)
-        privileged = torch.cat([actor.T[:0], *(term(self).T for term, _, _ in self._critic_terms)]).T
-        return TensorDict({"actor": actor, "privileged": privileged}, batch_size=[self.num_envs])
+    def _observe(self) -> None:
+        self.chain.observe(self._readings, self.task.commands, self.observations["actor"])
+        if self._critic_terms:
+            self.observations["privileged"].copy_(torch.cat([term(self).T for term, _, _ in self._critic_terms]).T)
 
-    def _follow_curriculum(self, progress: float) -> None:
+    def account(self, figures: Mapping[str, Any], ticks: int) -> None:
+        """Take the mean `figures` of some ticks into the metrics and the curriculum."""
+        self._steps_summed += ticks
+        for name, value in figures.items():
+            # Not in place: a runner's inference mode may have made it.
+            self._sums[name] = self._sums[name] + self.tensor(value) * ticks
+        self._follow_curriculum(float(figures["progress"]), ticks)
+
+    def _follow_curriculum(self, progress: float, ticks: int) -> None:
         curriculum = self.config.curriculum
-        if np.isfinite(progress):
-            self.progress += (progress - self.progress) * PROGRESS_SMOOTHING
-        if self.progress >= curriculum.threshold:
-            self.sim.difficulty = min(1.0, self.sim.difficulty + self.num_envs / curriculum.steps)
+        for _ in range(ticks):
+            if np.isfinite(progress):
+                self.progress += (progress - self.progress) * PROGRESS_SMOOTHING
+            if self.progress >= curriculum.threshold:
+                self.sim.difficulty = min(1.0, self.sim.difficulty + self.num_envs / curriculum.steps)
 
     def begin_afresh(self) -> None:
         """Put the curriculum and the metrics back to their start. The episodes go on."""
@@ -209,11 +244,6 @@ class Environment(VecEnv):
         self.task.restart_curriculum()
         self._sums.clear()
         self._steps_summed = 0
-
-    def _record(self, measures: Mapping[str, torch.Tensor], rewards: torch.Tensor) -> None:
-        self._steps_summed += 1
-        for name, value in {**measures, "rewards": rewards}.items():
-            self._sums[name] = self._sums[name] + value  # Not in place: a runner's inference mode may have made it.
 
     def take_metrics(self) -> dict[str, float]:
         """Means per step and environment since the last call, at any episode length. Rewards are per second."""
@@ -232,22 +262,9 @@ class Environment(VecEnv):
         }
 
     def state_dict(self) -> dict[str, Any]:
-        """Everything that later steps depend on."""
-        return {
-            "sim": self.sim.state_dict(),
-            "buffers": {name: values.clone() for name, values in self._buffers.items()},
-            "observations": self._observations.to_dict(),
-            "episode_length": self.episode_length_buf.clone(),
-            "rng": self.rng.bit_generator.state,
-            "progress": self.progress,
-            "faults": self.faults,
-        }
+        """Everything that later steps depend on. The buffers are among the simulation's fields."""
+        return {"sim": self.sim.state_dict(), "rng": self.rng.bit_generator.state, "progress": self.progress}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.sim.load_state_dict(state["sim"])
-        for name, values in self._buffers.items():
-            values.copy_(state["buffers"][name])
-        self._observations = TensorDict(dict(state["observations"]), batch_size=[self.num_envs]).to(self.device)
-        self.episode_length_buf.copy_(state["episode_length"])
-        self.rng.bit_generator.state = state["rng"]
-        self.progress, self.faults = state["progress"], state["faults"]
+        self.rng.bit_generator.state, self.progress = state["rng"], state["progress"]

@@ -20,16 +20,18 @@ class _Episodes(Environment):
 
     def _begin_episodes(self, ids: np.ndarray) -> None:
         with self.chain.unchanged():
-            self.final = self._observe()
+            self._observe()
+        self.final = self.get_observations()
         super()._begin_episodes(ids)
 
     def restart(self, ids: np.ndarray) -> None:
         """The other robots keep their observations."""
-        before, others = self._observations.clone(), np.setdiff1d(np.arange(self.num_envs), ids).tolist()
+        before, others = self.get_observations(), np.setdiff1d(np.arange(self.num_envs), ids).tolist()
         super()._begin_episodes(ids)
         with self.chain.unchanged(others):
-            self._observations = self._observe()
-        self._observations[others] = before[others]
+            self._observe()
+        for group, values in self.observations.items():
+            values[others] = before[group][others]
 
     def reseed(self, seed: int) -> None:
         self.sim.rng, self.rng = np.random.default_rng(seed), np.random.default_rng([seed, 1])

@@ -101,6 +101,8 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
     say(f"Training {config.task.name} in {run.path}: {config.num_envs} environments on {config.device}.")
     say(f"Robot: {describe(job.robot, config.actuator)}.\nEngine: {engine} ({reason}).")
     say(f"Networks: {describe_networks(job.robot, config.algorithm.symmetric)}.")
+    unfused = trainer.ppo.tick.unfused
+    say(f"Tick: in torch, which is slower, since {unfused}." if unfused else "Tick: fused.")
     if warning := model_note(config.robot, config.robot):
         say(f"Warning: {warning}")
 

@@ -59,7 +59,7 @@ class ControlChain:
         for j, joint in enumerate(interface.joints):
             self._home[:, j] = interface.home[j]
             self._inertia[:, j] = 1 - (filters.head_lowpass if joint in interface.head_joints else filters.legs_lowpass)
-        self._low, self._high = self._home * 0, self._home * 0
+        self._low, self._high = allocate("target_low", count), allocate("target_high", count)
         for j, (low, high) in enumerate(interface.target_bounds.T.tolist()):
             self._low[:, j], self._high[:, j] = low, high
         self._overreach = interface.limits.overreach if interface.limits else 0.0

@@ -12,9 +12,10 @@ import torch
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, check_version, read_bytes, write_atomically
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 SIZE_LIMIT = 4096 * MEGABYTE
 ITEM_LIMIT = 1_000_000  # tensors and plain values
+NEW_FIELDS = ("harness/height", "random/key", "random/turn", "env/target_low", "env/target_high")  # They begin afresh.
 
 
 def _storable(value: Any) -> Any:
@@ -31,15 +32,33 @@ def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
     content = io.BytesIO(read_bytes(path, SIZE_LIMIT))
+    damaged = InputError(f"{path} is not a whole sim2real checkpoint. Use a file from a run's checkpoints/.")
     try:
         _check_archive(content)
         with warnings.catch_warnings(action="ignore"):
             state = torch.load(content, map_location="cpu", weights_only=True)
         _check_size(state)
     except Exception:  # On a damaged file, zipfile and torch raise errors of a dozen kinds.
-        raise InputError(f"{path} is not a whole sim2real checkpoint. Use a file from a run's checkpoints/.") from None
+        raise damaged from None
     check_version(state.get("format_version") if isinstance(state, dict) else None, CHECKPOINT_VERSION, path)
+    if state["format_version"] == 1 and "env" in state:
+        try:
+            for process in (state, *state.get("peers", {}).values()):
+                _into_one_store(process["env"])
+        except (KeyError, TypeError, AttributeError, IndexError, RuntimeError):
+            raise damaged from None
     return state
+
+
+def _into_one_store(env: dict[str, Any]) -> None:
+    """Version 1 kept some of an environment's state beside the fields, and had no `NEW_FIELDS`."""
+    sim, lengths = env["sim"], env.pop("episode_length")
+    faults = torch.zeros_like(lengths)
+    faults[0] = env.pop("faults")
+    moved = {f"observations/{group}": values for group, values in env.pop("observations").items()}
+    moved |= env.pop("buffers") | {"episode_length": lengths, "faults": faults}
+    sim["fields"] = dict.fromkeys(NEW_FIELDS) | sim["fields"] | {f"env/{name}": each for name, each in moved.items()}
+    sim["fields"]["next_push"] = sim.pop("next_push")
 
 
 def _check_archive(content: io.BytesIO) -> None:

@@ -19,7 +19,7 @@ from sim2real.interface.metadata import read_metadata, write_metadata
 from sim2real.interface.record import RECORD_VERSION
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.ppo.lstm import LstmConfig, RecurrentPPO
-from sim2real.learn.ppo.mlp import ThreadedPPO, collect
+from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.learn.warm_start import adopt, fit_critic, load_source
 from sim2real.registry import CRITIC_INPUTS, OBSERVATIONS, REWARDS, SCORECARDS, TASKS, TERMINATIONS, needs_plugin
 from sim2real.robot import Robot
@@ -57,7 +57,7 @@ class Trainer:
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Return its metrics."""
         env, ppo = self.env, self.ppo
-        collect(ppo, env)
+        ppo.collect()
         self.steps += self.config.algorithm.num_steps_per_env * env.num_envs * self.processes
         ppo.desired_kl = self.config.algorithm.desired_kl_at(self.steps)
         losses, stats = ppo.update()

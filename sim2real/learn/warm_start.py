@@ -14,7 +14,7 @@ from tensordict import TensorDict
 
 from sim2real.env import Environment, TaskConfig
 from sim2real.errors import InputError
-from sim2real.learn.ppo.mlp import ThreadedPPO, collect
+from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.learn.ppo.network import Encoder, MirrorMlp
 from sim2real.learn.ppo.optimizer import Soap
 from sim2real.learn.teacher import Teacher, check_policy
@@ -71,7 +71,7 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
 def fit_critic(ppo: ThreadedPPO, env: Environment) -> None:
     """Leave the actor as it is, and the curriculum at its start."""
     for _ in range(CRITIC_ROLLOUTS):
-        collect(ppo, env)
+        ppo.collect()
         ppo.update_critic_alone()
     env.begin_afresh()
 

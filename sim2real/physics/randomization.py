@@ -154,7 +154,7 @@ class Randomization(Settings):
         return low + margin, high - margin
 
     def share(self, name: str, difficulty: float) -> float:
-        return 1 - (1 - self.easy.get(name, 1.0)) * (1 - difficulty)
+        return 1 - (1 - self.easy[name]) * (1 - difficulty) if name in self.easy else 1.0
 
     def draw(self, robot: Robot, count: int, rng: np.random.Generator, difficulty: float) -> Mapping[str, np.ndarray]:
         """Parameters for `count` robots, each (count, size). One with neither range nor nominal value is left out."""
@@ -170,8 +170,7 @@ class Randomization(Settings):
             else:
                 drawn[name] = low + uniform * (high - low)
         if self.scale_samples:
-            table = np.array(list(self.scale_samples.values()))
-            chosen = table[:, rng.integers(table.shape[1], size=count)]
+            chosen = rng.choice(np.transpose(list(self.scale_samples.values())), count).T
             for name, factors in zip(self.scale_samples, chosen, strict=True):
                 drawn[name] *= factors[:, None]
         return drawn

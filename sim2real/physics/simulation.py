@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import mujoco
 import numpy as np
 import numpy.typing as npt
 from scipy.spatial.transform import Rotation
@@ -15,6 +14,7 @@ from scipy.spatial.transform import Rotation
 from sim2real.actuators import ActuatorConfig
 from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.pipeline import Actuators
+from sim2real.compute.arrays import copies, quaternion_product
 from sim2real.compute.batch import Batch, Stage
 from sim2real.compute.devices import check_device
 from sim2real.dynamics import inverse_inertia_stages
@@ -138,7 +138,7 @@ class Simulation:
             np.isin(model.body_weldid[model.geom_bodyid], model.body_weldid[robot.foot_bodies])
         )
         self._sole_points = sole_points(robot, self.terrain.cell / 2) if self.terrain else np.zeros((0, 3))
-        self._next_push = np.zeros(num_envs)  # [s]
+        self._next_push = batch.field("next_push")  # [s]
         self.reset(np.arange(num_envs))
 
     def _hold(self, joints: Sequence[JointActuator], ids: np.ndarray, common: tuple[Any, ...]) -> Actuators:
@@ -184,19 +184,17 @@ class Simulation:
                 self.arrays.qpos.numpy()[:, :2] if self.batch.device.is_cpu else self.arrays.qpos.torch()[:, :2]
             )
             position_w += self.terrain.way_back(position_w)
-        self._next_push -= self.robot.control_dt
-        due = np.flatnonzero(self._next_push <= 0)
+        self._next_push.add(slice(None), -self.robot.control_dt)
+        due = np.flatnonzero(self._next_push.numpy() <= 0)
         if len(due):
             speed = self.conditions.push_speed * self.conditions.share("push_speed", self.difficulty)
             self.push(due, self.rng.uniform(-speed, speed, (len(due), 2)))
-            self._next_push[due] = self.rng.uniform(*self.conditions.push_interval_range, len(due))
+            self._next_push.write(due, self.rng.uniform(*self.conditions.push_interval_range, len(due)))
         self._step()
 
     def push(self, ids: np.ndarray, velocity_w: np.ndarray) -> None:
         """Add to the trunk's velocity along the world's x and y [m/s]."""
-        change = np.zeros((len(ids), self.model.nv), np.float32)
-        change[:, :2] = velocity_w
-        self.arrays.qvel.add(ids, change)
+        self.arrays.qvel.add(ids, velocity_w @ np.eye(2, self.model.nv))
 
     def set_backlash(self, ids: np.ndarray, play: npt.ArrayLike) -> None:
         """Change the gears' play within an episode: [rad] either side, broadcast to (len(ids), num_joints)."""
@@ -233,7 +231,7 @@ class Simulation:
         if self.holders:
             self.holders.reset(ids, drawn, self.rng)
         self.sensors.reset(ids, drawn["imu_tilt"], self.rng)
-        self._next_push[ids] = self.rng.uniform(*self.conditions.push_interval_range, len(ids))
+        self._next_push.write(ids, self.rng.uniform(*self.conditions.push_interval_range, len(ids)))
 
         a = self.arrays
         if qpos is None:
@@ -270,28 +268,25 @@ class Simulation:
     def _run_fresh(self, ids: np.ndarray | slice, program: Callable[[], None]) -> None:
         self.arrays.fresh.write(ids, 1.0)
         program()
-        self.arrays.fresh.storage.zero_()
+        self.arrays.fresh.fill(0.0)
 
     def _start_poses(self, tilt: np.ndarray) -> np.ndarray:
-        qpos = np.repeat(self.robot.home_qpos[None], len(tilt), axis=0)
+        qpos = copies(self.robot.home_qpos, tilt)
         qpos[:, 2] += (
             self.rng.uniform(0, self.robot.scaled(START_DROP, "m"), len(tilt)) + np.sin(tilt[:, 0]) * qpos[:, 2] / 2
         )
         half_yaw = self.rng.uniform(-np.pi / 2, np.pi / 2, (len(tilt), 1))
         headings = np.cos(half_yaw) * (1, 0, 0, 0) + np.sin(half_yaw) * (0, 0, 0, 1)
-        for pose, heading, tilted in zip(qpos, headings, random_rotations(tilt, self.rng, level=True), strict=True):
-            mujoco.mju_mulQuat(heading, heading.copy(), tilted)
-            mujoco.mju_mulQuat(pose[3:7], heading, self.robot.home_qpos[3:7])
+        turned = quaternion_product(headings, random_rotations(tilt, self.rng, level=True))
+        qpos[:, 3:7] = quaternion_product(turned, self.robot.home_qpos[3:7])
         return qpos
 
     def _write_model(self, ids: np.ndarray, drawn: Mapping[str, np.ndarray]) -> None:
         """Always from the nominal model, so that draws never compound."""
         model, robot, a, count = self.model, self.robot, self.arrays, len(ids)
+        each = partial(copies, like=drawn["vin"])
 
-        def copies(nominal: np.ndarray) -> np.ndarray:
-            return np.repeat(nominal[None], count, axis=0)
-
-        heavier = copies(np.ones(model.nbody))
+        heavier = each(np.ones(model.nbody))
         heavier[:, robot.base_body] = drawn["trunk_mass_scale"][:, 0]
         heavier += (
             drawn["extra_mass"] / model.body_subtreemass[robot.base_body] * (model.body_rootid == robot.base_body)
@@ -299,48 +294,47 @@ class Simulation:
         a.body_mass.write(ids, heavier * model.body_mass)
         a.body_inertia.write(ids, (heavier[..., None] * model.body_inertia).reshape(count, -1))
 
-        com = copies(model.body_ipos)
+        com = each(model.body_ipos)
         com[:, robot.base_body] += drawn["trunk_com"]
         com[:, self._head_bodies] += drawn["head_com"].reshape(count, len(self._head_bodies), 3)
         a.body_ipos.write(ids, com.reshape(count, -1))
 
-        armature = copies(model.dof_armature)
+        armature = each(model.dof_armature)
         armature[:, robot.dof_index] *= drawn["armature_scale"]
         a.dof_armature.write(ids, armature)
 
         self._write_limits(ids, drawn["backlash"])
 
-        friction = copies(model.geom_friction[:, 0])
+        friction = each(model.geom_friction[:, 0])
         if "foot_friction" in drawn:
             friction[:, self._soles] = drawn["foot_friction"]
         a.geom_friction.write(ids, friction)
 
     def _write_limits(self, ids: np.ndarray, play: np.ndarray) -> None:
-        limits = np.repeat(self.model.jnt_range[None], len(ids), axis=0)
+        limits = copies(self.model.jnt_range, play)
         limits[:, self._plays] = play[:, self._has_play, None] * (-1, 1)
         self.arrays.jnt_range.write(ids, limits.reshape(len(ids), -1))
 
     def state_dict(self) -> dict[str, Any]:
         """Everything that later steps depend on, as arrays and plain values."""
         return {
-            "fields": {name: np.ascontiguousarray(field.numpy()) for name, field in self.batch.fields.items()},
-            "next_push": self._next_push.copy(),
+            "fields": {name: field.numpy().copy() for name, field in self.batch.fields.items()},
             "rng": self.rng.bit_generator.state,
             "difficulty": self.difficulty,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        # Checkpoints from before the assist had a height to set pulled to the home height.
-        stored = {"harness/height": self.robot.home_qpos[2], **state["fields"]}
+        """The fields that `state` has as None stay as they are."""
+        stored = {name: state["fields"][name] for name in self.batch.fields}
 
         def restore_fields() -> None:
             for name, field in self.batch.fields.items():
-                field.write(slice(None), stored[name])
+                if stored[name] is not None:
+                    field.write(slice(None), stored[name])
 
         restore_fields()
         # An engine may keep constants outside the fields; refreshing also clears some inside them.
         self._run_fresh(slice(None), self._refresh_engine)
         restore_fields()
-        self._next_push[:] = state["next_push"]
         self.rng.bit_generator.state = state["rng"]
         self.difficulty = state["difficulty"]

@@ -43,7 +43,8 @@ class Commands(Settings):
     def draw(self, count: int, head_joints: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Twists, (count, 3), and head commands, (count, head_joints)."""
         kinds = np.searchsorted(np.cumsum(self._shares()), rng.random(count), side="right")
-        twist = rng.uniform(*self.twist_limits(), (count, 3)) * np.array(list(KINDS.values()))[kinds]
+        kept = (kinds[:, None] == np.arange(len(KINDS))) @ np.array(list(KINDS.values()))
+        twist = rng.uniform(*self.twist_limits(), (count, 3)) * kept
         size = np.linalg.norm(twist / self.least_twist, axis=1, keepdims=True)
         slow = rng.random((count, 1)) < self.slow_share
         twist /= size.clip(1e-9, np.where(slow, np.inf, 1.0))  # Standing and stepping are then told apart by a margin.

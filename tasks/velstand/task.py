@@ -59,7 +59,7 @@ class VelstandTask(VelocityTask):
     def place(self, ids: np.ndarray, qpos: np.ndarray) -> np.ndarray:
         rng = self.env.rng
         down = rng.random((len(qpos), 1)) < self.config.down_share
-        return np.where(down, self._starts[rng.integers(START_POSES, size=len(qpos))], qpos)
+        return np.where(down, rng.choice(self._starts, len(qpos)), qpos)
 
     def reset(self, ids: np.ndarray) -> None:
         super().reset(ids)
@@ -69,7 +69,7 @@ class VelstandTask(VelocityTask):
         down = self.is_down().float()
         self.phases = {"up": 1 - down, "down": down}
         measures = super().measure()
-        asked = self.twist[:, 0].hypot(self.twist[:, 1]) @ (1 - down)
+        asked = (self.twist[:, 0].hypot(self.twist[:, 1]) * (1 - down)).sum()
         progress = 1 - (self.planar_error * (1 - down)).nansum() / asked.clamp(min=1e-6)
         return {**measures, "progress": progress, "down_share": down.mean()}
 

@@ -70,7 +70,7 @@ def test_two_processes_on_loopback_learn_the_same_networks_from_different_robots
         torch.testing.assert_close(first["learner"][part], second["learner"][part], rtol=0, atol=0)
     rates = {state["learner"]["optimizer_state_dict"]["param_groups"][0]["lr"] for state in (first, second)}
     assert len(rates) == 1 and rates != {run.read_config()["algorithm"]["learning_rate"]}
-    ours, theirs = (state["env"]["observations"]["actor"] for state in (first, second))
+    ours, theirs = (state["env"]["sim"]["fields"]["env/observations/actor"] for state in (first, second))
     assert len(ours) == len(theirs) == 8 and not torch.allclose(ours, theirs)
 
     assert main(["train", f"resume={run.path}"]) == 2

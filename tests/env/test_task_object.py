@@ -137,7 +137,7 @@ def test_a_task_is_as_symmetric_as_its_networks(task, changes):
     qpos[:, :2] = 1.0
     env.sim.reset(np.arange(16), qpos)
     env.episode_length_buf.zero_()
-    for values in env._buffers.values():
+    for values in (field.torch() for name, field in env.sim.batch.fields.items() if name.startswith("env/")):
         values[8:] = values[:8].clone()
     for block in env.config.command_blocks(robot):
         if block.name in env.task.commands:

@@ -1,4 +1,4 @@
-"""What a GPU would run, checked without one: plain floats, one graph for a tick, and code for sm_90."""
+"""What a GPU would run, checked without one: plain floats, one graph for all environments, and code for sm_90."""
 
 import ast
 import gc
@@ -13,10 +13,12 @@ import pytest
 import warp as wp
 from actuator_networks import write_lstm
 from engine_cases import EVERYONE, flail, simulation
+from training_cases import trainer
 
 import sim2real
 import sim2real.tasks
-from sim2real.compute.batch import Field, on_floats
+from sim2real.compute import native
+from sim2real.compute.batch import on_floats
 from sim2real.spatial.scalar import LANES
 
 
@@ -37,30 +39,14 @@ def test_aba_on_plain_floats_steps_as_it_does_on_lanes():
 
 
 @pytest.mark.parametrize("engine", ["aba", "mujoco_warp"])
-def test_a_control_tick_is_one_graph_and_reads_nothing_back(engine, monkeypatch):
+def test_one_graph_for_all_environments_steps_as_the_threads_slices_do(engine):
     pushed = ("randomization.push_interval_range=[0.02,0.05]",)
-    sim = simulation(engine, 20, pushed, lanes=1, threads=1)
-    sliced = simulation(engine, 20, pushed, lanes=1, threads=2)
-    for each in (sim, sliced):
-        flail(each, np.random.default_rng(0))
-    for _ in range(5):
-        sliced.step()
-
-    replays, replay = [], wp.capture_launch
-    with monkeypatch.context() as patch:
-        patch.setattr(wp, "capture_launch", lambda graph: (replays.append(graph), replay(graph)))
-        for owner, name in [
-            (Field, "numpy"),
-            (Field, "read"),
-            (wp.array, "numpy"),
-            (wp, "launch"),
-            (wp, "synchronize"),
-        ]:
-            patch.setattr(owner, name, lambda *_, name=name, **__: pytest.fail(f"The step called {name}."))
+    whole, sliced = (simulation(engine, 20, pushed, lanes=1, threads=threads) for threads in (1, 2))
+    for sim in (whole, sliced):
+        flail(sim, np.random.default_rng(0))
         for _ in range(5):
             sim.step()
-    assert len(replays) == 5 and len(set(map(id, replays))) == 1
-    np.testing.assert_array_equal(sim.arrays.qpos.numpy(), sliced.arrays.qpos.numpy())
+    np.testing.assert_array_equal(whole.arrays.qpos.numpy(), sliced.arrays.qpos.numpy())
 
 
 def declared_kernels():
@@ -91,6 +77,7 @@ def make_kernels(declared, folder):
         network = [f"actuator.drive.network={write_lstm(folder / 'drive.onnx')}"] if name == "neural" else []
         if name != "composed":  # It is the others' base, and has no drive.
             simulation("aba", 1, (f"actuator={name}", *network), lanes=1)
+    trainer(changes={"physics.lanes": 1}).iterate()
     arguments, kernels = {Any: wp.float32, int: 40, bool: True}, []
     for (module, name), outer in declared.items():
         found = getattr(importlib.import_module(module), outer)
@@ -138,3 +125,14 @@ def test_every_kernel_compiles_for_sm_90(tmp_path):
     for name in sorted(declared):
         (cubin,) = wp.compile_aot_module(float_form(made[name]).module, arch=90, use_ptx=False)
         assert name[1].encode() in cubin.read_bytes()
+
+
+@pytest.mark.skipif(not wp.get_cuda_supported_archs(), reason="This build of Warp has no CUDA compiler.")
+def test_a_fused_rollout_compiles_for_sm_90(monkeypatch):
+    generated, make = [], native.native_kernel
+    monkeypatch.setattr(native, "native_kernel", lambda *args: generated.append(make(*args)) or generated[-1])
+    trainer("task=velstand", "init_from=null", changes={"physics.lanes": 1}).ppo.collect()
+    assert len(generated) == 8  # the inputs, two networks, the noise, and the tick's four segments
+    for each in generated:
+        (cubin,) = wp.compile_aot_module(on_floats(each).module, arch=90, use_ptx=False)
+        assert b"generated" in cubin.read_bytes()

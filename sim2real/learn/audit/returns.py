@@ -46,7 +46,7 @@ class Rehearsal(Environment):
 
     behaviour: Behaviour | None = None
 
-    def _follow_curriculum(self, progress: float) -> None:
+    def _follow_curriculum(self, progress: float, ticks: int) -> None:
         pass
 
     def _reset_robots(self, ids: np.ndarray) -> None:

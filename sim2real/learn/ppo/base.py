@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from rsl_rl.storage import RolloutStorage
 from tensordict import TensorDict
 
 from sim2real.env import Environment
+from sim2real.env.fused import Tick
 from sim2real.learn.ppo.config import AlgorithmConfig
 from sim2real.learn.ppo.network import Encoder
 
@@ -46,6 +48,11 @@ class EncodedPPO(PPO, ABC):
         self.encoders = {name: Encoder(spec, config.symmetric).to(env.device) for name, spec in inputs.items()}
         self._build()
 
+    @cached_property
+    def tick(self) -> Tick:
+        """The environment's, for `collect`."""
+        return Tick(self._env)
+
     @abstractmethod
     def _models(self, encoded: TensorDict, noise: dict[str, Any]) -> tuple[MLPModel, MLPModel]:
         """An untrained actor and critic for inputs shaped like `encoded`. `noise` is the actor's `distribution_cfg`."""
@@ -53,6 +60,10 @@ class EncodedPPO(PPO, ABC):
     @abstractmethod
     def _optimizer(self, model: MLPModel, learning_rate: float) -> torch.optim.Optimizer:
         """The optimizer of one of the two models."""
+
+    @abstractmethod
+    def collect(self) -> None:
+        """Fill the storage with one rollout, its returns and its advantages."""
 
     @abstractmethod
     def _run_epochs(self) -> dict[str, float]:
@@ -78,13 +89,16 @@ class EncodedPPO(PPO, ABC):
             self.actor.distribution.log_std_param[env.sim.robot.head_slots] = math.log(config.init_head_std)
         self.average = {key: value.clone() for key, value in self.actor.state_dict().items()}
 
-    def _encoded(self, name: str, obs: TensorDict) -> dict[str, torch.Tensor]:
-        """The input of the model `name`."""
-        raw = obs["actor"] if name == "actor" else torch.cat([obs["actor"].T, obs["privileged"].T]).T
-        return {name: self.encoders[name](raw)}
+    def encoded(self, obs: TensorDict) -> TensorDict:
+        """The models' inputs, by their names."""
+        raw = {"actor": obs["actor"], "critic": torch.hstack([obs["actor"], obs["privileged"]])}
+        return TensorDict({name: encoder(raw[name]) for name, encoder in self.encoders.items()}, obs.batch_size)
+
+    def act(self, obs: TensorDict) -> torch.Tensor:
+        return super().act(self.encoded(obs))
 
     def compute_returns(self, obs: TensorDict) -> None:
-        super().compute_returns(self._encoded("critic", obs))
+        super().compute_returns(self.encoded(obs))
 
     def update(self) -> tuple[dict[str, float], dict[str, float]]:
         losses = self._run_epochs()

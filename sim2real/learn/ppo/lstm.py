@@ -4,7 +4,8 @@ The actor's layers see the observation beside the LSTM's output, so it can react
 tick does not show. The critic is told those things, and has no memory. Gradients flow back through one rollout.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -92,8 +93,21 @@ class RecurrentPPO(EncodedPPO):
     def _remember(self, memory: torch.Tensor) -> None:
         self.actor.reset(hidden_state=tuple(state.to(self.device, copy=True) for state in memory))
 
-    def act(self, obs: TensorDict) -> torch.Tensor:
-        return super().act(TensorDict(self._encoded("actor", obs) | self._encoded("critic", obs), obs.batch_size))
+    @cached_property
+    def _advance(self) -> Callable[[], None]:
+        return self._env.sim.batch.program(self.tick.stages)
+
+    @torch.no_grad()
+    def collect(self) -> None:
+        env, tick, obs = self._env, self.tick, self._env.get_observations()
+        tick.begin()
+        for _ in range(self.storage.num_transitions_per_env):
+            tick.action.torch().copy_(self.act(obs))
+            self._advance()
+            obs, extras = env.get_observations(), {"time_outs": tick.timed_out.torch()}
+            self.process_env_step(obs, tick.reward.torch(), tick.done.torch() > 0, extras)
+        self.compute_returns(obs)
+        tick.settle(self.storage.num_transitions_per_env)
 
     def _run_epochs(self) -> dict[str, float]:
         losses, _ = PPO.update(self)

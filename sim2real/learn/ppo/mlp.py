@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
-from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel
 from tensordict import TensorDict
 
@@ -23,18 +22,9 @@ from sim2real.learn.ppo.config import AlgorithmConfig
 from sim2real.learn.ppo.network import MirrorMlp
 from sim2real.learn.ppo.objectives import Surrogate, ValueLoss
 from sim2real.learn.ppo.optimizer import Soap
+from sim2real.learn.ppo.rollout import Rollout
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {"soap": Soap, "adam": torch.optim.Adam}
-
-
-@torch.no_grad()
-def collect(ppo: PPO, env: Environment) -> None:
-    """Fill the learner's storage with one rollout."""
-    obs = env.get_observations()
-    for _ in range(ppo.storage.num_transitions_per_env):
-        obs, rewards, dones, extras = env.step(ppo.act(obs))
-        ppo.process_env_step(obs, rewards, dones, extras)
-    ppo.compute_returns(obs)
 
 
 class ThreadedPPO(EncodedPPO):
@@ -65,6 +55,7 @@ class ThreadedPPO(EncodedPPO):
 
     def _build(self) -> None:
         super()._build()
+        self._rollout: Rollout | None = None
         self._objectives: tuple[Surrogate, ValueLoss] | None = None
 
     def _side_by_side(self, for_actor: Callable[[], Any], for_critic: Callable[[], Any]) -> tuple[Any, Any]:
@@ -73,25 +64,10 @@ class ThreadedPPO(EncodedPPO):
         critic = self._worker.submit(for_critic)
         return for_actor(), critic.result()
 
-    def act(self, obs: TensorDict) -> torch.Tensor:
-        step = self.transition
-
-        def sample() -> dict[str, torch.Tensor]:
-            encoded = self._encoded("actor", obs)
-            step.actions = self.actor(encoded, stochastic_output=True)
-            step.actions_log_prob = self.actor.get_output_log_prob(step.actions)
-            step.distribution_params = self.actor.output_distribution_params
-            return encoded
-
-        @torch.no_grad()
-        def value() -> dict[str, torch.Tensor]:
-            encoded = self._encoded("critic", obs)
-            step.values = self.critic(encoded)
-            return encoded
-
-        actor, critic = self._side_by_side(sample, value)
-        step.observations = TensorDict(actor | critic, obs.batch_size)
-        return step.actions
+    def collect(self) -> None:
+        if self._rollout is None:
+            self._rollout = Rollout(self, self.encoders, self._env, self.tick)
+        self._rollout()
 
     def _prepared(self) -> tuple[list[torch.Tensor], Surrogate, ValueLoss]:
         batches = self._mini_batches(torch.randperm(self.storage.values.numel(), device=self.device))

@@ -101,6 +101,14 @@ class MirrorMlp(nn.Module):
     def forward(self, encoded: torch.Tensor) -> torch.Tensor:
         return run_layers(encoded, list(self.weights), self.bias, self.output_basis)
 
+    def output(self, parts: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+        """From the last layer's parts, side by side."""
+        return _in_basis(parts, bias, self.output_basis)
+
+
+def _in_basis(parts: torch.Tensor, bias: torch.Tensor, output_basis: torch.Tensor) -> torch.Tensor:
+    return torch.addmm(bias @ output_basis[0], parts, output_basis.flatten(0, 1))
+
 
 def run_layers(
     encoded: torch.Tensor, weights: Sequence[torch.Tensor], bias: torch.Tensor, output_basis: torch.Tensor
@@ -112,7 +120,7 @@ def run_layers(
         x = paired_relu_(product(x, weight)) if len(last) == 2 else product(x, weight).relu_()
     width = last.shape[2]
     x = product(x, nn.functional.pad(last, (0, -width % COLUMN_GRAIN)))[..., :width].transpose(0, 1).flatten(1)
-    return torch.addmm(bias @ output_basis[0], x, output_basis.flatten(0, 1))
+    return _in_basis(x, bias, output_basis)
 
 
 def plain_layers(
