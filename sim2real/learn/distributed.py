@@ -41,12 +41,11 @@ class _SharedRecurrentPPO(_SharedRate, RecurrentPPO):
 
 
 class _SharedThreadedPPO(_SharedRate, ThreadedPPO):
-    def _descend(self, optimizer: torch.optim.Optimizer) -> None:
-        gradients = [parameter.grad for parameter in optimizer.param_groups[0]["params"]]
-        means = _mean(torch.cat([gradient.flatten() for gradient in gradients]))
-        for gradient, mean in zip(gradients, means.split([g.numel() for g in gradients]), strict=True):
-            gradient.copy_(mean.view(gradient.shape))
-        super()._descend(optimizer)
+    pass
+
+
+def _share_gradient(gradient: torch.Tensor) -> None:
+    gradient.copy_(_mean(gradient))
 
 
 def _mean(values: torch.Tensor) -> torch.Tensor:
@@ -92,7 +91,7 @@ class Member(Trainer):
         algorithm = self.config.algorithm
         if isinstance(algorithm, LstmConfig):
             return _SharedRecurrentPPO(self.env, algorithm)
-        return _SharedThreadedPPO(self.env, algorithm, 1)  # Two threads would interleave their reductions.
+        return _SharedThreadedPPO(self.env, algorithm, threads, _share_gradient)
 
     def iterate(self) -> dict[str, float]:
         each = self._gathered(super().iterate())

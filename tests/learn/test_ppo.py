@@ -12,7 +12,7 @@ from training_cases import config, trainer
 
 from sim2real.interface import Mirror
 from sim2real.learn.export import export_policy
-from sim2real.learn.ppo.fused import can_fuse
+from sim2real.learn.ppo.epochs import AutogradEpochs
 from sim2real.learn.ppo.lstm import LstmConfig
 from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.runtime import Policy
@@ -34,8 +34,9 @@ def weights(ppo):
     return torch.cat([weight.detach().flatten() for net in (ppo.actor, ppo.critic) for weight in net.parameters()])
 
 
+@pytest.mark.parametrize("native", [True, False])
 @pytest.mark.parametrize("symmetric", [True, False])
-def test_an_update_is_rsl_rls(symmetric):
+def test_an_update_is_rsl_rls(symmetric, native):
     shared = {"learning_rate": 3e-3, "clip_param": 0.1, "entropy_coef": 0.02, "max_grad_norm": 0.5}
     shared |= {"num_learning_epochs": 3, "num_mini_batches": 4, "optimizer": "adam", "desired_kl": None}
     own = {"kl_half_life": None, "critic_learning_rate": 3e-3, "symmetric": symmetric}
@@ -43,7 +44,8 @@ def test_an_update_is_rsl_rls(symmetric):
     results = []
     for theirs in (False, True):
         learner = trainer("num_envs=300", changes={f"algorithm.{key}": value for key, value in (shared | own).items()})
-        assert can_fuse(learner.ppo.actor.mlp) == can_fuse(learner.ppo.critic.mlp) == symmetric
+        if not native:
+            learner.ppo._epochs = AutogradEpochs(learner.ppo)
         collect(learner)
         ppo, start = learner.ppo, weights(learner.ppo)
         if theirs:

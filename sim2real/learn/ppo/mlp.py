@@ -1,26 +1,20 @@
-"""rsl_rl's PPO, arranged for a CPU.
-
-The actor and the critic share nothing within an update, so each runs on a thread of its own with one-thread matrix
-products. That is faster than splitting every small product over the cores, and the result does not depend on how many
-there are. The losses are rsl_rl's, as a test shows against its own update.
-"""
+"""rsl_rl's PPO for feed-forward networks, arranged for a CPU."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
 from rsl_rl.models import MLPModel
 from tensordict import TensorDict
 
-from sim2real.compute.gemm import COLUMN_GRAIN, product
+from sim2real.compute.batch import native_width
 from sim2real.env import Environment
 from sim2real.interface import Mirror
-from sim2real.learn.ppo.activation import compile_activation
 from sim2real.learn.ppo.base import EncodedPPO
 from sim2real.learn.ppo.config import AlgorithmConfig
+from sim2real.learn.ppo.epochs import AutogradEpochs, Epochs, NativeEpochs, Share
+from sim2real.learn.ppo.native.team import Team
 from sim2real.learn.ppo.network import MirrorMlp
-from sim2real.learn.ppo.objectives import Surrogate, ValueLoss
 from sim2real.learn.ppo.optimizer import Soap
 from sim2real.learn.ppo.rollout import Rollout
 
@@ -28,15 +22,14 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {"soap": Soap, "ad
 
 
 class ThreadedPPO(EncodedPPO):
-    """PPO for feed-forward networks. On a CPU with more than one of `threads`, the critic works beside the actor."""
+    """PPO for feed-forward networks. On a CPU, `threads` share each update, whose result does not depend on them.
 
-    def __init__(self, env: Environment, config: AlgorithmConfig, threads: int) -> None:
+    `share` is for a training over several processes: it replaces a flat gradient with the mean of theirs.
+    """
+
+    def __init__(self, env: Environment, config: AlgorithmConfig, threads: int, share: Share | None = None) -> None:
+        self._team, self._share = Team(threads, native_width()) if env.device == "cpu" else None, share
         super().__init__(env, config)
-        beside = threads > 1 and env.device == "cpu"  # On CUDA, torch refuses a first `eigh` from two threads at once.
-        self._worker = ThreadPoolExecutor(1, "critic", torch.set_num_threads, (1,)) if beside else None
-        compile_activation()
-        with torch.no_grad():
-            product(torch.zeros(1, 1, 1), torch.zeros(1, 1, COLUMN_GRAIN))
 
     def _models(self, encoded: TensorDict, noise: dict[str, Any]) -> tuple[MLPModel, MLPModel]:
         env, config = self._env, self._config
@@ -56,65 +49,28 @@ class ThreadedPPO(EncodedPPO):
     def _build(self) -> None:
         super()._build()
         self._rollout: Rollout | None = None
-        self._objectives: tuple[Surrogate, ValueLoss] | None = None
+        team, share = self._team, self._share
+        self._epochs: Epochs = NativeEpochs(self, team, share) if team else AutogradEpochs(self, share)
 
-    def _side_by_side(self, for_actor: Callable[[], Any], for_critic: Callable[[], Any]) -> tuple[Any, Any]:
-        if self._worker is None:
-            return for_actor(), for_critic()
-        critic = self._worker.submit(for_critic)
-        return for_actor(), critic.result()
+    @property
+    def parallel_seconds(self) -> float:
+        """The time by the clock that all updates so far have spent where every thread works."""
+        return self._team.seconds if self._team else 0.0
 
     def collect(self) -> None:
         if self._rollout is None:
             self._rollout = Rollout(self, self.encoders, self._env, self.tick)
         self._rollout()
 
-    def _prepared(self) -> tuple[list[torch.Tensor], Surrogate, ValueLoss]:
-        batches = self._mini_batches(torch.randperm(self.storage.values.numel(), device=self.device))
-        if self._objectives is None:  # The storage is whole only after a rollout.
-            self._objectives = (
-                Surrogate(self.actor, self.storage, len(batches[0]), self.clip_param, self.entropy_coef),
-                ValueLoss(self.critic, self.storage, len(batches[0])),
-            )
-        return batches, *self._objectives
+    def _shuffled(self) -> torch.Tensor:
+        return torch.randperm(self.storage.values.numel(), device=self.device)
 
     def update_critic_alone(self) -> None:
         """Learn what the actor earns as it is now, which also becomes its average."""
-        batches, _, value_loss = self._prepared()
-        self._update_critic(value_loss, batches)
+        self._epochs(self._shuffled(), with_actor=False)
         self.storage.clear()
         for key, value in self.actor.state_dict().items():
             self.average[key].copy_(value)
 
     def _run_epochs(self) -> dict[str, float]:
-        batches, surrogate, value_loss = self._prepared()
-        actor, critic = self._side_by_side(
-            lambda: self._update_actor(surrogate, batches), lambda: self._update_critic(value_loss, batches)
-        )
-        return actor | critic
-
-    def _mini_batches(self, order: torch.Tensor) -> list[torch.Tensor]:
-        """Of equal size, as rsl_rl's are: a remainder is left out."""
-        size = len(order) // self.num_mini_batches
-        return list(order.split(size)[: self.num_mini_batches]) * self.num_learning_epochs
-
-    def _update_actor(self, objective: Surrogate, batches: list[torch.Tensor]) -> dict[str, float]:
-        objective.begin()
-        losses = []
-        for rows in batches:
-            losses.append(objective(rows))
-            self._descend(self.optimizer)
-        surrogates, divergences = zip(*losses, strict=True)
-        return {"surrogate": sum(surrogates) / len(surrogates), "kl": divergences[-1]}
-
-    def _update_critic(self, objective: ValueLoss, batches: list[torch.Tensor]) -> dict[str, float]:
-        objective.begin()
-        losses = []
-        for rows in batches:
-            losses.append(objective(rows))
-            self._descend(self.critic_optimizer)
-        return {"value": sum(losses) / len(losses)}
-
-    def _descend(self, optimizer: torch.optim.Optimizer) -> None:
-        torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.max_grad_norm, foreach=True)
-        optimizer.step()
+        return self._epochs(self._shuffled())
