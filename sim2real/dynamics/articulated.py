@@ -11,8 +11,10 @@ from typing import Any
 
 import warp as wp
 
+from sim2real.dynamics.kinematics import with_link
+from sim2real.dynamics.scratch import natural, reload
 from sim2real.dynamics.tree import Joint
-from sim2real.spatial.algebra import dot6, sym6_inverse, sym6_outer, sym6_times, zero6
+from sim2real.spatial.algebra import dot6, sym6_inverse, sym6_outer, sym6_solve, sym6_times, zero6, zero_inertia
 from sim2real.spatial.scalar import add, div, mul, splat, sub  # noqa: F401
 
 
@@ -20,7 +22,7 @@ from sim2real.spatial.scalar import add, div, mul, splat, sub  # noqa: F401
 def begin_sweep(count: int, links: Any, pivots: Any) -> None:
     """Y = I;  force = -bias."""
     for i in range(count):
-        pivots[i].inertia = links[i].inertia
+        pivots[i].inertia = with_link(zero_inertia(links[i].mass), links, i)
         pivots[i].force = links[i].bias * -1.0
 
 
@@ -29,33 +31,67 @@ def _in_series(dofs: Any, dof: int, play: int) -> tuple[Any, Any]:
     """The diagonal and the force that a joint's link sees."""
     diagonal = dofs[dof].inertia
     force = dofs[dof].force
-    if play != 0:
-        share = dofs[dof + 1].inertia / (diagonal + dofs[dof + 1].inertia)
-        force = dofs[dof + 1].force + (force - dofs[dof + 1].force) * share
-        diagonal = diagonal * share
-    return diagonal, force
+    if play == 0:
+        return diagonal, force
+    share = dofs[dof + 1].inertia / (diagonal + dofs[dof + 1].inertia)
+    return diagonal * share, dofs[dof + 1].force + (force - dofs[dof + 1].force) * share
+
+
+@wp.func
+def factor_joint(
+    i: int, diagonal: Any, force: Any, inertia: Any, applied: Any, links: Any, pivots: Any
+) -> tuple[Any, Any, Any]:
+    """From the subtree's Y and f:  U = Y S;  D = S' U + diagonal;  u = force + S' f.  Return U / D, U and u."""
+    axis = links[i].axis
+    u = sym6_times(inertia, axis)
+    compliance = 1.0 / (dot6(axis, u) + diagonal)
+    force = force + dot6(axis, applied)
+    gain = u * compliance
+    pivots[i].gain = gain
+    pivots[i].compliance = compliance
+    pivots[i].free_acceleration = force * compliance
+    return gain, u, force
 
 
 @wp.func
 def eliminate_joint(joints: wp.array[Joint], i: int, links: Any, dofs: Any, pivots: Any) -> tuple[Any, Any]:
-    """U = Y S;  D = S' U + diagonal;  u = force + S' f.  Return what the parent feels: Y - U U' / D and f - U u / D."""
-    diagonal, force = _in_series(dofs, joints[i].dof, joints[i].play)
-    axis = links[i].axis
-    u = sym6_times(pivots[i].inertia, axis)
-    compliance = 1.0 / (dot6(axis, u) + diagonal)
-    gain = u * compliance
-    force = force + dot6(axis, pivots[i].force)
-    pivots[i].gain = gain
-    pivots[i].compliance = compliance
-    pivots[i].free_acceleration = force * compliance
+    """Return what the parent feels: Y - U U' / D and f - U u / D."""
+    diagonal, own = _in_series(dofs, joints[i].dof, joints[i].play)
+    gain, u, force = factor_joint(i, diagonal, own, pivots[i].inertia, pivots[i].force, links, pivots)
     return pivots[i].inertia - sym6_outer(gain, u), pivots[i].force - gain * force
+
+
+@wp.func
+def _felt(i: int, k: int, gain: Any, u: Any, links: Any, pivots: Any) -> Any:
+    return with_link(pivots[k].inertia, links, i) - sym6_outer(gain, u)
+
+
+@wp.func
+def absorb_link(joints: wp.array[Joint], i: int, k: int, links: Any, dofs: Any, pivots: Any) -> None:
+    """`eliminate_joint` in place: pivot k has what hangs from link i, and gets what that link's parent feels.
+
+    A chain of links then needs one Y. It is updated three entries at a time, which fit the registers beside U.
+    """
+    diagonal, own = _in_series(dofs, natural(joints[i].dof), joints[i].play)
+    inertia = with_link(pivots[k].inertia, links, i)
+    gain, u, force = factor_joint(i, diagonal, own, inertia, pivots[k].force - links[i].bias, links, pivots)
+    reload()
+    pivots[k].force.angular = pivots[k].force.angular - links[i].bias.angular - gain.angular * force
+    pivots[k].force.linear = pivots[k].force.linear - links[i].bias.linear - gain.linear * force
+    pivots[k].inertia.angular.diagonal = _felt(i, k, gain, u, links, pivots).angular.diagonal
+    pivots[k].inertia.angular.off = _felt(i, k, gain, u, links, pivots).angular.off
+    pivots[k].inertia.coupling.x = _felt(i, k, gain, u, links, pivots).coupling.x
+    pivots[k].inertia.coupling.y = _felt(i, k, gain, u, links, pivots).coupling.y
+    pivots[k].inertia.coupling.z = _felt(i, k, gain, u, links, pivots).coupling.z
+    pivots[k].inertia.linear.diagonal = _felt(i, k, gain, u, links, pivots).linear.diagonal
+    pivots[k].inertia.linear.off = _felt(i, k, gain, u, links, pivots).linear.off
 
 
 @wp.func
 def accelerate_base(floating: int, pivots: Any) -> None:
     """a = Y^-1 f."""
     if floating != 0:
-        pivots[0].acceleration = sym6_times(sym6_inverse(pivots[0].inertia), pivots[0].force)
+        pivots[0].acceleration = sym6_solve(pivots[0].inertia, pivots[0].force)
     else:
         pivots[0].acceleration = zero6(pivots[0].force.linear.x)
 
@@ -65,13 +101,14 @@ def accelerate_joint(joints: wp.array[Joint], i: int, carried: Any, links: Any, 
     """qdd = (u - U' carried) / D;  a = carried + S qdd, where `carried` is the parent's acceleration."""
     qdd = pivots[i].free_acceleration - dot6(pivots[i].gain, carried)
     pivots[i].acceleration = carried + links[i].axis * qdd
-    dof = joints[i].dof
-    if joints[i].play != 0:
+    dof = natural(joints[i].dof)
+    if joints[i].play == 0:
+        dofs[dof].acceleration = qdd
+    else:
         pull = dofs[dof + 1].inertia * qdd + dofs[dof].force - dofs[dof + 1].force
         servo = pull / (dofs[dof].inertia + dofs[dof + 1].inertia)
+        dofs[dof].acceleration = servo
         dofs[dof + 1].acceleration = qdd - servo
-        qdd = servo
-    dofs[dof].acceleration = qdd
 
 
 @wp.func
@@ -88,8 +125,10 @@ def sweep_inward(joints: wp.array[Joint], links: Any, dofs: Any, pivots: Any) ->
 def sweep_outward(joints: wp.array[Joint], floating: int, links: Any, pivots: Any, dofs: Any) -> None:
     """From the base to the leaves, each joint's acceleration follows from its parent's."""
     accelerate_base(floating, pivots)
-    for i in range(1, joints.shape[0]):
+    i = int(1)
+    while i < joints.shape[0]:
         accelerate_joint(joints, i, pivots[joints[i].parent].acceleration, links, pivots, dofs)
+        i += 1
 
 
 @wp.func

@@ -13,7 +13,7 @@ from sim2real.compute.batch import kernel
 from sim2real.dynamics.articulated import begin_sweep, sweep_inward, sweep_outward
 from sim2real.dynamics.base import base_armature, base_coordinates, base_spatial
 from sim2real.dynamics.inertia import constant_rotation
-from sim2real.dynamics.kinematics import joint_sum, load3, move_links, store3, weigh_links
+from sim2real.dynamics.kinematics import joint_sum, load3, move_links, store3, weigh_links, with_link
 from sim2real.dynamics.link_frame import (
     force_into,
     force_out_of,
@@ -25,7 +25,7 @@ from sim2real.dynamics.link_frame import (
 )
 from sim2real.dynamics.mechanism import Skeleton
 from sim2real.dynamics.scratch import scratch_types
-from sim2real.spatial.algebra import constant, cross, dot6, mat_times, sym6_times, zero6
+from sim2real.spatial.algebra import constant, cross, dot6, mat_times, sym6_times, zero6, zero_inertia
 from sim2real.spatial.scalar import add, div, mul, sub  # noqa: F401
 from sim2real.spatial.types import spatial
 
@@ -102,7 +102,8 @@ def _accelerate_links(tree: Skeleton, local: bool, links: Any, qacc: Any, e: int
 def _transmit_forces(tree: Skeleton, local: bool, links: Any, pivots: Any) -> None:
     """f = I a + bias + the children's f: what each link receives through its joint."""
     for i in range(tree.joints.shape[0]):
-        pivots[i].force = sym6_times(links[i].inertia, pivots[i].acceleration) + links[i].bias
+        inertia = with_link(zero_inertia(links[i].mass), links, i)
+        pivots[i].force = sym6_times(inertia, pivots[i].acceleration) + links[i].bias
     for i in range(tree.joints.shape[0] - 1, 0, -1):
         force = pivots[i].force
         if local:

@@ -106,10 +106,8 @@ def inverse_inertia_stages(
     if out.shape != (len(dofs), len(dofs)):
         raise InputError(f"The inverse inertia of {len(dofs)} dofs needs a field of shape {(len(dofs), len(dofs))}.")
     mechanism = Mechanism(batch, model)
-    dof_link = np.zeros(model.nv, int)
-    for link, joint in enumerate(mechanism.tree.joints[1:], 1):
-        dof_link[joint.dof : joint.dof + 1 + joint.play] = link
-    shared = [mechanism.skeleton, batch.shared(dofs, int), batch.shared(dof_link[dofs], int)]
+    links = [mechanism.tree.link_of(dof) for dof in dofs]
+    shared = [mechanism.skeleton, batch.shared(dofs, int), batch.shared(links, int)]
     at_rest = Field(batch, np.zeros(model.nv, np.float32))
     arguments = [*shared, mechanism.link_inertia, arrays.dof_armature, arrays.qpos, at_rest, out]
     return [mechanism.merge(arrays), Launch(_inverse_inertia_kernel(batch.scalar, mechanism.scratch), arguments)]

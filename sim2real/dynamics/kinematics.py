@@ -12,15 +12,15 @@ from sim2real.dynamics.tree import Joint
 from sim2real.spatial.algebra import (
     constant,
     cross,
-    cross_force,
     cross_motion,
     force_at,
     mat_times,
     quaternion_matrix,
-    rigid_inertia,
+    shifted_inertia,
     sym3_congruent,
     sym3_times,
     velocity_at,
+    with_rigid,
     zero3,
     zero6,
 )
@@ -51,10 +51,9 @@ def base_rotation(qpos: Any, e: int) -> Any:
 @wp.func
 def joint_sum(array: Any, row: int, play: int, e: int) -> Any:
     """A link's joint position or speed: its servo's, plus its play's if it has one."""
-    value = array[row, e]
-    if play != 0:
-        value = value + array[row + 1, e]
-    return value
+    if play == 0:
+        return array[row, e]
+    return array[row, e] + array[row + 1, e]
 
 
 @wp.func
@@ -114,18 +113,13 @@ def move_links(
     joints: wp.array[Joint], floating: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any
 ) -> None:
     move_base(floating, gravity, qpos, qvel, e, links)
-    for i in range(1, joints.shape[0]):
+    i = int(1)
+    while i < joints.shape[0]:
         joint = joints[i]
         place_link(links, i, joint, joint_sum(qpos, joint.qpos, joint.play, e) - joint.reference)
         speed = joint_sum(qvel, joint.dof, joint.play, e)
         move_link(links, i, speed, links[joint.parent].velocity, links[joint.parent].drift)
-
-
-@wp.func
-def _momentum(mass: Any, com: Any, about_com: Any, motion: Any) -> Any:
-    """A rigid body's inertia times `motion`."""
-    linear = force_at(com, velocity_at(motion, com) * mass)
-    return spatial(linear.angular + sym3_times(about_com, motion.angular), linear.linear)
+        i += 1
 
 
 LINK_INERTIA_ROWS = 10  # mass [kg], centre of mass [m], diagonal and off-diagonal inertia about it; in the link's frame
@@ -133,18 +127,30 @@ LINK_INERTIA_ROWS = 10  # mass [kg], centre of mass [m], diagonal and off-diagon
 
 @wp.func
 def weigh_link(link_inertia: Any, i: int, e: int, rotation: Any, position: Any, links: Any) -> None:
-    """I of the link, placed at `rotation` and `position`;  bias = I drift + v x* I v."""
+    """I of the link, placed at `rotation` and `position`;  bias = I drift + v x* I v, by Newton and Euler."""
     row = i * LINK_INERTIA_ROWS
     mass = link_inertia[row, e]
     com = position + mat_times(rotation, load3(link_inertia, row + 1, e))
     about_com = sym3_congruent(rotation, sym3(load3(link_inertia, row + 4, e), load3(link_inertia, row + 7, e)))
-    links[i].inertia = rigid_inertia(mass, com, about_com)
-    velocity = links[i].velocity
-    gyroscopic = cross_force(velocity, _momentum(mass, com, about_com, velocity))
-    links[i].bias = _momentum(mass, com, about_com, links[i].drift) + gyroscopic
+    links[i].mass = mass
+    links[i].moment = com * mass
+    links[i].rotational = about_com + shifted_inertia(mass, com)
+    omega = links[i].velocity.angular
+    torque = sym3_times(about_com, links[i].drift.angular) + cross(omega, sym3_times(about_com, omega))
+    acceleration = velocity_at(links[i].drift, com) + cross(omega, velocity_at(links[i].velocity, com))
+    force = force_at(com, acceleration * mass)
+    links[i].bias = spatial(force.angular + torque, force.linear)
+
+
+@wp.func
+def with_link(inertia: Any, links: Any, i: int) -> Any:
+    """`inertia` plus that of a link that has been weighed."""
+    return with_rigid(inertia, links[i].mass, links[i].moment, links[i].rotational)
 
 
 @wp.func
 def weigh_links(count: int, link_inertia: Any, e: int, links: Any) -> None:
-    for i in range(count):
+    i = int(0)
+    while i < count:
         weigh_link(link_inertia, i, e, links[i].rotation, links[i].position, links)
+        i += 1

@@ -2,6 +2,8 @@
 
 A kernel carves its scratch from one block of floats. Arrays of structs would be zeroed first and would straddle cache
 lines, and Warp cannot tell two lengths of them apart when it specialises a function.
+
+Short loops that run often are written with `while`: a turn of Warp's `range` costs a dozen instructions on a CPU.
 """
 
 from functools import cache
@@ -15,9 +17,30 @@ from sim2real.spatial.types import TYPES
 ALIGNMENT = 64  # [bytes]
 
 
+# LLVM aligns a function's stack only if a local variable asks for it. Otherwise half of the registers that it spills
+# straddle two cache sectors, and each costs two stores.
+_ALIGNED = f"""
+#ifndef __CUDA_ARCH__
+alignas({ALIGNMENT}) char local;
+asm volatile("" : : "r"(&local));
+#endif
+return (address + {ALIGNMENT - 1}) / {ALIGNMENT} * {ALIGNMENT};
+"""
+
+
+@wp.func_native(_ALIGNED)
+def _aligned(address: wp.uint64) -> wp.uint64: ...
+
+
+@wp.func_native('#ifndef __CUDA_ARCH__\nasm volatile("" : : : "memory");\n#endif\n')
+def reload() -> None:
+    """Make the compiler read scratch again after this. It would keep more values than fit its registers, and spill."""
+
+
 @wp.func
-def _aligned(address: wp.uint64) -> wp.uint64:
-    return (address + wp.uint64(ALIGNMENT - 1)) / wp.uint64(ALIGNMENT) * wp.uint64(ALIGNMENT)
+def natural(index: int) -> int:
+    """An index that the compiler knows not to be negative, so that it leaves out Warp's wrap-around at each access."""
+    return wp.max(index, 0)
 
 
 @cache
@@ -30,6 +53,7 @@ def scratch_types(Real: Any) -> SimpleNamespace:
     types = TYPES[Real]
     Vec3: Any = types.Vec3
     Mat3: Any = types.Mat3
+    Sym3: Any = types.Sym3
     Spatial: Any = types.Spatial
     Sym6: Any = types.Sym6
 
@@ -42,7 +66,9 @@ def scratch_types(Real: Any) -> SimpleNamespace:
         velocity: Spatial
         drift: Spatial  # the acceleration when no joint accelerates, less gravity
         axis: Spatial  # S: the motion per unit of joint speed
-        inertia: Sym6
+        mass: Real  # [kg]
+        moment: Vec3  # the mass times its centre [kg m]
+        rotational: Sym3  # the inertia about the origin [kg m^2]
         bias: Spatial  # the force that `drift` and `velocity` take
 
     @wp.struct

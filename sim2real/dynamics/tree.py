@@ -99,6 +99,10 @@ class Tree:
                 j += 1 + play
             self.bodies.append(frame)
 
+    def link_of(self, dof: int) -> int:
+        """The link that a degree of freedom moves."""
+        return next((i for i, joint in enumerate(self.joints) if i and 0 <= dof - joint.dof <= joint.play), 0)
+
     def _add_link(self, model: mujoco.MjModel, j: int, play: bool, body: Frame) -> Frame:
         """Add the link that joint `j` moves, and return the body's frame in it."""
         z_to_axis = np.empty(4)

@@ -15,7 +15,16 @@ from sim2real.files import MEGABYTE, check_version, read_bytes, write_atomically
 CHECKPOINT_VERSION = 2
 SIZE_LIMIT = 4096 * MEGABYTE
 ITEM_LIMIT = 1_000_000  # tensors and plain values
-NEW_FIELDS = ("harness/height", "random/key", "random/turn", "env/target_low", "env/target_high")  # They begin afresh.
+# Version 1 lacks these. They keep the values that a new environment has.
+NEW_FIELDS = (
+    "harness/height",
+    "random/key",
+    "random/turn",
+    "env/target_low",
+    "env/target_high",
+    "aba/load",
+    "aba/slack",
+)
 
 
 def _storable(value: Any) -> Any:

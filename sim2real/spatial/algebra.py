@@ -117,12 +117,6 @@ def cross_motion(v: Any, m: Any) -> Any:
 
 
 @wp.func
-def cross_force(v: Any, f: Any) -> Any:
-    """The rate of change of a force `f` that is carried along at velocity `v`."""
-    return spatial(cross(v.angular, f.angular) + cross(v.linear, f.linear), cross(v.angular, f.linear))
-
-
-@wp.func
 def force_at(point: Any, direction: Any) -> Any:
     """The spatial force of `direction` applied at `point`; also the Jacobian of that point's speed along it."""
     return spatial(cross(point, direction), direction)
@@ -161,6 +155,15 @@ def sym6_inverse(s: Any) -> Any:
 
 
 @wp.func
+def sym6_solve(s: Any, f: Any) -> Any:
+    """s^-1 f, by the same blocks and in half the operations."""
+    linear = sym3_inverse(s.linear)
+    schur = s.angular - sym3_congruent(s.coupling, linear)
+    angular = sym3_times(sym3_inverse(schur), f.angular - mat_times(s.coupling, sym3_times(linear, f.linear)))
+    return spatial(angular, sym3_times(linear, f.linear - transposed_times(s.coupling, angular)))
+
+
+@wp.func
 def shifted_inertia(mass: Any, com: Any) -> Any:
     """The rotational inertia of a point mass at `com` about the origin."""
     h = com * mass
@@ -169,6 +172,21 @@ def shifted_inertia(mass: Any, com: Any) -> Any:
 
 
 @wp.func
+def zero_inertia(like: Any) -> Any:
+    zero = zero3(like)
+    return sym6(sym3(zero, zero), mat3(zero, zero, zero), sym3(zero, zero))
+
+
+@wp.func
+def with_rigid(s: Any, mass: Any, moment: Any, rotational: Any) -> Any:
+    """s + [[rotational, skew(moment)], [skew(moment)', mass]]: a rigid body's spatial inertia, without its zeros."""
+    x = vec3(s.coupling.x.x, s.coupling.x.y + moment.z, s.coupling.x.z - moment.y)
+    y = vec3(s.coupling.y.x - moment.z, s.coupling.y.y, s.coupling.y.z + moment.x)
+    z = vec3(s.coupling.z.x + moment.y, s.coupling.z.y - moment.x, s.coupling.z.z)
+    return sym6(s.angular + rotational, mat3(x, y, z), sym3(s.linear.diagonal + vec3(mass, mass, mass), s.linear.off))
+
+
+@wp.func
 def rigid_inertia(mass: Any, com: Any, about_com: Any) -> Any:
     """The spatial inertia of a rigid body about the origin."""
-    return sym6(about_com + shifted_inertia(mass, com), skew(com * mass), sym3(vec3(mass, mass, mass), zero3(mass)))
+    return with_rigid(zero_inertia(mass), mass, com * mass, about_com + shifted_inertia(mass, com))

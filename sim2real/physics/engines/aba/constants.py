@@ -12,7 +12,7 @@ from sim2real.dynamics.kinematics import place_base, place_link
 from sim2real.dynamics.scratch import scratch_types
 from sim2real.physics.engines.aba.model import Model
 from sim2real.spatial.algebra import dot6, force_at, mat_times, rigid_inertia, sym3_congruent, sym6_times, zero6
-from sim2real.spatial.scalar import add, any_lane, div, maximum, mul, splat, sub  # noqa: F401
+from sim2real.spatial.scalar import add, any_lane, div, maximum, mul, select, splat, sub  # noqa: F401
 from sim2real.spatial.types import vec3
 
 
@@ -26,6 +26,12 @@ def _point_mass(inverse_inertia: Any, point: Any) -> Any:
     z = force_at(point, vec3(zero, zero, one))
     total = dot6(x, sym6_times(inverse_inertia, x)) + dot6(y, sym6_times(inverse_inertia, y))
     return 3.0 / maximum(total + dot6(z, sym6_times(inverse_inertia, z)), 1.0e-12)
+
+
+@wp.func
+def _forget(fresh: Any, e: int, values: Any) -> None:
+    for row in range(values.shape[0]):
+        values[row, e] = select(fresh, 0.0, values[row, e])
 
 
 @cache
@@ -44,11 +50,15 @@ def constants_kernel(Real: Any, num_links: int, num_dofs: int) -> wp.Kernel:
         link_inertia: wp.array2d[Any],
         dof_weight: wp.array2d[Any],
         body_weight: wp.array2d[Any],
+        load: wp.array2d[Any],
+        slack: wp.array2d[Any],
     ) -> None:
         """The weights are the reciprocals of `dof_invweight0` and `body_invweight0`, taken at the reference pose."""
         e = wp.tid()
         if not any_lane(fresh[e]):
             return
+        _forget(fresh[e], e, load)
+        _forget(fresh[e], e, slack)
         memory = wp.empty(words, dtype=float)
         links, pivots, dofs, _end = carve(memory.ptr, num_links, num_dofs)
         zero = splat(fresh[e], 0.0)

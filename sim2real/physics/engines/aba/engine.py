@@ -42,6 +42,11 @@ class AbaEngine:
             batch.field("aba/dof_weight", np.zeros(model.nv)),
             batch.field("aba/body_weight", np.zeros(model.nbody)),
         ]
+        # What the last step found, from which the next one guesses its rows' zones.
+        self._warm_start = [
+            batch.field("aba/load", np.zeros(num_links)),
+            batch.field("aba/slack", np.zeros(len(self._model.shapes))),
+        ]
         self.sweeps = batch.field("aba/sweeps")
         # Rounded sizes let robots of similar build share compiled kernels.
         links, dofs, rows = (-(-max(n, 1) // k) * k for n, k in ((num_links, 16), (model.nv, 40), (max_rows, 256)))
@@ -60,10 +65,11 @@ class AbaEngine:
         a = self._arrays
         model = [self._model, *self._constants, a.dof_armature, a.jnt_range, a.geom_friction]
         inputs = [a.effort, a.friction, a.damping, a.hold, report, self._batch.shared(probes, Probe)]
-        outputs = [a.qpos, a.qvel, a.external, a.site_pos_w, a.site_vel_w, a.touch, a.unsolved, self.sweeps]
-        return Launch(self._step, [*model, *inputs, *outputs, *measured])
+        state = [a.qpos, a.qvel, *self._warm_start]
+        outputs = [a.external, a.site_pos_w, a.site_vel_w, a.touch, a.unsolved, self.sweeps]
+        return Launch(self._step, [*model, *inputs, *state, *outputs, *measured])
 
     def refresh(self) -> Sequence[Stage]:
         a = self._arrays
         inputs = [self._model, a.fresh, a.body_mass, a.body_ipos, a.body_inertia, a.dof_armature]
-        return [Launch(self._refresh, [*inputs, *self._constants])]
+        return [Launch(self._refresh, [*inputs, *self._constants, *self._warm_start])]

@@ -5,6 +5,7 @@ from typing import Any
 import warp as wp
 
 from sim2real.dynamics.base import base_spatial
+from sim2real.physics.engines.aba.model import Model
 from sim2real.physics.engines.aba.rows import UNBOUNDED, put_row
 from sim2real.spatial.algebra import constant, zero3
 from sim2real.spatial.scalar import any_lane, splat
@@ -14,7 +15,7 @@ HOLD = -3  # Their `Row.body`.
 
 
 @wp.func
-def hold_rows(hold: Any, links: Any, e: int, rows: Any, first: int) -> int:
+def hold_rows(model: Model, hold: Any, links: Any, e: int, rows: Any, first: int) -> int:
     """Store them from row `first` on, and return the number of rows in all. Their pull is in the base's effort."""
     count = int(first)
     for dof in range(hold.shape[0]):
@@ -26,6 +27,7 @@ def hold_rows(hold: Any, links: Any, e: int, rows: Any, first: int) -> int:
                 rows[count].jacobian = base_spatial(links[0].rotation, constant(weight, unit), zero3(weight))
             else:
                 rows[count].jacobian = base_spatial(links[0].rotation, zero3(weight), constant(weight, unit))
-            put_row(rows, count, 0, HOLD, weight, splat(weight, 0.0), -UNBOUNDED, UNBOUNDED)
+            zero = splat(weight, 0.0)
+            put_row(rows, count, 0, HOLD, model.carriers[0], weight, zero, -UNBOUNDED, UNBOUNDED, zero)
             count += 1
     return count

@@ -32,6 +32,7 @@ class Coordinate:
     """One hinge or slide."""
 
     joint: int  # MuJoCo's id
+    link: int
     qpos: int
     dof: int
     limited: int
@@ -69,6 +70,16 @@ class Shape:
 
 
 @wp.struct
+class Limb:
+    """The links `first` to `last`, each but the last with the next as its only child. The base is a limb by itself."""
+
+    first: int
+    last: int
+    parent: int  # link; -1 for the base
+    bit: int  # that stands for it in a set of limbs. Limbs may share one.
+
+
+@wp.struct
 class Model:
     dt: float  # [s]
     gravity: wp.vec3  # [m/s^2]
@@ -77,11 +88,13 @@ class Model:
     floor: int  # geom
     ground: Ground
     joints: wp.array[Joint]
+    limbs: wp.array[Limb]
+    carriers: wp.array[int]  # for each link, the set of limbs from its own to the base
     coordinates: wp.array[Coordinate]
     bodies: wp.array[Placement]  # of each body's frame; link -1 for one that never moves
     principal_axes: wp.array[Placement]  # the same, turned to the body's principal axes of inertia
     sites: wp.array[Placement]
-    shapes: wp.array[Shape]
+    shapes: wp.array[Shape]  # in the order of their links
     points: wp.array[Vec3f]  # [m], from the shape's centre, in the link's axes
 
 
@@ -90,7 +103,8 @@ def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
     tree = Tree(model)
     field = HeightField(model, next(iter(floors(model)), None))
     shapes, points = _shapes(model, tree, field)
-    coordinates = [_coordinate(model, j) for j in range(tree.floating, model.njnt)]
+    limbs, carriers = _limbs(tree)
+    coordinates = [_coordinate(model, tree, j) for j in range(tree.floating, model.njnt)]
     bodies = [frame.packed() for frame in tree.bodies]
     for body in np.flatnonzero(model.body_weldid == 0):
         bodies[body].link = -1
@@ -108,6 +122,8 @@ def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
         floor=next(iter(floors(model)), 0),
         ground=field.packed(batch),
         joints=batch.shared(tree.joints, Joint),
+        limbs=batch.shared(limbs, Limb),
+        carriers=batch.shared(carriers, int),
         coordinates=batch.shared(coordinates, Coordinate),
         bodies=batch.shared(bodies, Placement),
         principal_axes=batch.shared(principal, Placement),
@@ -116,6 +132,20 @@ def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
         points=batch.shared([pack(Vec3f, x=x, y=y, z=z) for x, y, z in points], Vec3f),
     )
     return packed, 2 * len(coordinates) + sum(shape.contacts * max(2 * shape.frictions, 1) for shape in shapes)
+
+
+def _limbs(tree: Tree) -> tuple[list[Any], list[int]]:
+    """`Model.limbs` and `Model.carriers`."""
+    parents = [-1, *(joint.parent for joint in tree.joints[1:])]
+    limbs: list[Any] = []
+    carriers: list[int] = []
+    for link, parent in enumerate(parents):
+        if 0 < parent == link - 1 and parents.count(parent) == 1:
+            limbs[-1].last = link
+        else:
+            limbs.append(pack(Limb, first=link, last=link, parent=parent, bit=1 << len(limbs) % 31))
+        carriers.append(limbs[-1].bit | (carriers[parent] if link else 0))
+    return limbs, carriers
 
 
 def _softness(solref: np.ndarray, solimp: np.ndarray, dt: float) -> Any:
@@ -139,11 +169,12 @@ def _softness(solref: np.ndarray, solimp: np.ndarray, dt: float) -> Any:
     )
 
 
-def _coordinate(model: mujoco.MjModel, j: int) -> Any:
+def _coordinate(model: mujoco.MjModel, tree: Tree, j: int) -> Any:
     qpos, dof = model.jnt_qposadr[j], model.jnt_dofadr[j]
     return pack(
         Coordinate,
         joint=j,
+        link=tree.link_of(dof),
         qpos=qpos,
         dof=dof,
         limited=int(model.jnt_limited[j]),
@@ -157,7 +188,7 @@ def _coordinate(model: mujoco.MjModel, j: int) -> Any:
 def _shapes(model: mujoco.MjModel, tree: Tree, field: HeightField) -> tuple[list[Any], list[np.ndarray]]:
     shapes: list[Any] = []
     points: list[np.ndarray] = []
-    for g in ground_geoms(model):
+    for g in sorted(ground_geoms(model), key=lambda geom: tree.bodies[model.geom_bodyid[geom]].link):
         frame = tree.bodies[model.geom_bodyid[g]].moved(model.geom_pos[g], model.geom_quat[g])
         kind, floor = int(model.geom_type[g]), floors(model)[0]
         offsets, margin = _offsets(model, g), model.geom_margin[g] + model.geom_margin[floor]

@@ -35,8 +35,7 @@ def probes_for(model: mujoco.MjModel, constraints: Sequence[Constraint]) -> list
             probes.append(pack(Probe, tag=body, link=tree.bodies[body].link, body=body))
         else:
             dof, tag = constraint.dofs[0], LIMIT if constraint.kind == "limit" else FRICTION
-            link = next(i for i, joint in enumerate(tree.joints) if i and joint.dof <= dof <= joint.dof + joint.play)
-            probes.append(pack(Probe, tag=tag, dof=dof, link=link, body=body))
+            probes.append(pack(Probe, tag=tag, dof=dof, link=tree.link_of(dof), body=body))
     return probes
 
 

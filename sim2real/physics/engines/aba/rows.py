@@ -6,6 +6,8 @@ Every row follows one law. With J a its acceleration, its force is
 
 which is the gradient of MuJoCo's cost: [-budget, budget] gives dry friction, and [0, inf) a limit or one edge of a
 friction pyramid. A row is stored if any lane needs it, and has no weight in the other lanes.
+
+Each row starts in the zone that the last step suggests. That saves sweeps, and does not change what they converge to.
 """
 
 from functools import cache
@@ -13,16 +15,19 @@ from typing import Any
 
 import warp as wp
 
+from sim2real.dynamics.scratch import natural
 from sim2real.physics.engines.aba.convex import cylinder_points, ellipsoid_point, mesh_points
 from sim2real.physics.engines.aba.model import Model, Shape, Softness
 from sim2real.physics.engines.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
 from sim2real.physics.engines.ground import ground_under, height_over
-from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3, transposed_times, zero3
+from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3, transposed, zero3
 from sim2real.spatial.scalar import (  # noqa: F401
+    absolute,
     add,
     any_lane,
     clamp,
     div,
+    floor,
     less,
     maximum,
     mul,
@@ -35,14 +40,39 @@ from sim2real.spatial.scalar import (  # noqa: F401
 from sim2real.spatial.types import TYPES, spatial
 
 UNBOUNDED = 1.0e30
+ROUNDING = 1.0e-5  # [m]: more than two ways to compute a height can differ by
 FRICTION = -1  # Values of `Row.body` for the rows on a joint.
 LIMIT = -2
+EDGES = 4  # of each contact, whose zones are remembered. With 4 contacts, a shape's 16 bits are exact in a float.
+
+
+def _padding(Real: Any, ints: int) -> Any:
+    """After so many ints, it keeps the lanes of the next struct aligned."""
+    width = wp.types.type_size(Real)
+    return wp.types.vector(width - ints % width, wp.int32)
+
+
+@cache
+def smooth_type(Real: Any) -> Any:
+    Padding = _padding(Real, 2)
+
+    @wp.struct
+    class Smooth:
+        """A joint without its rows, which are `first` to `last` - 1."""
+
+        inertia: Real  # its armature [kg m^2 or kg]
+        force: Real  # [N m or N]
+        first: int
+        last: int
+        padding: Padding
+
+    return Smooth
 
 
 @cache
 def row_type(Real: Any) -> Any:
     Spatial: Any = TYPES[Real].Spatial
-    Padding: Any = wp.types.vector(max(wp.types.type_size(Real) - 2, 1), wp.int32)  # keeps every row's lanes aligned
+    Padding = _padding(Real, 5)
 
     @wp.struct
     class Row:
@@ -61,30 +91,52 @@ def row_type(Real: Any) -> Any:
         point_force: Real
         index: int  # link or dof
         body: int  # MuJoCo's id, or FRICTION or LIMIT
+        limbs: int  # the set of those that feel its zone
+        shape: int  # of a contact
+        bit: float  # of a contact's edge, in its shape's `slack`; 0 if it has none
         padding: Padding
 
     return Row
 
 
 @wp.func
-def enter_zone(rows: Any, r: int, error: Any, where: Any) -> None:
-    """In the lanes `where`, assume the zone that the row is in at `error`."""
-    wanted = rows[r].weight * error
-    force = clamp(wanted, rows[r].low, rows[r].high)
-    inside = less(rows[r].low, wanted) * less(wanted, rows[r].high)
-    rows[r].stiffness = select(where, select(inside, rows[r].weight, 0.0), rows[r].stiffness)
-    rows[r].held = select(where, select(inside, 0.0, force), rows[r].held)
+def _zone(wanted: Any, weight: Any, low: Any, high: Any) -> tuple[Any, Any]:
+    """The `stiffness` and `held` of the zone in which a row's force, before its clamp, is `wanted`."""
+    below = less(wanted, low)
+    above = less(high, wanted)
+    return select(below, 0.0, select(above, 0.0, weight)), select(below, low, select(above, high, 0.0))
 
 
 @wp.func
-def put_row(rows: Any, r: int, index: int, body: int, weight: Any, aref: Any, low: Any, high: Any) -> None:
+def enter_zone(rows: Any, r: int, error: Any, where: Any) -> None:
+    """In the lanes `where`, assume the zone that the row is in at `error`."""
+    stiffness, held = _zone(rows[r].weight * error, rows[r].weight, rows[r].low, rows[r].high)
+    rows[r].stiffness = select(where, stiffness, rows[r].stiffness)
+    rows[r].held = select(where, held, rows[r].held)
+
+
+@wp.func
+def put_row(
+    rows: Any, r: int, index: int, body: int, limbs: int, weight: Any, aref: Any, low: Any, high: Any, guess: Any
+) -> None:
+    """`guess` is a force, before the clamp, that is in the zone to start from."""
     rows[r].index = index
     rows[r].body = body
+    rows[r].limbs = limbs
     rows[r].weight = weight
     rows[r].aref = aref
     rows[r].low = splat(weight, low)
     rows[r].high = splat(weight, high)
-    enter_zone(rows, r, aref, splat(weight, 1.0))
+    stiffness, held = _zone(guess, weight, splat(weight, low), splat(weight, high))
+    rows[r].stiffness = stiffness
+    rows[r].held = held
+
+
+@wp.func
+def _raised(base: Any, exponent: float) -> Any:
+    if exponent == 2.0:
+        return base * base
+    return power(base, splat(base, exponent))
 
 
 @wp.func
@@ -94,28 +146,37 @@ def _impedance(soft: Softness, depth: Any) -> Any:
     upper = less(splat(x, soft.midpoint), x)
     span = select(upper, 1.0 - soft.midpoint, soft.midpoint)
     ratio = select(upper, 1.0 - x, x) / span
-    curve = ratio * ratio
-    if soft.power != 2.0:
-        curve = power(ratio, splat(x, soft.power))
+    curve = _raised(ratio, soft.power)
     return soft.d_min + select(upper, 1.0 - curve * span, curve * span) * (soft.d_max - soft.d_min)
 
 
 @wp.func
 def joint_rows(
-    model: Model, qpos: Any, qvel: Any, friction: Any, jnt_range: Any, dof_weight: Any, e: int, rows: Any
-) -> int:
-    """Store the friction and limit rows from row 0 on, and return their number."""
-    count = int(0)
-    for c in range(model.coordinates.shape[0]):
-        joint = model.coordinates[c]
-        speed = qvel[joint.dof, e]
-        inertia = dof_weight[joint.dof, e]
+    model: Model, qpos: Any, qvel: Any, friction: Any, jnt_range: Any, dof_weight: Any, load: Any, smooth: Any,
+    e: int, rows: Any,
+) -> int:  # fmt: skip
+    """Store the friction and limit rows from row 0 on, and return their number.
 
-        budget = friction[joint.dof, e]
+    If the link loads its joint as in the last step, a row of impedance d needs the force d (inertia aref - applied).
+    """
+    count = int(0)
+    c = int(0)
+    while c < model.coordinates.shape[0]:
+        joint = model.coordinates[c]
+        dof = natural(joint.dof)
+        smooth[dof].first = count
+        limbs = model.carriers[joint.link]
+        speed = qvel[dof, e]
+        inertia = dof_weight[dof, e]
+        applied = smooth[dof].force + load[joint.link, e]
+
+        budget = friction[dof, e]
         rubbing = less(splat(budget, 0.0), budget)
         if any_lane(rubbing):
             weight = select(rubbing, inertia * (joint.friction.d_min / (1.0 - joint.friction.d_min)), 0.0)
-            put_row(rows, count, joint.dof, FRICTION, weight, speed * -joint.friction.damping, 0.0 - budget, budget)
+            aref = speed * -joint.friction.damping
+            guess = (inertia * aref - applied) * joint.friction.d_min
+            put_row(rows, count, dof, FRICTION, limbs, weight, aref, 0.0 - budget, budget, guess)
             count += 1
 
         if joint.limited != 0:
@@ -126,12 +187,15 @@ def joint_rows(
             if any_lane(beyond):
                 lower = less(above, below)
                 d = _impedance(joint.limit, depth)
+                weight = select(beyond, inertia * d / (1.0 - d), 0.0)
                 push = d * depth * joint.limit.stiffness
                 aref = select(lower, push, 0.0 - push) - speed * joint.limit.damping
                 low = select(lower, 0.0, -UNBOUNDED)
                 high = select(lower, UNBOUNDED, 0.0)
-                put_row(rows, count, joint.dof, LIMIT, select(beyond, inertia * d / (1.0 - d), 0.0), aref, low, high)
+                put_row(rows, count, dof, LIMIT, limbs, weight, aref, low, high, inertia * aref - applied)
                 count += 1
+        smooth[dof].last = count
+        c += 1
     return count
 
 
@@ -145,41 +209,67 @@ def _tangent(normal: Any, hint: Any) -> Any:
 
 
 @wp.func
-def _put_edges(shape: Shape, along: Any, across: Any, weight: Any, aref: Any, velocity: Any, rows: Any, r: int) -> None:
-    """Two opposite edges of a friction pyramid."""
-    slide = dot6(across, velocity) * shape.softness.damping
-    rows[r].jacobian = along + across
-    rows[r + 1].jacobian = along - across
-    put_row(rows, r, shape.link, shape.body, weight, aref - slide, 0.0, UNBOUNDED)
-    put_row(rows, r + 1, shape.link, shape.body, weight, aref + slide, 0.0, UNBOUNDED)
+def _put_edge(
+    model: Model, s: int, contact: int, edge: int, jacobian: Any, weight: Any, aref: Any, slack: Any, rows: Any, r: int
+) -> None:
+    """It starts out pressing, unless its bit in `slack` says that it did not in the last step."""
+    place = wp.where(edge < EDGES, EDGES * contact + edge, 30)
+    turns = slack * (0.5 / float(1 << place))
+    link = model.shapes[s].link
+    guess = select(less(turns - floor(turns), 0.5), 1.0, -1.0)
+    put_row(rows, r, link, model.shapes[s].body, model.carriers[link], weight, aref, 0.0, UNBOUNDED, guess)
+    rows[r].jacobian = jacobian
+    rows[r].shape = s
+    rows[r].bit = wp.where(edge < EDGES, float(1 << place), 0.0)
+
+
+@wp.func
+def remember_slack(rows: Any, first: int, count: int, e: int, slack: Any) -> None:
+    """For each shape, sum the bits of the edges that touch but do not press."""
+    for s in range(slack.shape[0]):
+        slack[s, e] = splat(slack[s, e], 0.0)
+    r = natural(first)
+    while r < count:
+        s = natural(rows[r].shape)
+        slack[s, e] = slack[s, e] + select(less(rows[r].stiffness, rows[r].weight), rows[r].bit, 0.0)
+        r += 1
+
+
+@wp.func
+def _put_edges(
+    model: Model, s: int, contact: int, edge: int, along: Any, across: Any, weight: Any, aref: Any, velocity: Any,
+    slack: Any, rows: Any, first: int,
+) -> None:  # fmt: skip
+    """Two opposite edges of a friction pyramid whose rows begin at `first`."""
+    slide = dot6(across, velocity) * model.shapes[s].softness.damping
+    _put_edge(model, s, contact, edge, along + across, weight, aref - slide, slack, rows, first + edge)
+    _put_edge(model, s, contact, edge + 1, along - across, weight, aref + slide, slack, rows, first + edge + 1)
 
 
 @wp.func
 def _contact(
-    shape: Shape, impratio: float, point: Any, normal: Any, hint: Any, depth: Any, mu: Any, mass: Any,
-    velocity: Any, rows: Any, count: int,
+    model: Model, s: int, k: int, point: Any, normal: Any, tangent: Any, depth: Any, mu: Any, mass: Any,
+    velocity: Any, slack: Any, rows: Any, count: int,
 ) -> int:  # fmt: skip
-    """Store one contact's rows: the edges n +- mu t of its friction pyramid, or n alone."""
+    """Store the rows of shape s's contact k: the edges n +- mu t of its friction pyramid, or n alone."""
+    shape = model.shapes[s]
     d = _impedance(shape.softness, depth)
     weight = select(less(splat(depth, 0.0), depth), mass * d / (1.0 - d), 0.0)
     push = d * depth * shape.softness.stiffness
     along = force_at(point, normal)
     aref = push - dot6(along, velocity) * shape.softness.damping
     if shape.frictions == 0:
-        rows[count].jacobian = along
-        put_row(rows, count, shape.link, shape.body, weight, aref, 0.0, UNBOUNDED)
+        _put_edge(model, s, k, 0, along, weight, aref, slack, rows, count)
         return count + 1
 
-    weight = weight * impratio / ((1.0 + mu * mu) * 2.0 * mu * mu)
-    tangent = _tangent(normal, hint)
-    for pair in range(shape.frictions):
-        across = force_at(point, tangent * mu)
-        if pair == 2:
-            across = spatial(normal * shape.spin, zero3(mu))
-        elif pair > 2:
-            across = spatial(tangent * shape.roll, zero3(mu))
-        _put_edges(shape, along, across, weight, aref, velocity, rows, count + 2 * pair)
-        tangent = cross(normal, tangent)
+    weight = weight * (model.impratio / ((1.0 + mu * mu) * 2.0 * mu * mu))
+    other = cross(normal, tangent)
+    _put_edges(model, s, k, 0, along, force_at(point, tangent * mu), weight, aref, velocity, slack, rows, count)
+    _put_edges(model, s, k, 2, along, force_at(point, other * mu), weight, aref, velocity, slack, rows, count)
+    for pair in range(2, shape.frictions):
+        roll = other * wp.where(pair == 3, shape.roll, 0.0) + tangent * wp.where(pair == 4, shape.roll, 0.0)
+        axis = normal * wp.where(pair == 2, shape.spin, 0.0) + roll
+        _put_edges(model, s, k, 2 * pair, along, spatial(axis, zero3(mu)), weight, aref, velocity, slack, rows, count)
     return count + 2 * shape.frictions
 
 
@@ -199,52 +289,139 @@ def _support_points(model: Model, shape: Shape, up_l: Any, height: Any) -> tuple
 
 
 @wp.func
+def _first_tangent(model: Model, s: int, normal: Any, offset: Any) -> Any:
+    """MuJoCo's choice: along a capsule, and otherwise the world's y."""
+    y = constant(normal.x, wp.vec3(0.0, 1.0, 0.0))
+    if model.shapes[s].form == CAPSULE:
+        return _tangent(normal, offset)
+    if model.ground.columns != 0:
+        return _tangent(normal, y)
+    return y
+
+
+@wp.func
 def _touch(
-    model: Model, shape: Shape, origin_w: Any, centre: Any, offset: Any, mu: Any, mass: Any, velocity: Any,
-    rows: Any, count: int,
+    model: Model, s: int, k: int, origin_w: Any, centre: Any, offset: Any, links: Any, geom_friction: Any,
+    body_weight: Any, slack: Any, e: int, rows: Any, count: int,
 ) -> int:  # fmt: skip
-    """Store the rows of the shape's point at `offset` from its centre, if it touches in any lane."""
+    """Store the rows of shape s's point k, at `offset` from its centre, if it touches in any lane."""
+    shape = model.shapes[s]
     height, normal = height_over(model.ground, origin_w + centre + offset)
     depth = (shape.radius + shape.margin) - height
     if not any_lane(less(splat(depth, 0.0), depth)):
         return count
     point = centre + offset - normal * ((height + shape.radius) * 0.5)  # Midway through the overlap.
-    hint = constant(depth, wp.vec3(0.0, 1.0, 0.0))
-    if shape.form == CAPSULE:
-        hint = offset
-    return _contact(shape, model.impratio, point, normal, hint, depth, mu, mass, velocity, rows, count)
+    tangent = _first_tangent(model, s, normal, offset)
+    own = geom_friction[shape.geom, e] * shape.own_friction
+    mu = maximum(maximum(own, geom_friction[model.floor, e] * shape.floor_friction), 1.0e-5)
+    mass = body_weight[shape.body, e]
+    velocity = links[shape.link].velocity
+    return _contact(model, s, k, point, normal, tangent, depth, mu, mass, velocity, slack[s, e], rows, count)
+
+
+@wp.func
+def _reach(model: Model, s: int, up_l: Any) -> Any:
+    """How far below its centre a shape can touch a level plane."""
+    shape = model.shapes[s]
+    if shape.form != BOX and shape.form != CAPSULE:
+        return splat(up_l.x, shape.bound)
+    lowest = splat(up_l.x, 0.0)
+    for p in range(shape.first, shape.last):
+        lowest = maximum(lowest, absolute(dot(up_l, model.points[p])))
+    return lowest + (shape.radius + shape.margin + ROUNDING)
+
+
+@wp.func
+def _up(links: Any, link: int) -> Any:
+    """The world's z in a link's axes."""
+    return transposed(links[link].rotation).z
+
+
+@wp.func
+def _centre(model: Model, s: int, links: Any) -> Any:
+    link = model.shapes[s].link
+    return links[link].position + mat_times(links[link].rotation, model.shapes[s].centre)
+
+
+@wp.func
+def _near_height_field(model: Model, s: int, origin_w: Any, links: Any) -> bool:
+    centre_w = origin_w + _centre(model, s, links)
+    level, _normal = ground_under(model.ground, centre_w)
+    return any_lane(less(centre_w.z - level, model.shapes[s].bound))
+
+
+@wp.func
+def _may_touch(model: Model, s: int, origin_w: Any, links: Any) -> bool:
+    """Whether the shape is near enough to the ground in any lane."""
+    if model.ground.columns != 0:
+        return _near_height_field(model, s, origin_w, links)
+    link = natural(model.shapes[s].link)
+    height = origin_w.z + links[link].position.z + dot(_up(links, link), model.shapes[s].centre)
+    if not any_lane(less(height, model.shapes[s].bound)):
+        return False
+    return any_lane(less(height, _reach(model, s, _up(links, link))))
+
+
+@wp.func
+def _fixed_point_rows(
+    model: Model, s: int, origin_w: Any, links: Any, geom_friction: Any, body_weight: Any, slack: Any, e: int,
+    rows: Any, first: int,
+) -> int:  # fmt: skip
+    """Of a sphere, a capsule or a box."""
+    shape = model.shapes[s]
+    centre = _centre(model, s, links)
+    count = int(first)
+    k = int(0)
+    while k < shape.contacts:
+        fixed = mat_times(links[shape.link].rotation, model.points[shape.first + k])
+        at = fixed * select(less(fixed.z, 0.0), 1.0, wp.where(shape.form == BOX, -1.0, 1.0))
+        count = _touch(model, s, k, origin_w, centre, at, links, geom_friction, body_weight, slack, e, rows, count)
+        k += 1
+    return count
+
+
+@wp.func
+def _support_point_rows(
+    model: Model, s: int, origin_w: Any, links: Any, geom_friction: Any, body_weight: Any, slack: Any, e: int,
+    rows: Any, first: int,
+) -> int:  # fmt: skip
+    """Of any other shape. Even on a step's edge, it touches with its lowest points."""
+    shape = model.shapes[s]
+    centre = _centre(model, s, links)
+    count = int(first)
+    level, _normal = ground_under(model.ground, origin_w + centre)
+    a, b, c, d = _support_points(model, shape, _up(links, shape.link), origin_w.z + centre.z - level)
+    for k in range(shape.contacts):
+        at = mat_times(links[shape.link].rotation, wp.where(k < 2, wp.where(k == 0, a, b), wp.where(k == 2, c, d)))
+        count = _touch(model, s, k, origin_w, centre, at, links, geom_friction, body_weight, slack, e, rows, count)
+    return count
 
 
 @wp.func
 def contact_rows(
-    model: Model, origin_w: Any, links: Any, geom_friction: Any, body_weight: Any, e: int, rows: Any, first: int
-) -> int:
-    """Store the contact rows from row `first` on, and return the number of rows in all."""
-    count = int(first)
-    for s in range(model.shapes.shape[0]):
-        shape = model.shapes[s]
-        rotation = links[shape.link].rotation
-        centre = links[shape.link].position + mat_times(rotation, shape.centre)
-        centre_w = origin_w + centre
-        level, _normal = ground_under(model.ground, centre_w)
-        height = centre_w.z - level
-        if not any_lane(less(height, shape.bound)):
-            continue
+    model: Model, origin_w: Any, links: Any, geom_friction: Any, body_weight: Any, slack: Any, e: int, rows: Any,
+    first: int, starts: wp.array[int],
+) -> int:  # fmt: skip
+    """Store the contact rows from row `first` on, and return the number of rows in all.
 
-        up = constant(height, wp.vec3(0.0, 0.0, 1.0))  # Even on a step's edge, a shape touches with its lowest points.
-        own = geom_friction[shape.geom, e] * shape.own_friction
-        mu = maximum(maximum(own, geom_friction[model.floor, e] * shape.floor_friction), 1.0e-5)
-        mass = body_weight[shape.body, e]
-        velocity = links[shape.link].velocity
-        if shape.form == BOX or shape.form == CAPSULE or shape.form == SPHERE:
-            for p in range(shape.first, shape.last):
-                offset = mat_times(rotation, model.points[p])
-                if shape.form == BOX:
-                    offset = offset * select(less(dot(offset, up), 0.0), 1.0, -1.0)
-                count = _touch(model, shape, origin_w, centre, offset, mu, mass, velocity, rows, count)
-        else:
-            a, b, c, d = _support_points(model, shape, transposed_times(rotation, up), height)
-            for k in range(shape.contacts):
-                support = mat_times(rotation, wp.where(k < 2, wp.where(k == 0, a, b), wp.where(k == 2, c, d)))
-                count = _touch(model, shape, origin_w, centre, support, mu, mass, velocity, rows, count)
+    Link i's rows end at `starts[i + 1]`.
+    """
+    count = int(first)
+    s = int(0)
+    i = int(0)
+    while i < model.joints.shape[0]:
+        while s < model.shapes.shape[0] and model.shapes[s].link == i:
+            form = model.shapes[s].form
+            if _may_touch(model, s, origin_w, links):
+                if form == BOX or form == CAPSULE or form == SPHERE:
+                    count = _fixed_point_rows(
+                        model, s, origin_w, links, geom_friction, body_weight, slack, e, rows, count
+                    )
+                else:
+                    count = _support_point_rows(
+                        model, s, origin_w, links, geom_friction, body_weight, slack, e, rows, count
+                    )
+            s += 1
+        i += 1
+        starts[i] = count
     return count

@@ -8,13 +8,13 @@ import warp as wp
 from sim2real.compute.batch import kernel
 from sim2real.dynamics.base import base_spatial
 from sim2real.dynamics.kinematics import load3, move_links, store3, weigh_links
-from sim2real.dynamics.scratch import scratch_types
+from sim2real.dynamics.scratch import natural, scratch_types
 from sim2real.physics.engines.aba.hold import hold_rows
 from sim2real.physics.engines.aba.model import Model
 from sim2real.physics.engines.aba.probes import Probe, report_probes
-from sim2real.physics.engines.aba.rows import LIMIT, contact_rows, joint_rows, row_type
+from sim2real.physics.engines.aba.rows import LIMIT, contact_rows, joint_rows, remember_slack, row_type, smooth_type
 from sim2real.physics.engines.aba.solver import solve
-from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3
+from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3, zero6
 from sim2real.spatial.scalar import add, cos, div, maximum, mul, sin, splat, sqrt, sub  # noqa: F401
 
 
@@ -23,31 +23,57 @@ def _smooth_forces(
     model: Model, qpos: Any, qvel: Any, effort: Any, damping: Any, armature: Any, e: int, smooth: Any
 ) -> None:
     """force = effort - damping qd - stiffness (q - rest)."""
-    for c in range(model.coordinates.shape[0]):
+    c = int(0)
+    while c < model.coordinates.shape[0]:
         joint = model.coordinates[c]
-        spring = (qpos[joint.qpos, e] - joint.rest) * joint.stiffness
-        smooth[joint.dof].force = effort[joint.dof, e] - damping[joint.dof, e] * qvel[joint.dof, e] - spring
-        smooth[joint.dof].inertia = armature[joint.dof, e]
+        dof = natural(joint.dof)
+        spring = (qpos[natural(joint.qpos), e] - joint.rest) * joint.stiffness
+        smooth[dof].force = effort[dof, e] - damping[dof, e] * qvel[dof, e] - spring
+        smooth[dof].inertia = armature[dof, e]
+        c += 1
 
 
 @wp.func
 def _external_torques(
-    model: Model, links: Any, rows: Any, on_joints: int, count: int, pivots: Any, e: int, external: Any
+    model: Model, links: Any, rows: Any, starts: wp.array[int], pivots: Any, e: int, external: Any
 ) -> None:
     """S' (contact forces - bias), summed over the subtree, plus the joint's limit force."""
-    for i in range(model.joints.shape[0]):
-        pivots[i].force = links[i].bias * -1.0
-    for r in range(on_joints, count):
-        pivots[rows[r].index].force = pivots[rows[r].index].force + rows[r].jacobian * rows[r].force
-    for i in range(model.joints.shape[0] - 1, 0, -1):
-        parent = model.joints[i].parent
-        pivots[parent].force = pivots[parent].force + pivots[i].force
-        torque = dot6(links[i].axis, pivots[i].force)
-        external[model.joints[i].dof, e] = torque
-        external[model.joints[i].dof + model.joints[i].play, e] = torque
-    for r in range(on_joints):
+    for limb in range(model.limbs.shape[0] - 1, 0, -1):
+        k = natural(model.limbs[limb].first)
+        i = model.limbs[limb].last
+        pivots[k].force = zero6(links[0].mass)
+        for child in range(limb + 1, model.limbs.shape[0]):
+            if model.limbs[child].parent == i:
+                pivots[k].force = pivots[k].force + pivots[model.limbs[child].first].force
+        force = pivots[k].force
+        while i >= k:
+            force = force - links[i].bias
+            r = natural(starts[i])
+            while r < starts[i + 1]:
+                force = force + rows[r].jacobian * rows[r].force
+                r += 1
+            dof = natural(model.joints[i].dof)
+            torque = dot6(links[i].axis, force)
+            external[dof, e] = torque
+            external[dof + model.joints[i].play, e] = torque
+            i -= 1
+        pivots[k].force = force
+    r = int(0)
+    while r < starts[0]:
         if rows[r].body == LIMIT:
-            external[rows[r].index, e] = external[rows[r].index, e] + rows[r].force
+            dof = natural(rows[r].index)
+            external[dof, e] = external[dof, e] + rows[r].force
+        r += 1
+
+
+@wp.func
+def _remember_loads(model: Model, dofs: Any, e: int, load: Any) -> None:
+    """The force of each link on its joint is what the joint's own forces leave of its acceleration."""
+    i = int(1)
+    while i < model.joints.shape[0]:
+        dof = natural(model.joints[i].dof)
+        load[i, e] = dofs[dof].inertia * dofs[dof].acceleration - dofs[dof].force
+        i += 1
 
 
 @wp.func
@@ -63,11 +89,11 @@ def _report_sites(model: Model, origin_w: Any, links: Any, e: int, site_pos_w: A
 
 
 @wp.func
-def _report_touch(rows: Any, on_joints: int, count: int, e: int, touch: Any) -> None:
+def _report_touch(rows: Any, first: int, count: int, e: int, touch: Any) -> None:
     """Each edge of a pyramid has a normal component of 1, so the edges' forces sum to the normal force."""
     for body in range(touch.shape[0]):
         touch[body, e] = splat(touch[body, e], 0.0)
-    for r in range(on_joints, count):
+    for r in range(first, count):
         touch[rows[r].body, e] = touch[rows[r].body, e] + rows[r].force
 
 
@@ -92,20 +118,24 @@ def _integrate_base(dt: float, rotation: Any, acceleration: Any, e: int, qpos: A
 
 @wp.func
 def _integrate_joints(model: Model, dofs: Any, e: int, qpos: Any, qvel: Any) -> None:
-    for c in range(model.coordinates.shape[0]):
-        joint = model.coordinates[c]
-        speed = qvel[joint.dof, e] + dofs[joint.dof].acceleration * model.dt
-        qvel[joint.dof, e] = speed
-        qpos[joint.qpos, e] = qpos[joint.qpos, e] + speed * model.dt
+    c = int(0)
+    while c < model.coordinates.shape[0]:
+        dof = natural(model.coordinates[c].dof)
+        row = natural(model.coordinates[c].qpos)
+        speed = qvel[dof, e] + dofs[dof].acceleration * model.dt
+        qvel[dof, e] = speed
+        qpos[row, e] = qpos[row, e] + speed * model.dt
+        c += 1
 
 
 @cache
 def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.Kernel:
     """The kernel for one scalar and one size of scratch."""
     scratch = scratch_types(Real)
-    Dof, Row, carve = scratch.Dof, row_type(Real), scratch.carve
-    smooth_bytes = wp.types.type_size_in_bytes(Dof) * num_dofs
-    words = scratch.words(num_links, num_dofs, smooth_bytes + wp.types.type_size_in_bytes(Row) * max_rows)
+    Smooth, Row, carve = smooth_type(Real), row_type(Real), scratch.carve
+    smooth_bytes = wp.types.type_size_in_bytes(Smooth) * num_dofs
+    row_bytes = wp.types.type_size_in_bytes(Row) * max_rows
+    words = scratch.words(num_links, num_dofs, smooth_bytes + row_bytes + 4 * (num_links + 1))
 
     def aba_step(
         model: Model,
@@ -123,6 +153,8 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         probes: wp.array[Probe],
         qpos: wp.array2d[Any],
         qvel: wp.array2d[Any],
+        load: wp.array2d[Any],
+        slack: wp.array2d[Any],
         external: wp.array2d[Any],
         site_pos_w: wp.array2d[Any],
         site_vel_w: wp.array2d[Any],
@@ -133,11 +165,12 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         probe_joint_force: wp.array3d[Any],
     ) -> None:
         """With `probes`, it only measures their forces, and writes nothing else."""
-        e = wp.tid()
+        e = natural(wp.tid())
         memory = wp.empty(words, dtype=float)
         links, pivots, dofs, rest = carve(memory.ptr, num_links, num_dofs)
-        smooth = wp.array(ptr=rest, shape=(num_dofs,), dtype=Dof)
+        smooth = wp.array(ptr=rest, shape=(num_dofs,), dtype=Smooth)
         rows = wp.array(ptr=rest + wp.uint64(smooth_bytes), shape=(max_rows,), dtype=Row)
+        starts = wp.array(ptr=rest + wp.uint64(smooth_bytes + row_bytes), shape=(num_links + 1,), dtype=int)
         origin_w = zero3(unsolved[e])
         if model.floating != 0:
             origin_w = load3(qpos, 0, e)
@@ -147,21 +180,23 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         _smooth_forces(model, qpos, qvel, effort, damping, dof_armature, e, smooth)
         if model.floating != 0:
             links[0].bias = links[0].bias - base_spatial(links[0].rotation, load3(effort, 0, e), load3(effort, 3, e))
-        on_joints = joint_rows(model, qpos, qvel, friction, jnt_range, dof_weight, e, rows)
-        count = contact_rows(model, origin_w, links, geom_friction, body_weight, e, rows, on_joints)
-        with_hold = hold_rows(hold, links, e, rows, count)
+        starts[0] = joint_rows(model, qpos, qvel, friction, jnt_range, dof_weight, load, smooth, e, rows)
+        contacts = hold_rows(model, hold, links, e, rows, starts[0])
+        count = contact_rows(model, origin_w, links, geom_friction, body_weight, slack, e, rows, contacts, starts)
 
-        failed, taken = solve(model, links, smooth, rows, on_joints, with_hold, dofs, pivots)
+        failed, taken = solve(model, links, smooth, rows, starts, dofs, pivots)
         if probes.shape[0] > 0:
-            report_probes(model, probes, links, rows, on_joints, count, e, probe_wrench, probe_joint_force)
+            report_probes(model, probes, links, rows, starts[0], count, e, probe_wrench, probe_joint_force)
             return
         unsolved[e] = unsolved[e] + failed
         sweeps[e] = splat(failed, float(taken))
+        _remember_loads(model, dofs, e, load)
+        remember_slack(rows, contacts, count, e, slack)
 
-        _external_torques(model, links, rows, on_joints, count, pivots, e, external)
+        _external_torques(model, links, rows, starts, pivots, e, external)
         if report:
             _report_sites(model, origin_w, links, e, site_pos_w, site_vel_w)
-            _report_touch(rows, on_joints, count, e, touch)
+            _report_touch(rows, contacts, count, e, touch)
         if model.floating != 0:
             _integrate_base(model.dt, links[0].rotation, pivots[0].acceleration, e, qpos, qvel)
         _integrate_joints(model, dofs, e, qpos, qvel)
