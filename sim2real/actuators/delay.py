@@ -47,8 +47,10 @@ def delay_commands(
     e = wp.tid()
     newest = _place(ring, int(age[e]), 0)
     due = _place(ring, int(age[e]), _shared_lag(dt, jitter, delay, seed, e))
-    for j in range(command.shape[0]):
+    j = int(0)
+    while j < command.shape[0]:  # A turn of Warp's `range` would cost more than its work.
         target[j, e] = _exchange(ring, newest, due, j, e, command[j, e])
+        j += 1
 
 
 @kernel

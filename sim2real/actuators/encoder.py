@@ -21,10 +21,9 @@ class Wiring:
 @wp.func
 def behind_play(values: Any, servo: int, play: int, e: int) -> Any:
     """A position or speed at the output: servo + play."""
-    value = values[servo, e]
-    if play >= 0:
-        value = value + values[play, e]
-    return value
+    if play < 0:
+        return values[servo, e]
+    return values[servo, e] + values[play, e]
 
 
 @kernel

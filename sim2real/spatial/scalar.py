@@ -25,6 +25,7 @@ _VECTOR_TYPES = """
 #pragma clang fp contract(fast)
 typedef float V __attribute__((ext_vector_type({width})));
 typedef int I __attribute__((ext_vector_type({width})));
+typedef unsigned U __attribute__((ext_vector_type({width})));
 """
 
 
@@ -88,6 +89,18 @@ def _cos(a: Any) -> Any:
     return wp.cos(a)
 
 
+def _next_seed(seed: wp.uint32) -> wp.uint32:
+    return wp.randu(seed)
+
+
+def _unit(seed: wp.uint32) -> float:
+    return float(seed >> wp.uint32(8)) * 5.9604644775390625e-8
+
+
+def _select_seed(c: float, a: wp.uint32, b: wp.uint32) -> wp.uint32:
+    return wp.where(c != 0.0, a, b)
+
+
 def _any_lane(a: Any) -> bool:
     return a != type(a)(0.0)
 
@@ -131,6 +144,11 @@ BODIES = {
     "sin": _HALF_TURNS + _SIN + _FLIP,
     "cos": _HALF_TURNS + _COS + _FLIP,
 }
+# Warp's generator. A lane holds the bits of each environment's seed.
+_NEXT_SEED = """
+U b = (U)a * 747796405u + 2891336453u; U c = ((b >> ((b >> 28u) + 4u)) ^ b) * 277803737u; r = (V)((c >> 22u) ^ c);
+"""
+_UNIT = "r = __builtin_convertvector((I)((U)a >> 8u), V) * 0x1p-24f;"
 
 _ANY = "V v; __builtin_memcpy(&v, &a, sizeof(V)); return __builtin_reduce_or(v != 0.0f) != 0;"
 _GATHER = """
@@ -175,6 +193,12 @@ def _unary(Lanes: Any) -> dict[str, Any]:
 
     @wp.func_native(snippet(BODIES["cos"]))
     def cos(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet(_NEXT_SEED))
+    def next_seed(a_: Lanes) -> Lanes: ...
+
+    @wp.func_native(snippet(_UNIT))
+    def unit(a_: Lanes) -> Lanes: ...
 
     @wp.func_native(_VECTOR_TYPES.format(width=width) + _ANY)
     def any_lane(a: Lanes) -> wp.bool: ...
@@ -250,7 +274,7 @@ sub = _operation("sub")
 mul = _operation("mul")
 div = _operation("div")
 less = _operation("less", _less)
-select = _operation("select", _select)
+select = overloaded([_operation("select", _select), wp.func(_select_seed)])
 minimum = _operation("minimum", _minimum)
 maximum = _operation("maximum", _maximum)
 splat = _operation("splat", _splat)  # The value b in the scalar type of a.
@@ -262,6 +286,8 @@ log = _operation("log", _log)
 sin = _operation("sin", _sin)
 cos = _operation("cos", _cos)
 any_lane = _operation("any_lane", _any_lane)
+next_seed = _operation("next_seed", _next_seed)  # The state that `wp.randf` leaves, from a field of uint32.
+unit = _operation("unit", _unit)  # The draw from [0, 1) that `wp.randf` returns with that state.
 gather = _operation("gather", _gather)  # A table's values at whole indices. One outside it, or NaN, reads an end.
 
 

@@ -14,12 +14,13 @@ import warp as wp
 
 from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.dynamics.kinematics import joint_sum, place_base, place_link
-from sim2real.dynamics.scratch import scratch_types
+from sim2real.dynamics.link_frame import product
+from sim2real.dynamics.scratch import natural, scratch_types
 from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
 from sim2real.robot.geometry import Geom, meets
-from sim2real.spatial.algebra import dot, mat_times, transposed_times
+from sim2real.spatial.algebra import dot, mat_times, transposed, transposed_times
 from sim2real.spatial.scalar import add, any_lane, clamp, div, less, maximum, mul, splat, sqrt, sub  # noqa: F401
-from sim2real.spatial.types import mat3, vec3
+from sim2real.spatial.types import vec3
 
 PROJECTIONS = 5
 
@@ -29,7 +30,7 @@ class Part:
     frame: Placement
     half_size: Vec3f  # of the core [m]
     radius: float  # around the core [m]
-    bound: float  # of a sphere that holds it [m]
+    bound: float  # of a sphere that holds the core [m]
 
 
 @wp.struct
@@ -40,40 +41,56 @@ class Pair:
 
 
 @wp.func
-def _centre(links: Any, part: Part) -> Any:
-    return links[part.frame.link].position + mat_times(links[part.frame.link].rotation, part.frame.position)
+def _place_part(links: Any, k: int, frame: Placement) -> None:
+    """Store a part's frame as link k's."""
+    rotation = links[frame.link].rotation
+    links[k].position = links[frame.link].position + mat_times(rotation, frame.position)
+    links[k].rotation = product(rotation, frame.rotation)
 
 
 @wp.func
-def _axes(links: Any, part: Part) -> Any:
-    link = links[part.frame.link].rotation
-    own = part.frame.rotation
-    return mat3(mat_times(link, own.x), mat_times(link, own.y), mat_times(link, own.z))
+def _inside(half: Vec3f, p: Any) -> Any:
+    """The point of a box that is nearest to `p`, in the box's frame."""
+    return vec3(clamp(p.x, -half.x, half.x), clamp(p.y, -half.y, half.y), clamp(p.z, -half.z, half.z))
 
 
 @wp.func
-def _nearest(centre: Any, axes: Any, half: Vec3f, point: Any) -> Any:
-    """The point of a box that is nearest to `point`."""
-    p = transposed_times(axes, point - centre)
-    inside = vec3(clamp(p.x, -half.x, half.x), clamp(p.y, -half.y, half.y), clamp(p.z, -half.z, half.z))
-    return centre + mat_times(axes, inside)
-
-
-@wp.func
-def _gap(links: Any, a: Part, b: Part, centre_a: Any, centre_b: Any) -> Any:
-    """By projecting onto each core in turn, which approaches the gap from above."""
-    axes_a = _axes(links, a)
-    axes_b = _axes(links, b)
-    on_a = centre_a
-    on_b = centre_b
+def _core_gap(half_a: Vec3f, half_b: Vec3f, centre: Any, axes: Any) -> Any:
+    """By projecting onto each core in turn, which approaches the gap from above. `centre` and `axes` are b's in a."""
+    on_a = centre
+    on_b = centre
     for _ in range(PROJECTIONS):
-        on_a = _nearest(centre_a, axes_a, a.half_size, on_b)
-        on_b = _nearest(centre_b, axes_b, b.half_size, on_a)
-    return sqrt(dot(on_a - on_b, on_a - on_b)) - (a.radius + b.radius)
+        on_a = _inside(half_a, on_b)
+        on_b = centre + mat_times(axes, _inside(half_b, transposed_times(axes, on_a - centre)))
+    return sqrt(dot(on_a - on_b, on_a - on_b))
+
+
+@wp.func
+def _may_reach(half: Vec3f, point: Any, reach: float) -> bool:
+    """Whether a box is within `reach` of a point in its frame, in any lane."""
+    away = point - _inside(half, point)
+    return any_lane(less(dot(away, away), reach * reach))
+
+
+@wp.func
+def _intrude(parts: wp.array[Part], pair: Pair, first: int, links: Any, row: int, e: int, depth: Any) -> None:
+    """Add the pair's share to `depth`. The parts' frames are the links from `first` on."""
+    a = natural(pair.a)
+    b = natural(pair.b)
+    room = pair.room + parts[a].radius + parts[b].radius
+    apart = links[first + b].position - links[first + a].position
+    centre = transposed_times(links[first + a].rotation, apart)
+    if not _may_reach(parts[a].half_size, centre, room + parts[b].bound):
+        return
+    if not _may_reach(parts[b].half_size, transposed_times(links[first + b].rotation, apart), room + parts[a].bound):
+        return
+    axes = product(transposed(links[first + a].rotation), links[first + b].rotation)
+    depth[row, e] = depth[row, e] + maximum(room - _core_gap(parts[a].half_size, parts[b].half_size, centre, axes), 0.0)
 
 
 @cache
 def clearance_kernel(Real: Any, num_links: int) -> wp.Kernel:
+    """`num_links` counts the parts too."""
     scratch = scratch_types(Real)
     words, carve = scratch.words(num_links, 0), scratch.carve
 
@@ -89,17 +106,15 @@ def clearance_kernel(Real: Any, num_links: int) -> wp.Kernel:
         place_base(links, zero)
         for i in range(1, joints.shape[0]):
             place_link(links, i, joints[i], joint_sum(qpos, joints[i].qpos, joints[i].play, e) - joints[i].reference)
+        first = natural(joints.shape[0])
+        for k in range(parts.shape[0]):
+            _place_part(links, first + k, parts[k].frame)
         for row in range(depth.shape[0]):
             depth[row, e] = zero
-        for p in range(pairs.shape[0]):
-            a = parts[pairs[p].a]
-            b = parts[pairs[p].b]
-            centre_a = _centre(links, a)
-            centre_b = _centre(links, b)
-            reach = a.bound + b.bound + pairs[p].room
-            if any_lane(less(dot(centre_a - centre_b, centre_a - centre_b), reach * reach)):
-                row = p % depth.shape[0]
-                depth[row, e] = depth[row, e] + maximum(pairs[p].room - _gap(links, a, b, centre_a, centre_b), 0.0)
+        p = int(0)
+        while p < pairs.shape[0]:
+            _intrude(parts, pairs[p], first, links, wp.min(p, depth.shape[0] - 1), e, depth)
+            p += 1
 
     return kernel(intrusions)
 
@@ -130,7 +145,7 @@ def _part(model: mujoco.MjModel, tree: Tree, geom: int) -> Any:
     frame = tree.bodies[model.geom_bodyid[geom]].moved(model.geom_pos[geom], model.geom_quat[geom])
     frame = frame.moved(centre, np.array([1.0, 0.0, 0.0, 0.0]))
     core = half_size - radius
-    return pack(Part, frame=frame.packed(), half_size=core, radius=radius, bound=np.linalg.norm(core) + radius)
+    return pack(Part, frame=frame.packed(), half_size=core, radius=radius, bound=np.linalg.norm(core))
 
 
 class Clearance:
@@ -144,12 +159,14 @@ class Clearance:
         tree = Tree(model)
         pairs = colliding_pairs(model, model.jnt_bodyid[0])
         joints = batch.shared(tree.joints, Joint)
-        parts = batch.shared([_part(model, tree, geom) for geom in range(model.ngeom)], Part)
+        geoms = sorted({geom for pair in pairs for geom in pair})
+        parts = batch.shared([_part(model, tree, geom) for geom in geoms], Part)
+        among = [(geoms.index(a), geoms.index(b)) for a, b in pairs]
 
         def program(on: Batch, rooms: np.ndarray, poses: Field, depth: Field) -> Any:
-            packed = [pack(Pair, a=a, b=b, room=room) for (a, b), room in zip(pairs, rooms, strict=True)]
+            packed = [pack(Pair, a=a, b=b, room=room) for (a, b), room in zip(among, rooms, strict=True)]
             arguments = [joints, parts, on.shared(packed, Pair), poses, depth]
-            return on.program([Launch(clearance_kernel(on.scalar, len(tree.joints)), arguments)])
+            return on.program([Launch(clearance_kernel(on.scalar, len(tree.joints) + len(geoms)), arguments)])
 
         self.depth = Field(batch, np.zeros(1, np.float32))
         self.measure = lambda: None

@@ -3,6 +3,8 @@
 The base of the robot is its trunk; `_b` is its frame: x forward, y left, z up. A servo reports its speed a tick late.
 """
 
+from typing import Any
+
 import numpy as np
 import warp as wp
 
@@ -10,6 +12,7 @@ from sim2real.actuators.encoder import Wiring, behind_play
 from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.physics.engines.protocol import Arrays
 from sim2real.physics.randomization import Randomization
+from sim2real.spatial.scalar import add, any_lane, mul, next_seed, select, sub, unit  # noqa: F401
 
 
 @wp.func
@@ -61,33 +64,47 @@ def _sense_trunk(
     _report_imu(wp.quat_rotate(askew, gravity_b), lag[1, e], only_fresh, gravity_noise, seed, e, last_gravity, gravity)
 
 
+@wp.func
+def _noise(seed: Any, size: float) -> Any:
+    return unit(seed) * (2.0 * size) - size
+
+
 @kernel
 def _sense_joints(
     only_fresh: bool,
     position_noise: float,
     speed_noise: float,
     wiring: wp.array[Wiring],
-    fresh: wp.array[float],
-    bias: wp.array2d[float],
-    qpos: wp.array2d[float],
-    qvel: wp.array2d[float],
-    seed: wp.array2d[wp.uint32],
-    true_position: wp.array2d[float],
-    true_speed: wp.array2d[float],
-    position: wp.array2d[float],
-    speed: wp.array2d[float],
+    fresh: wp.array[Any],
+    bias: wp.array2d[Any],
+    qpos: wp.array2d[Any],
+    qvel: wp.array2d[Any],
+    seed: wp.array2d[Any],
+    true_position: wp.array2d[Any],
+    true_speed: wp.array2d[Any],
+    position: wp.array2d[Any],
+    speed: wp.array2d[Any],
 ) -> None:
     j, e = wp.tid()
-    if only_fresh and fresh[e] == 0.0:
+    if only_fresh and not any_lane(fresh[e]):
         return
-    state = seed[j, e]
+    first = next_seed(seed[j, e])
+    second = next_seed(first)
     q = behind_play(qpos, wiring[j].qpos, wiring[j].play_qpos, e)
     qd = behind_play(qvel, wiring[j].dof, wiring[j].play_dof, e)
-    position[j, e] = q + bias[j, e] + wp.randf(state, -position_noise, position_noise)
-    speed[j, e] = wp.where(only_fresh, qd, true_speed[j, e]) + wp.randf(state, -speed_noise, speed_noise)
-    true_position[j, e] = q
-    true_speed[j, e] = qd
-    seed[j, e] = state
+    measured = q + bias[j, e] + _noise(first, position_noise)
+    if only_fresh:
+        position[j, e] = select(fresh[e], measured, position[j, e])
+        speed[j, e] = select(fresh[e], qd + _noise(second, speed_noise), speed[j, e])
+        true_position[j, e] = select(fresh[e], q, true_position[j, e])
+        true_speed[j, e] = select(fresh[e], qd, true_speed[j, e])
+        seed[j, e] = select(fresh[e], second, seed[j, e])
+    else:
+        position[j, e] = measured
+        speed[j, e] = true_speed[j, e] + _noise(second, speed_noise)
+        true_position[j, e] = q
+        true_speed[j, e] = qd
+        seed[j, e] = second
 
 
 def random_rotations(angle: np.ndarray, rng: np.random.Generator, level: bool = False) -> np.ndarray:
