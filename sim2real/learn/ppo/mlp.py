@@ -63,7 +63,8 @@ class ThreadedPPO(EncodedPPO):
         self._rollout()
 
     def _shuffled(self) -> torch.Tensor:
-        return torch.randperm(self.storage.values.numel(), device=self.device)
+        """Drawn on the host, so that a seed gives the same mini-batches on every device."""
+        return torch.randperm(self.storage.values.numel()).to(self.device)
 
     def update_critic_alone(self) -> None:
         """Learn what the actor earns as it is now, which also becomes its average."""
