@@ -106,6 +106,7 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
     if warning := model_note(config.robot, config.robot):
         say(f"Warning: {warning}")
 
+    beside = trainer.threads > 1 and not SCORECARDS.plugin_of(config.task.name)
     with run.writing():
         if not job.resuming:
             run.check_unused()
@@ -114,7 +115,7 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
             job.model.write(run.model)
         selection.config = selection.config.model_copy(update={"robot": in_run(selection.config.robot, run)})
         try:
-            Session(trainer, run, judge, callbacks, job.train_on).train(lambda: _conclude(job))
+            Session(trainer, run, judge, callbacks, job.train_on, beside).train(lambda: _conclude(job))
         except Interrupted:
             how = f"sim2real train {shlex.quote(f'resume={run.path}')}"
             say(f"Stopped and saved. Continue with{' the same command.' if job.in_sweep else f': {how}'}")

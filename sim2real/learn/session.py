@@ -5,12 +5,14 @@ import signal
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -59,6 +61,12 @@ class Progress:
 Callback = Callable[[Progress], object]  # Returning True ends the training. Any other value is ignored.
 
 
+class _Iteration(NamedTuple):
+    steps: int  # so far
+    metrics: dict[str, float]
+    seconds: float
+
+
 @contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
     """Collect the first Ctrl-C or SIGTERM, so that the run can stop between iterations. A second acts at once."""
@@ -91,13 +99,24 @@ class Session:
     Each of `callbacks` is called after every iteration. If one returns True, the training ends there and concludes as
     usual. If one raises, the work is saved first. `train_on` says that the user set `max_steps` or `selection` for this
     resume, so that a run that stopped early goes on.
+
+    With `beside`, training goes on while a checkpoint is saved and judged, unless the verdict or a callback could end
+    the run there. Those iterations are logged afterwards, so the run is the same. The judge must compile nothing after
+    its first call, and must leave torch's generator alone.
     """
 
     def __init__(
-        self, trainer: Trainer, run: RunFolder, judge: Judge, callbacks: Iterable[Callback] = (), train_on: bool = False
+        self,
+        trainer: Trainer,
+        run: RunFolder,
+        judge: Judge,
+        callbacks: Iterable[Callback] = (),
+        train_on: bool = False,
+        beside: bool = False,
     ) -> None:
         self._trainer, self._run, self._judge, self._callbacks = trainer, run, judge, tuple(callbacks)
-        self._config = trainer.config
+        self._config, self._beside, self._has_judged = trainer.config, beside and not self._callbacks, False
+        self._ahead: deque[_Iteration] = deque()  # trained, but not yet logged
         self._standing = Standing(next_evaluation=self._config.selection.every_steps)
         last = run.checkpoint("last")
         last.parent.mkdir(exist_ok=True)
@@ -119,6 +138,7 @@ class Session:
             began = time.perf_counter()
             say(f"Starting from {self._config.init_from}: {trainer.warm_start()}.")
             self._standing.seconds = time.perf_counter() - began
+        self._steps = trainer.steps  # of the iteration that is being logged
         self._standing.go_on_under(self._config.max_steps, self._config.selection, train_on)
 
     def train(self, conclude: Callable[[], Mapping[str, float | str]] = dict) -> None:
@@ -156,9 +176,9 @@ class Session:
             postfix=standing.verdict,
         )
         with bar:
-            while not signals and not self._finished():
+            while self._ahead or not (signals or self._finished()):
                 self._iterate(log, bar)
-                bar.update(min(trainer.steps, config.max_steps) - bar.n)
+                bar.update(min(self._steps, config.max_steps) - bar.n)
 
     def _finished(self) -> bool:
         config, standing = self._config, self._standing
@@ -167,36 +187,42 @@ class Session:
 
     def _iterate(self, log: RunLog, bar: tqdm) -> None:
         """Learn from one rollout, judge the result if that is due, tell the callbacks, and log."""
-        trainer, standing = self._trainer, self._standing
+        standing = self._standing
         metrics = dict(standing.unjudged) if standing.unjudged is not None else self._learn()
         card = self._evaluate() if standing.unjudged is not None else None
         metrics["time/seconds"] = standing.seconds
         try:
             standing.ended |= self._tell_callbacks(metrics | _figures(card), card)
         except BaseException:
-            log.write(trainer.steps, metrics | _figures(card))
+            log.write(self._steps, metrics | _figures(card))
             self._save()
             raise
         if standing.ended and card is None:
             standing.unjudged = metrics
             card = self._evaluate()
-        log.write(trainer.steps, metrics | _figures(card))
+        log.write(self._steps, metrics | _figures(card))
         if card is not None:
             bar.set_postfix_str(standing.verdict + _warnings(metrics), refresh=False)
 
     def _learn(self) -> dict[str, float]:
         """Return the iteration's metrics, and note whether it is to be judged."""
-        trainer, standing, config = self._trainer, self._standing, self._config
+        standing, config = self._standing, self._config
+        self._steps, metrics, seconds = self._ahead.popleft() if self._ahead else self._timed_iteration()
+        standing.seconds += seconds
+        if due := self._steps >= standing.next_evaluation:
+            standing.next_evaluation += config.selection.every_steps
+        if due or self._steps >= config.max_steps:
+            standing.unjudged = dict(metrics)
+        return metrics
+
+    def _timed_iteration(self) -> _Iteration:
+        trainer = self._trainer
         began, before = time.perf_counter(), trainer.steps
         metrics = {name: float(value) for name, value in trainer.iterate().items()}
         seconds = time.perf_counter() - began
-        metrics["time/steps_per_second"] = (trainer.steps - before) / seconds
-        standing.seconds += seconds
-        if due := trainer.steps >= standing.next_evaluation:
-            standing.next_evaluation += config.selection.every_steps
-        if due or trainer.steps >= config.max_steps:
-            standing.unjudged = dict(metrics)
-        return metrics
+        return _Iteration(
+            trainer.steps, metrics | {"time/steps_per_second": (trainer.steps - before) / seconds}, seconds
+        )
 
     def _evaluate(self) -> Mapping[str, Any]:
         """Save, then judge the policy as it would be exported: without exploration noise, which can carry a gait.
@@ -205,14 +231,31 @@ class Session:
         """
         began, networks = time.perf_counter(), self._trainer.networks()
         policy = export_policy(networks)  # It refuses networks that diverged, before they replace a sound checkpoint.
-        self._save()
-        card = self._judge(policy)
+        state = self._state()
+
+        def save_and_judge() -> Mapping[str, Any]:
+            save_checkpoint(self._run.checkpoint("last"), state)
+            return self._judge(policy)
+
+        card = self._while_training(save_and_judge)
         if self._standing.record(card, self._config.selection):
             save_checkpoint(self._run.checkpoint("best"), networks)
             self._write_policy(policy)
         self._standing.unjudged = None
-        self._standing.seconds += time.perf_counter() - began
+        self._standing.seconds += time.perf_counter() - began - sum(each.seconds for each in self._ahead)
         return card
+
+    def _while_training(self, judge: Callable[[], Mapping[str, Any]]) -> Mapping[str, Any]:
+        """Training gets no further ahead than the next checkpoint."""
+        standing, config = self._standing, self._config
+        first, self._has_judged = not self._has_judged, True
+        if first or not self._beside or standing.may_stop_at_next(config.selection):
+            return judge()
+        with ThreadPoolExecutor(1, "judge") as pool:
+            card = pool.submit(judge)
+            while not card.done() and self._trainer.steps < min(standing.next_evaluation, config.max_steps):
+                self._ahead.append(self._timed_iteration())
+            return card.result()
 
     def _tell_callbacks(self, metrics: dict[str, float], card: Mapping[str, Any] | None) -> bool:
         """Return whether any of them ends the training."""
@@ -221,8 +264,11 @@ class Session:
             answers = [callback(progress) for callback in self._callbacks]
         return any(answer is True or answer is np.True_ for answer in answers)
 
+    def _state(self) -> dict[str, Any]:
+        return self._trainer.state_dict() | {"standing": asdict(self._standing)}
+
     def _save(self) -> None:
-        save_checkpoint(self._run.checkpoint("last"), self._trainer.state_dict() | {"standing": asdict(self._standing)})
+        save_checkpoint(self._run.checkpoint("last"), self._state())
 
     def _mend_policy(self) -> None:
         """A crash between the two writes leaves `policy.onnx` behind the best checkpoint."""

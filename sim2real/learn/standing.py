@@ -58,6 +58,10 @@ class Standing:
     def stopped_early(self, selection: Selection) -> bool:
         return self.ended or (selection.patience is not None and self.stale >= selection.patience)
 
+    def may_stop_at_next(self, selection: Selection) -> bool:
+        """Whether one more evaluation can use up the patience."""
+        return self.last_gain is not None and selection.patience is not None and self.stale + 1 >= selection.patience
+
     def go_on_under(self, max_steps: int, selection: Selection, train_on: bool) -> None:
         """Begin the patience afresh if these limits are new, or if `train_on` asks it of a run that stopped early.
 

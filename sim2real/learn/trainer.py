@@ -33,7 +33,8 @@ class Trainer:
         torch.set_num_threads(1)  # The physics and the learner have threads of their own.
         torch.manual_seed(c.seed)
         self.env = Environment(c.simulation(robot), c.task, c.seed)
-        self.ppo = self._learner(c.physics.threads or available_cores())
+        self.threads = c.physics.threads or available_cores()
+        self.ppo = self._learner(self.threads)
         self.processes = 1  # that train these networks together
         self.steps = 0  # of all environments together
 

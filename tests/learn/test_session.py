@@ -1,6 +1,8 @@
 """A session's callbacks, and how it ranks checkpoints."""
 
 import math
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -91,3 +93,29 @@ def test_a_checkpoint_that_does_not_record_its_limits_trains_on_when_asked(train
     standing = Standing(**stored | {"stale": 2})
     standing.go_on_under(1000, SELECTION, train_on)
     assert standing.stopped_early(SELECTION) != train_on
+
+
+@pytest.mark.parametrize("passing", [False, True], ids=["to the end", "until the patience is used up"])
+def test_training_beside_the_judge_makes_the_same_run(tmp_path, passing):
+    sizes = {"algorithm.num_steps_per_env": 8, "selection.every_steps": 2 * ITERATION, "max_steps": 11 * ITERATION}
+    runs, leads = [], []
+    for beside in (False, True):
+        learner = trainer(changes=sizes | {"selection.patience": 3})
+
+        def slow_judge(content, learner=learner):
+            steps = Policy(content, "policy").training["steps"]
+            apart = threading.current_thread() is not threading.main_thread()
+            while apart and learner.steps == steps < sizes["max_steps"]:
+                time.sleep(0.01)
+            leads.append(learner.steps - steps)
+            assert load_checkpoint(runs[-1].checkpoint("last"))["steps"] == steps
+            return card(100 - steps / ITERATION, passing)
+
+        (folder := tmp_path / str(beside)).mkdir()
+        runs.append(RunFolder(folder))
+        Session(learner, runs[-1], slow_judge, beside=beside).train()
+    assert 0 < max(leads) <= 2 * ITERATION and iterations(runs[1]) == list(range(1, 9 if passing else 12))
+    rows = [[{k: v for k, v in row.items() if not k.startswith("time/")} for row in read_metrics(run)] for run in runs]
+    assert rows[0] == rows[1] and runs[0].policy.read_bytes() == runs[1].policy.read_bytes()
+    ends = [load_checkpoint(run.checkpoint("last")) for run in runs]
+    torch.testing.assert_close(*(end["learner"]["latest_actor"] for end in ends), rtol=0, atol=0)
