@@ -10,7 +10,7 @@ import warp as wp
 
 from sim2real.compute.batch import kernel
 
-BLOCK = 48  # [samples] that go through the layers together
+BLOCK = 96  # [samples] that go through the layers together
 SOURCES = ("products.h", "gradient.h", "eigenvectors.h", "descent.h", "tasks.h")
 
 Floats, Ints = POINTER(c_float), POINTER(c_int64)

@@ -10,7 +10,7 @@ from rsl_rl.models import MLPModel
 from sim2real.learn.ppo import optimizer as soap
 from sim2real.learn.ppo.native.kernel import BLOCK, Floats, Ints, Network, Parameter
 
-CHUNK_BLOCKS = 4  # A chunk has sums of its own, which cost about as much as five samples.
+CHUNK_BLOCKS = 2  # Small chunks serve many threads, but each has sums of its own to write and to add.
 MAX_CHUNKS = 64
 CACHE_LINE = 16  # [floats]
 ADAM_NAMES = {"mean": "exp_avg", "variance": "exp_avg_sq"}

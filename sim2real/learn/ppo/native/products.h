@@ -20,10 +20,10 @@ struct Lanes {
     static V where_positive(V x, V value) { return x > 0.0f ? value : (V)0.0f; }
 
     static float sum(V x) {
-#pragma clang fp reassociate(on)
-        float total = x[0];
-        EACH(lane, WIDTH - 1) total += x[lane + 1];
-        return total;
+        typedef float Four __attribute__((ext_vector_type(4), aligned(4)));
+        Four total = x.s0123;
+        EACH(k, WIDTH / 4 - 1) total += ((const Four*)&x)[k + 1];
+        return (total.x + total.z) + (total.y + total.w);
     }
 };
 
@@ -67,7 +67,11 @@ struct Products {
     // Cache lines to fetch, a few with each tile. A burst would stall until most of them had arrived.
     const char **wanted = nullptr, **wanted_end = nullptr;
 
-    __attribute__((noinline)) void multiply(const Matrix a, const Matrix b, const Matrix c, const Finish finish = {}) {
+    __attribute__((noinline)) void multiply(const Matrix& a_in, const Matrix& b_in, const Matrix& c_in,
+                                            const Finish& finish_in = {}) {
+        // Copies, which the compiler need not read again after each store.
+        const Matrix a = a_in, b = b_in, c = c_in;
+        const Finish finish = finish_in;
         auto tile = [&](auto rows, auto vectors, Int i, Int j) __attribute__((always_inline)) {
             constexpr int R = sizeof(*rows), C = sizeof(*vectors);
             if (wanted + 2 <= wanted_end) EACH(line, 2) __builtin_prefetch(*wanted++, 0, 2);
