@@ -49,7 +49,7 @@ class HeightField:
         return pack(Ground, columns=columns, rows=rows, heights=batch.shared(self._heights.ravel(), float), **where)
 
 
-@wp.func
+@wp.func(inline=True)
 def ground_under(ground: Ground, point_w: Any) -> tuple[Any, Any]:
     """The ground's height [m] and unit normal under a point. Beyond a height field's edge, that edge goes on."""
     if ground.columns == 0:
@@ -73,7 +73,7 @@ def ground_under(ground: Ground, point_w: Any) -> tuple[Any, Any]:
     return first + rise_x * u + rise_y * v, vec3(0.0 - slope_x * up, 0.0 - slope_y * up, up)
 
 
-@wp.func
+@wp.func(inline=True)
 def height_over(ground: Ground, point_w: Any) -> tuple[Any, Any]:
     """A point's distance [m] from the plane of the ground that is under it, and that plane's normal."""
     level, normal = ground_under(ground, point_w)

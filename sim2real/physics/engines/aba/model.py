@@ -75,7 +75,8 @@ class Limb:
 
     first: int
     last: int
-    parent: int  # link; -1 for the base
+    child: int  # one limb that hangs from its last link; 0 if none does
+    sibling: int  # the next limb that hangs from the same link; likewise
     bit: int  # that stands for it in a set of limbs. Limbs may share one.
 
 
@@ -143,7 +144,9 @@ def _limbs(tree: Tree) -> tuple[list[Any], list[int]]:
         if 0 < parent == link - 1 and parents.count(parent) == 1:
             limbs[-1].last = link
         else:
-            limbs.append(pack(Limb, first=link, last=link, parent=parent, bit=1 << len(limbs) % 31))
+            limbs.append(pack(Limb, first=link, last=link, bit=1 << len(limbs) % 31))
+            for above in (limb for limb in limbs if limb.last == parent):
+                limbs[-1].sibling, above.child = above.child, len(limbs) - 1
         carriers.append(limbs[-1].bit | (carriers[parent] if link else 0))
     return limbs, carriers
 

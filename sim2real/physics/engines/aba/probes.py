@@ -11,7 +11,7 @@ from sim2real.dynamics.kinematics import store3
 from sim2real.dynamics.tree import Tree, pack
 from sim2real.physics.constraints import Constraint
 from sim2real.physics.engines.aba.model import Model
-from sim2real.physics.engines.aba.rows import FRICTION, LIMIT
+from sim2real.physics.engines.aba.rows import FRICTION, LIMIT, row_force
 from sim2real.spatial.algebra import cross, dot6, force_at, mat_times, zero3, zero6
 from sim2real.spatial.scalar import add, div, mul, splat, sub  # noqa: F401
 from sim2real.spatial.types import spatial
@@ -45,7 +45,7 @@ def _joint_probe(model: Model, probe: Probe, links: Any, rows: Any, on_joints: i
     force = splat(links[0].position.x, 0.0)
     for r in range(on_joints):
         if rows[r].body == probe.tag and rows[r].index == probe.dof:
-            force = force + rows[r].force
+            force = force + row_force(rows, r)
     joint_force[probe.dof, e] = force
     along = links[probe.link].rotation.z * force
     if model.joints[probe.link].slide != 0:
@@ -61,7 +61,7 @@ def _contact_probe(
     force = zero6(links[0].position.x)
     for r in range(on_joints, count):
         if rows[r].body == probe.tag:
-            force = force + rows[r].jacobian * rows[r].force
+            force = force + rows[r].jacobian * row_force(rows, r)
     i = int(probe.link)
     while i > 0:
         along = dot6(links[i].axis, force)

@@ -47,7 +47,7 @@ EDGES = 4  # of each contact, whose zones are remembered. With 4 contacts, a sha
 
 
 def _padding(Real: Any, ints: int) -> Any:
-    """After so many ints, it keeps the lanes of the next struct aligned."""
+    """After so many ints, it keeps the next lanes aligned."""
     width = wp.types.type_size(Real)
     return wp.types.vector(width - ints % width, wp.int32)
 
@@ -84,19 +84,26 @@ def row_type(Real: Any) -> Any:
         # The zone that the next sweep assumes: force = held + stiffness (aref - J a), one of the two terms zero.
         stiffness: Real
         held: Real
-        # At the last sweep's result, and at the line search's point.
-        error: Real  # aref - J a
-        force: Real
-        point_error: Real
-        point_force: Real
+        error: Real  # aref - J a, at the last sweep's result
         index: int  # link or dof
         body: int  # MuJoCo's id, or FRICTION or LIMIT
         limbs: int  # the set of those that feel its zone
         shape: int  # of a contact
         bit: float  # of a contact's edge, in its shape's `slack`; 0 if it has none
         padding: Padding
+        # The line search's, which most steps leave out of the cache: the last sweep's force, and both at its point.
+        force: Real
+        point_error: Real
+        point_force: Real
+        spare: Real  # A row is then a whole number of cache lines.
 
     return Row
+
+
+@wp.func
+def row_force(rows: Any, r: int) -> Any:
+    """By its law, at the last sweep's result."""
+    return clamp(rows[r].weight * rows[r].error, rows[r].low, rows[r].high)
 
 
 @wp.func
@@ -208,7 +215,7 @@ def _tangent(normal: Any, hint: Any) -> Any:
     return select3(upright, constant(length, wp.vec3(1.0, 0.0, 0.0)), flat * (1.0 / maximum(length, 1.0e-12)))
 
 
-@wp.func
+@wp.func(inline=True)
 def _put_edge(
     model: Model, s: int, contact: int, edge: int, jacobian: Any, weight: Any, aref: Any, slack: Any, rows: Any, r: int
 ) -> None:
@@ -235,7 +242,7 @@ def remember_slack(rows: Any, first: int, count: int, e: int, slack: Any) -> Non
         r += 1
 
 
-@wp.func
+@wp.func(inline=True)
 def _put_edges(
     model: Model, s: int, contact: int, edge: int, along: Any, across: Any, weight: Any, aref: Any, velocity: Any,
     slack: Any, rows: Any, first: int,
@@ -246,7 +253,7 @@ def _put_edges(
     _put_edge(model, s, contact, edge + 1, along - across, weight, aref + slide, slack, rows, first + edge + 1)
 
 
-@wp.func
+@wp.func(inline=True)
 def _contact(
     model: Model, s: int, k: int, point: Any, normal: Any, tangent: Any, depth: Any, mu: Any, mass: Any,
     velocity: Any, slack: Any, rows: Any, count: int,
@@ -299,7 +306,7 @@ def _first_tangent(model: Model, s: int, normal: Any, offset: Any) -> Any:
     return y
 
 
-@wp.func
+@wp.func(inline=True)
 def _touch(
     model: Model, s: int, k: int, origin_w: Any, centre: Any, offset: Any, links: Any, geom_friction: Any,
     body_weight: Any, slack: Any, e: int, rows: Any, count: int,
@@ -363,6 +370,11 @@ def _may_touch(model: Model, s: int, origin_w: Any, links: Any) -> bool:
 
 
 @wp.func
+def _has_fixed_points(shape: Shape) -> bool:
+    return shape.form == BOX or shape.form == CAPSULE or shape.form == SPHERE
+
+
+@wp.func
 def _fixed_point_rows(
     model: Model, s: int, origin_w: Any, links: Any, geom_friction: Any, body_weight: Any, slack: Any, e: int,
     rows: Any, first: int,
@@ -411,9 +423,8 @@ def contact_rows(
     i = int(0)
     while i < model.joints.shape[0]:
         while s < model.shapes.shape[0] and model.shapes[s].link == i:
-            form = model.shapes[s].form
             if _may_touch(model, s, origin_w, links):
-                if form == BOX or form == CAPSULE or form == SPHERE:
+                if _has_fixed_points(model.shapes[s]):
                     count = _fixed_point_rows(
                         model, s, origin_w, links, geom_friction, body_weight, slack, e, rows, count
                     )

@@ -16,8 +16,8 @@ import warp as wp
 from sim2real.dynamics.articulated import absorb_link, sweep_outward
 from sim2real.dynamics.kinematics import with_link
 from sim2real.dynamics.scratch import natural
-from sim2real.physics.engines.aba.model import Model
-from sim2real.physics.engines.aba.rows import enter_zone
+from sim2real.physics.engines.aba.model import Limb, Model
+from sim2real.physics.engines.aba.rows import enter_zone, row_force
 from sim2real.spatial.algebra import dot6, sym6_outer, zero6, zero_inertia
 from sim2real.spatial.scalar import (  # noqa: F401
     absolute,
@@ -109,12 +109,37 @@ def _add_link_rows(rows: Any, first: int, last: int, k: int, pivots: Any) -> Non
 
 
 @wp.func
-def _add_pivot(source: int, k: int, pivots: Any) -> None:
-    """By blocks, since a whole Y would not fit the registers."""
-    pivots[k].inertia.angular = pivots[k].inertia.angular + pivots[source].inertia.angular
-    pivots[k].inertia.coupling = pivots[k].inertia.coupling + pivots[source].inertia.coupling
-    pivots[k].inertia.linear = pivots[k].inertia.linear + pivots[source].inertia.linear
-    pivots[k].force = pivots[k].force + pivots[source].force
+def children_force(limbs: wp.array[Limb], limb: int, pivots: Any) -> Any:
+    """The sum of the forces in the first pivots of the limbs that hang from `limb`."""
+    force = zero6(pivots[0].compliance)
+    child = limbs[limb].child
+    while child > 0:
+        force = force + pivots[limbs[child].first].force
+        child = limbs[child].sibling
+    return force
+
+
+@wp.func
+def _gather_children(limbs: wp.array[Limb], limb: int, k: int, pivots: Any) -> None:
+    """Set pivot k to the sum of what hangs from a limb. In passes, as `_add_link_rows`."""
+    nothing = zero_inertia(pivots[0].compliance)
+    angular = nothing.angular
+    linear = nothing.linear
+    child = limbs[limb].child
+    while child > 0:
+        angular = angular + pivots[limbs[child].first].inertia.angular
+        linear = linear + pivots[limbs[child].first].inertia.linear
+        child = limbs[child].sibling
+    pivots[k].inertia.angular = angular
+    pivots[k].inertia.linear = linear
+
+    coupling = nothing.coupling
+    child = limbs[limb].child
+    while child > 0:
+        coupling = coupling + pivots[limbs[child].first].inertia.coupling
+        child = limbs[child].sibling
+    pivots[k].inertia.coupling = coupling
+    pivots[k].force = children_force(limbs, limb, pivots)
 
 
 @wp.func
@@ -122,11 +147,7 @@ def _sweep_limb(model: Model, limb: int, links: Any, rows: Any, starts: wp.array
     """Inward along a limb. What its parent feels of it is left in the pivot of its first link."""
     k = natural(model.limbs[limb].first)
     i = model.limbs[limb].last
-    pivots[k].inertia = zero_inertia(links[0].mass)
-    pivots[k].force = zero6(links[0].mass)
-    for child in range(limb + 1, model.limbs.shape[0]):
-        if model.limbs[child].parent == i:
-            _add_pivot(model.limbs[child].first, k, pivots)
+    _gather_children(model.limbs, limb, k, pivots)
     while i >= k:
         if starts[i] < starts[i + 1]:
             _add_link_rows(rows, starts[i], starts[i + 1], k, pivots)
@@ -148,17 +169,35 @@ def _sweep(model: Model, changed: int, links: Any, rows: Any, starts: wp.array[i
 
 
 @wp.func
-def _lawful(rows: Any, r: int) -> Any:
-    return clamp(rows[r].weight * rows[r].error, rows[r].low, rows[r].high)
+def _assumed_force(rows: Any, r: int) -> Any:
+    return rows[r].held + rows[r].stiffness * rows[r].error
 
 
 @wp.func
-def _record(rows: Any, r: int, acceleration: Any) -> bool:
-    """Store the row's result. Return whether its force differs from its law's in any lane."""
-    error = rows[r].aref - acceleration
-    rows[r].error = error
-    rows[r].force = rows[r].held + rows[r].stiffness * error
-    return any_lane(_lawful(rows, r) - rows[r].force)
+def _record(rows: Any, r: int, acceleration: Any, suspects: wp.array[int], count: int) -> int:
+    """Store the row's result. If its force differs from its law's in any lane, add it to the `count` suspects.
+
+    There is no branch, since no processor could predict it.
+    """
+    rows[r].error = rows[r].aref - acceleration
+    differs = any_lane(row_force(rows, r) - _assumed_force(rows, r))
+    suspects[count] = r
+    return count + int(differs)
+
+
+@wp.func
+def _check_rows(rows: Any, on_joints: int, count: int, dofs: Any, pivots: Any, suspects: wp.array[int]) -> int:
+    """Record every row's result, and return the number of suspects."""
+    found = int(0)
+    r = int(0)
+    while r < on_joints:
+        found = _record(rows, r, dofs[natural(rows[r].index)].acceleration, suspects, found)
+        r += 1
+    while r < count:
+        acceleration = dot6(rows[r].jacobian, pivots[natural(rows[r].index)].acceleration)
+        found = _record(rows, r, acceleration, suspects, found)
+        r += 1
+    return found
 
 
 @wp.func
@@ -169,8 +208,8 @@ def _pivot(rows: Any, r: int, rounding: float) -> Any:
     """
     weight = rows[r].weight
     stiffness = rows[r].stiffness
-    lawful = _lawful(rows, r)
-    left = less(weight * (absolute(rows[r].aref) + 1.0) * rounding, absolute(lawful - rows[r].force))
+    lawful = row_force(rows, r)
+    left = less(weight * (absolute(rows[r].aref) + 1.0) * rounding, absolute(lawful - _assumed_force(rows, r)))
     # Sums, since a select of the old value compiles to a masked store, which is slow.
     rows[r].held = select(left, select(stiffness, lawful, 0.0), 0.0) + select(left, 0.0, rows[r].held)
     rows[r].stiffness = stiffness + select(left, weight - stiffness - stiffness, 0.0)
@@ -179,26 +218,20 @@ def _pivot(rows: Any, r: int, rounding: float) -> Any:
 
 @wp.func
 def _change_zones(
-    smooth: Any, rows: Any, on_joints: int, count: int, rounding: float, dofs: Any, pivots: Any
+    suspects: wp.array[int], found: int, rounding: float, smooth: Any, rows: Any, on_joints: int, dofs: Any
 ) -> tuple[Any, int]:
-    """Check every row against the sweep's result. Return 1 where any left its zone, and the limbs that feel it."""
-    unsettled = splat(pivots[0].acceleration.linear.x, 0.0)
+    """Return 1 where any of the suspects left its zone, and the limbs that feel it."""
+    unsettled = splat(smooth[0].force, 0.0)
     changed = int(0)
-    r = int(0)
-    while r < on_joints:
-        dof = natural(rows[r].index)
-        if _record(rows, r, dofs[dof].acceleration):
-            left = _pivot(rows, r, rounding)
-            unsettled = maximum(unsettled, left)
-            changed |= rows[r].limbs * int(any_lane(left))
-            _load_joint(dof, smooth, rows, dofs)
-        r += 1
-    while r < count:
-        if _record(rows, r, dot6(rows[r].jacobian, pivots[natural(rows[r].index)].acceleration)):
-            left = _pivot(rows, r, rounding)
-            unsettled = maximum(unsettled, left)
-            changed |= rows[r].limbs * int(any_lane(left))
-        r += 1
+    k = int(0)
+    while k < found:
+        r = natural(suspects[k])
+        left = _pivot(rows, r, rounding)
+        unsettled = maximum(unsettled, left)
+        changed |= rows[r].limbs * int(any_lane(left))
+        if r < on_joints:
+            _load_joint(natural(rows[r].index), smooth, rows, dofs)
+        k += 1
     return unsettled, changed
 
 
@@ -247,11 +280,12 @@ def _advance_point(rows: Any, count: int, first: bool, one: Any) -> None:
 
 @wp.func
 def solve(
-    model: Model, links: Any, smooth: Any, rows: Any, starts: wp.array[int], dofs: Any, pivots: Any
-) -> tuple[Any, int]:
-    """Leave accelerations in `dofs` and `pivots`, and forces in `rows`. Return 1 where it failed, and the sweeps.
+    model: Model, links: Any, smooth: Any, rows: Any, starts: wp.array[int], suspects: wp.array[int], dofs: Any,
+    pivots: Any,
+) -> tuple[Any, int]:  # fmt: skip
+    """Leave accelerations in `dofs` and `pivots`, and errors in `rows`. Return 1 where it failed, and the sweeps.
 
-    The joints' rows come first. Those on link i are `starts[i]` to `starts[i + 1]` - 1.
+    The joints' rows come first. Those on link i are `starts[i]` to `starts[i + 1]` - 1. `suspects` is scratch.
     """
     on_joints = starts[0]
     count = starts[model.joints.shape[0]]
@@ -263,7 +297,11 @@ def solve(
     while sweeps < MAX_SWEEPS and changed != 0:
         _sweep(model, changed, links, rows, starts, dofs, pivots)
         sweeps += 1
-        unsettled, changed = _change_zones(smooth, rows, on_joints, count, rounding, dofs, pivots)
+        found = _check_rows(rows, on_joints, count, dofs, pivots, suspects)
+        if sweeps >= PIVOTING_SWEEPS:
+            for r in range(count):
+                rows[r].force = _assumed_force(rows, r)
+        unsettled, changed = _change_zones(suspects, found, rounding, smooth, rows, on_joints, dofs)
         if sweeps >= PIVOTING_SWEEPS and changed != 0:
             _advance_point(rows, count, sweeps == PIVOTING_SWEEPS, splat(unsettled, 1.0))
             # Near the minimum, rounding can hold the point just outside a row's zone. A plain change of zone gets in.

@@ -12,9 +12,17 @@ from sim2real.dynamics.scratch import natural, scratch_types
 from sim2real.physics.engines.aba.hold import hold_rows
 from sim2real.physics.engines.aba.model import Model
 from sim2real.physics.engines.aba.probes import Probe, report_probes
-from sim2real.physics.engines.aba.rows import LIMIT, contact_rows, joint_rows, remember_slack, row_type, smooth_type
-from sim2real.physics.engines.aba.solver import solve
-from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3, zero6
+from sim2real.physics.engines.aba.rows import (
+    LIMIT,
+    contact_rows,
+    joint_rows,
+    remember_slack,
+    row_force,
+    row_type,
+    smooth_type,
+)
+from sim2real.physics.engines.aba.solver import children_force, solve
+from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3
 from sim2real.spatial.scalar import add, cos, div, maximum, mul, sin, splat, sqrt, sub  # noqa: F401
 
 
@@ -41,16 +49,12 @@ def _external_torques(
     for limb in range(model.limbs.shape[0] - 1, 0, -1):
         k = natural(model.limbs[limb].first)
         i = model.limbs[limb].last
-        pivots[k].force = zero6(links[0].mass)
-        for child in range(limb + 1, model.limbs.shape[0]):
-            if model.limbs[child].parent == i:
-                pivots[k].force = pivots[k].force + pivots[model.limbs[child].first].force
-        force = pivots[k].force
+        force = children_force(model.limbs, limb, pivots)
         while i >= k:
             force = force - links[i].bias
             r = natural(starts[i])
             while r < starts[i + 1]:
-                force = force + rows[r].jacobian * rows[r].force
+                force = force + rows[r].jacobian * row_force(rows, r)
                 r += 1
             dof = natural(model.joints[i].dof)
             torque = dot6(links[i].axis, force)
@@ -62,7 +66,7 @@ def _external_torques(
     while r < starts[0]:
         if rows[r].body == LIMIT:
             dof = natural(rows[r].index)
-            external[dof, e] = external[dof, e] + rows[r].force
+            external[dof, e] = external[dof, e] + row_force(rows, r)
         r += 1
 
 
@@ -94,7 +98,7 @@ def _report_touch(rows: Any, first: int, count: int, e: int, touch: Any) -> None
     for body in range(touch.shape[0]):
         touch[body, e] = splat(touch[body, e], 0.0)
     for r in range(first, count):
-        touch[rows[r].body, e] = touch[rows[r].body, e] + rows[r].force
+        touch[rows[r].body, e] = touch[rows[r].body, e] + row_force(rows, r)
 
 
 @wp.func
@@ -135,7 +139,7 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
     Smooth, Row, carve = smooth_type(Real), row_type(Real), scratch.carve
     smooth_bytes = wp.types.type_size_in_bytes(Smooth) * num_dofs
     row_bytes = wp.types.type_size_in_bytes(Row) * max_rows
-    words = scratch.words(num_links, num_dofs, smooth_bytes + row_bytes + 4 * (num_links + 1))
+    words = scratch.words(num_links, num_dofs, smooth_bytes + row_bytes + 4 * (max_rows + num_links + 1))
 
     def aba_step(
         model: Model,
@@ -170,7 +174,8 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         links, pivots, dofs, rest = carve(memory.ptr, num_links, num_dofs)
         smooth = wp.array(ptr=rest, shape=(num_dofs,), dtype=Smooth)
         rows = wp.array(ptr=rest + wp.uint64(smooth_bytes), shape=(max_rows,), dtype=Row)
-        starts = wp.array(ptr=rest + wp.uint64(smooth_bytes + row_bytes), shape=(num_links + 1,), dtype=int)
+        suspects = wp.array(ptr=rest + wp.uint64(smooth_bytes + row_bytes), shape=(max_rows,), dtype=int)
+        starts = wp.array(ptr=suspects.ptr + wp.uint64(4 * max_rows), shape=(num_links + 1,), dtype=int)
         origin_w = zero3(unsolved[e])
         if model.floating != 0:
             origin_w = load3(qpos, 0, e)
@@ -184,7 +189,7 @@ def step_kernel(Real: Any, num_links: int, num_dofs: int, max_rows: int) -> wp.K
         contacts = hold_rows(model, hold, links, e, rows, starts[0])
         count = contact_rows(model, origin_w, links, geom_friction, body_weight, slack, e, rows, contacts, starts)
 
-        failed, taken = solve(model, links, smooth, rows, starts, dofs, pivots)
+        failed, taken = solve(model, links, smooth, rows, starts, suspects, dofs, pivots)
         if probes.shape[0] > 0:
             report_probes(model, probes, links, rows, starts[0], count, e, probe_wrench, probe_joint_force)
             return
