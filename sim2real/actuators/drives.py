@@ -13,7 +13,7 @@ from sim2real.actuators.law import DRIVES, Drive
 from sim2real.actuators.part import UNLIMITED, Group, Signals
 from sim2real.compute.batch import Launch, kernel
 from sim2real.settings import NonNegative, Positive
-from sim2real.spatial.scalar import add, clamp, div, mul, select, sqrt, sub  # noqa: F401
+from sim2real.spatial.scalar import add, clamp, div, mul, natural, select, sqrt, sub  # noqa: F401
 
 KT, RESISTANCE, GAIN, MAX_PWM, MAX_CURRENT, MAX_SUPPLY_CURRENT, MAX_SLEW = range(7)
 SPEED_GAIN, MAX_AMPS = 3, 4  # A current-controlled drive's rows after GAIN.
@@ -68,8 +68,9 @@ def _drive_by_voltage(
     duty: wp.array2d[Any],
     current: wp.array2d[Any],
 ) -> None:
-    k, e = wp.tid()
-    j = slots[k]
+    row, column = wp.tid()
+    k, e = natural(row), natural(column)
+    j = natural(slots[k])
     slewed = slewed_target(p, k, e, select(age[e], goal[0, k, e], position[j, e]), target[j, e], dt)
     pwm = firmware_duty(p, k, e, slewed - position[j, e], speed[j, e], voltage[e])
     amps = motor_current(p, k, e, pwm * voltage[e], speed[j, e])

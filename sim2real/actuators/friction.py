@@ -12,7 +12,7 @@ import warp as wp
 from sim2real.actuators.part import Part
 from sim2real.compute.batch import kernel
 from sim2real.settings import NonNegative, Positive
-from sim2real.spatial.scalar import absolute, add, div, exp, less, mul, power, select, sub  # noqa: F401
+from sim2real.spatial.scalar import absolute, add, div, exp, less, mul, natural, power, select, sub  # noqa: F401
 
 BASE, STRIBECK, MOTOR, EXTERNAL, MOTOR_STRIBECK, EXTERNAL_STRIBECK, MOTOR_QUAD, EXTERNAL_QUAD = range(8)
 STRIBECK_SPEED, ALPHA, VISCOUS = range(8, 11)
@@ -64,8 +64,9 @@ def apply_friction(
     damping: wp.array2d[Any],
 ) -> None:
     """The scale multiplies the whole dry budget and not the viscous term."""
-    j, e = wp.tid()
-    dof = dofs[j]
+    row, column = wp.tid()
+    j, e = natural(row), natural(column)
+    dof = natural(dofs[j])
     budget = friction_budget(p, j, e, last_effort[j, e], last_external[dof, e], motor_speed[j, e])
     friction[dof, e] = budget * friction_scale[0, e]
     damping[dof, e] = p[VISCOUS, j, e]

@@ -12,10 +12,10 @@ from typing import Any
 import warp as wp
 
 from sim2real.dynamics.kinematics import with_link
-from sim2real.dynamics.scratch import natural, reload
+from sim2real.dynamics.scratch import reload
 from sim2real.dynamics.tree import Joint
 from sim2real.spatial.algebra import dot6, sym6_inverse, sym6_outer, sym6_solve, sym6_times, zero6, zero_inertia
-from sim2real.spatial.scalar import add, div, mul, splat, sub  # noqa: F401
+from sim2real.spatial.scalar import add, div, mul, natural, splat, sub  # noqa: F401
 
 
 @wp.func

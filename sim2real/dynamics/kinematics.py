@@ -24,7 +24,7 @@ from sim2real.spatial.algebra import (
     zero3,
     zero6,
 )
-from sim2real.spatial.scalar import add, cos, div, mul, sin, splat, sqrt, sub  # noqa: F401
+from sim2real.spatial.scalar import add, cos, div, mul, natural, sin, splat, sqrt, sub  # noqa: F401
 from sim2real.spatial.types import mat3, spatial, sym3, vec3
 
 
@@ -115,10 +115,11 @@ def move_links(
     move_base(floating, gravity, qpos, qvel, e, links)
     i = int(1)
     while i < joints.shape[0]:
-        joint = joints[i]
-        place_link(links, i, joint, joint_sum(qpos, joint.qpos, joint.play, e) - joint.reference)
-        speed = joint_sum(qvel, joint.dof, joint.play, e)
-        move_link(links, i, speed, links[joint.parent].velocity, links[joint.parent].drift)
+        parent = natural(joints[i].parent)
+        q = joint_sum(qpos, natural(joints[i].qpos), joints[i].play, e) - joints[i].reference
+        place_link(links, i, joints[i], q)
+        speed = joint_sum(qvel, natural(joints[i].dof), joints[i].play, e)
+        move_link(links, i, speed, links[parent].velocity, links[parent].drift)
         i += 1
 
 

@@ -37,12 +37,6 @@ def reload() -> None:
     """Make the compiler read scratch again after this. It would keep more values than fit its registers, and spill."""
 
 
-@wp.func
-def natural(index: int) -> int:
-    """An index that the compiler knows not to be negative, so that it leaves out Warp's wrap-around at each access."""
-    return wp.max(index, 0)
-
-
 @cache
 def scratch_types(Real: Any) -> SimpleNamespace:
     """The structs `Link`, `Pivot` and `Dof` over the scalar `Real`, and the means to allocate them.

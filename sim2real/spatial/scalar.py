@@ -292,6 +292,12 @@ gather = _operation("gather", _gather)  # A table's values at whole indices. One
 
 
 @wp.func
+def natural(index: int) -> int:
+    """An index that the compiler knows not to be negative, so that it leaves out Warp's wrap-around at each access."""
+    return wp.max(index, 0)
+
+
+@wp.func
 def clamp(x: Any, low: Any, high: Any) -> Any:
     return minimum(maximum(x, low), high)
 

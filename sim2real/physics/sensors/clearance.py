@@ -15,11 +15,11 @@ import warp as wp
 from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.dynamics.kinematics import joint_sum, place_base, place_link
 from sim2real.dynamics.link_frame import product
-from sim2real.dynamics.scratch import natural, scratch_types
+from sim2real.dynamics.scratch import scratch_types
 from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
 from sim2real.robot.geometry import Geom, meets
 from sim2real.spatial.algebra import dot, mat_times, transposed, transposed_times
-from sim2real.spatial.scalar import add, any_lane, clamp, div, less, maximum, mul, splat, sqrt, sub  # noqa: F401
+from sim2real.spatial.scalar import add, any_lane, clamp, div, less, maximum, mul, natural, splat, sqrt, sub  # noqa: F401
 from sim2real.spatial.types import vec3
 
 PROJECTIONS = 5

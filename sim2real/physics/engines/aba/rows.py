@@ -15,7 +15,6 @@ from typing import Any
 
 import warp as wp
 
-from sim2real.dynamics.scratch import natural
 from sim2real.physics.engines.aba.convex import cylinder_points, ellipsoid_point, mesh_points
 from sim2real.physics.engines.aba.model import Model, Shape, Softness
 from sim2real.physics.engines.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
@@ -31,6 +30,7 @@ from sim2real.spatial.scalar import (  # noqa: F401
     less,
     maximum,
     mul,
+    natural,
     power,
     select,
     splat,

@@ -15,7 +15,6 @@ import warp as wp
 
 from sim2real.dynamics.articulated import absorb_link, sweep_outward
 from sim2real.dynamics.kinematics import with_link
-from sim2real.dynamics.scratch import natural
 from sim2real.physics.engines.aba.model import Limb, Model
 from sim2real.physics.engines.aba.rows import enter_zone, row_force
 from sim2real.spatial.algebra import dot6, sym6_outer, zero6, zero_inertia
@@ -28,6 +27,7 @@ from sim2real.spatial.scalar import (  # noqa: F401
     less,
     maximum,
     mul,
+    natural,
     select,
     splat,
     sub,
@@ -181,22 +181,26 @@ def _record(rows: Any, r: int, acceleration: Any, suspects: wp.array[int], count
     """
     rows[r].error = rows[r].aref - acceleration
     differs = any_lane(row_force(rows, r) - _assumed_force(rows, r))
-    suspects[count] = r
+    suspects[natural(count)] = r
     return count + int(differs)
 
 
 @wp.func
-def _check_rows(rows: Any, on_joints: int, count: int, dofs: Any, pivots: Any, suspects: wp.array[int]) -> int:
+def _check_rows(model: Model, rows: Any, starts: wp.array[int], dofs: Any, pivots: Any, suspects: wp.array[int]) -> int:
     """Record every row's result, and return the number of suspects."""
     found = int(0)
     r = int(0)
-    while r < on_joints:
+    last = starts[0]
+    while r < last:
         found = _record(rows, r, dofs[natural(rows[r].index)].acceleration, suspects, found)
         r += 1
-    while r < count:
-        acceleration = dot6(rows[r].jacobian, pivots[natural(rows[r].index)].acceleration)
-        found = _record(rows, r, acceleration, suspects, found)
-        r += 1
+    while r < starts[model.joints.shape[0]]:
+        link = natural(rows[r].index)
+        acceleration = pivots[link].acceleration
+        last = starts[link + 1]
+        while r < last:
+            found = _record(rows, r, dot6(rows[r].jacobian, acceleration), suspects, found)
+            r += 1
     return found
 
 
@@ -297,7 +301,7 @@ def solve(
     while sweeps < MAX_SWEEPS and changed != 0:
         _sweep(model, changed, links, rows, starts, dofs, pivots)
         sweeps += 1
-        found = _check_rows(rows, on_joints, count, dofs, pivots, suspects)
+        found = _check_rows(model, rows, starts, dofs, pivots, suspects)
         if sweeps >= PIVOTING_SWEEPS:
             for r in range(count):
                 rows[r].force = _assumed_force(rows, r)
