@@ -47,6 +47,13 @@ def _note_failures(
     overflow[w] = 0
 
 
+@kernel
+def _note_fresh(worlds: wp.array[int], fresh: wp.array[float], any_fresh: wp.array[int]) -> None:
+    e = wp.tid()
+    if worlds[e] >= 0 and fresh[e] != 0.0:
+        any_fresh[0] = 1
+
+
 def _floats(values: wp.array) -> wp.array:
     """The same memory as plain floats, (num_envs, size)."""
     size = values.shape[1] * wp.types.type_size(values.dtype)
@@ -91,11 +98,22 @@ class MujocoWarpEngine:
         # A line search that is cut short only costs the solver another iteration.
         masks = [int(mjw.OverflowType.BADQACC), int(mjw.OverflowType.ALL & ~mjw.OverflowType.LS_ITERATIONS)]
         self._failures = Launch(_note_failures, [batch.ids, *masks, d.overflow, arrays.qvel, arrays.unsolved])
+        self._any_fresh = batch.shared([0], int)
+        self._note_fresh = Launch(_note_fresh, [batch.ids, arrays.fresh, self._any_fresh])
 
     def step(self, report: bool) -> Sequence[Stage]:
         copies = self._exchange
         return [*copies.before, Whole(self._steps[report]), *copies.after, self._failures, *(copies.report * report)]
 
     def refresh(self) -> Sequence[Stage]:
-        """Every world's constants are derived again. Those that are not fresh get the values that they had."""
-        return [*self._exchange.refresh, Whole(self._set_const)]
+        """MuJoCo Warp derives the constants of all worlds or none. Those that are not fresh get the values they had.
+
+        The CPU skips that if none is fresh. CUDA cannot: a graph's branch may not allocate, as `set_const` does.
+        """
+        if self._any_fresh.device.is_cuda:
+            return [*self._exchange.refresh, Whole(self._set_const)]
+        return [*self._exchange.refresh, self._note_fresh, Whole(self._set_const_if_fresh)]
+
+    def _set_const_if_fresh(self) -> None:
+        wp.capture_if(self._any_fresh, self._set_const)
+        self._any_fresh.zero_()
