@@ -1,10 +1,11 @@
 """The share of the cores' floating-point peak that the `aba` step reaches, on walking robots.
 
 The peak is measured, as chains of fused multiply-adds on the same lanes and threads. The step's operations are counted
-by a second build of the kernel, in which every +, -, *, / and square root on lanes also raises a counter. Comparisons,
-selects, sines and cosines count as nothing.
+by a second build of the kernel, in which every +, -, *, / and square root on lanes also raises a counter, unless its
+result is unused. Comparisons, selects, sines and cosines count as nothing.
 """
 
+import argparse
 import ctypes
 import multiprocessing
 import os
@@ -20,6 +21,13 @@ import warp as wp
 NUM_ENVS = 4096
 STEPS = 40
 ARITHMETIC = ("r = a + b;", "r = a - b;", "r = a * b;", "r = a / b;", "elementwise_sqrt")
+# The compiler takes the function for pure, so it drops the calls that it would drop the operations for.
+COUNTED = """
+struct Counter {{
+    __attribute__((const, noinline, optnone)) static V raised(V r) {{ *(long long*){address}ULL += 1; return r; }}
+}};
+r = Counter::raised(r);
+"""
 CHAINS, TURNS = 12, 100_000  # Enough independent chains to fill two pipelines, and few enough for 16 registers.
 FMA_CHAINS = """
 #pragma clang fp contract(fast)
@@ -56,9 +64,11 @@ def count_operations(cache: str) -> float:
     os.environ["WARP_CACHE_PATH"] = cache
     counter, native = ctypes.c_int64(), wp.func_native
 
-    def counting(snippet: str) -> Any:
-        counts = any(operation in snippet for operation in ARITHMETIC)
-        return native(snippet.replace("V r;", f"V r; *(long long*){ctypes.addressof(counter)}ULL += {counts:d};"))
+    def counting(snippet: str, **options: Any) -> Any:
+        if not any(operation in snippet for operation in ARITHMETIC):
+            return native(snippet, **options)
+        body, store = snippet.rsplit("\n", 1)
+        return native(body + COUNTED.format(address=ctypes.addressof(counter)) + store)
 
     wp.func_native = counting
     sim, counts = measure_steps(lambda: counter.value, threads=1)
@@ -88,10 +98,14 @@ def peak(threads: int) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int)
+    args = parser.parse_args()
+
     spawn = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(1, spawn) as child:
         operations = child.submit(count_operations, cache).result()
-    sim, seconds = measure_steps(time.perf_counter, threads=None)
+    sim, seconds = measure_steps(time.perf_counter, args.threads)
     reached, most = operations / median(seconds), peak(sim.batch.threads)
     print(f"{sim.batch.threads} threads, {sim.batch.width} lanes")
     print(f"{operations / NUM_ENVS:,.0f} operations per robot and physics step")
