@@ -1,1 +1,1 @@
-"""Devices, batched launches and matrix products on Warp. Nothing here knows what a robot is."""
+"""Devices, batched launches, and kernels traced from array code. Nothing here knows what a robot is."""

@@ -12,10 +12,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from sim2real.compute.gemm import COLUMN_GRAIN, product
 from sim2real.env.inputs import Inputs
 from sim2real.interface import Mirror
-from sim2real.learn.ppo.activation import paired_relu_
 
 HIDDEN_GAIN = 1.4
 OUTPUT_GAIN = 0.05 * HIDDEN_GAIN
@@ -33,6 +31,16 @@ def _basis(size: int, mirror: Mirror | None) -> np.ndarray:
     for p, columns in enumerate(parts):
         basis[:, p, : len(columns)] = np.reshape(columns, (-1, size)).T
     return basis
+
+
+def paired_relu(parts: torch.Tensor) -> torch.Tensor:
+    """ReLU on mirror-paired units, which are held as their even and odd parts E and O, (2, ...).
+
+    Two units with inputs E + O and E - O trade places in a mirror. With a and b their ReLUs, the pair's output has the
+    even part (a + b) / 2 and the odd part (a - b) / 2.
+    """
+    a, b = torch.relu(parts[0] + parts[1]), torch.relu(parts[0] - parts[1])
+    return torch.stack([a + b, a - b]) * 0.5
 
 
 class Encoder(nn.Module):
@@ -117,10 +125,8 @@ def run_layers(
     *hidden, last = weights
     x = encoded.unflatten(1, (len(last), -1)).transpose(0, 1)
     for weight in hidden:
-        x = paired_relu_(product(x, weight)) if len(last) == 2 else product(x, weight).relu_()
-    width = last.shape[2]
-    x = product(x, nn.functional.pad(last, (0, -width % COLUMN_GRAIN)))[..., :width].transpose(0, 1).flatten(1)
-    return _in_basis(x, bias, output_basis)
+        x = paired_relu(x @ weight) if len(last) == 2 else (x @ weight).relu_()
+    return _in_basis((x @ last).transpose(0, 1).flatten(1), bias, output_basis)
 
 
 def plain_layers(
