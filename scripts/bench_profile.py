@@ -1,50 +1,61 @@
-"""Where a training step's time goes, once the robots walk. Arguments are overrides, as for `sim2real train`."""
+"""Where a training step's time goes once the robots walk, and what more cores would give.
+
+Arguments are overrides, as for `sim2real train`. A trainer on one thread and one on all take turns, from one state.
+"""
 
 import sys
 import time
 from collections import defaultdict
-from typing import Any
+from statistics import median
 
 from sim2real.experiments.compose import compose_training
-from sim2real.learn.config import TrainConfig
+from sim2real.experiments.profile import typed
 from sim2real.learn.trainer import Trainer
 
-WARM_UP, MEASURED = 2_500_000, 1_000_000  # [steps]
+WARM_UP = 2_000_000  # [steps]
+TURNS = 20
+CORES = (4, 8, 16)
 
 
-def time_calls(owner: object, method: str, seconds: dict[str, float], name: str) -> None:
-    original = getattr(owner, method)
+def build(*overrides: str) -> Trainer:
+    config = typed(compose_training([*sys.argv[1:], *overrides]))
+    return Trainer(config, config.checked_robot())
 
-    def timed(*args: Any) -> Any:
-        began = time.perf_counter()
-        result = original(*args)
-        seconds[name] += time.perf_counter() - began
-        return result
 
-    setattr(owner, method, timed)
+def timed_iteration(trainer: Trainer) -> dict[str, float]:
+    """Microseconds for each step. What is in neither of the two shared sections is serial."""
+
+    def clocks() -> list[float]:
+        return [trainer.env.sim.batch.parallel_seconds, trainer.ppo.parallel_seconds, time.perf_counter()]  # type: ignore[union-attr]
+
+    steps, before = trainer.steps, clocks()
+    trainer.iterate()
+    rollout, update, whole = (1e6 * (b - a) / (trainer.steps - steps) for a, b in zip(before, clocks(), strict=True))
+    return {"rollout": rollout, "update": update, "serial": whole - rollout - update, "all": whole}
 
 
 def main() -> None:
-    values = compose_training(sys.argv[1:])
-    config = TrainConfig.parse({key: value for key, value in values.items() if key not in ("run_dir", "resume")})
-    trainer = Trainer(config, config.checked_robot())
-    while trainer.steps < WARM_UP:
-        trainer.iterate()
+    many, one = build(), build("++physics.threads=1")
+    while many.steps < WARM_UP:
+        many.iterate()
+    one.load_state_dict(many.state_dict())
+    one.iterate(), many.iterate()
 
-    seconds: dict[str, float] = defaultdict(float)
-    time_calls(trainer.env.sim, "step", seconds, "physics, servos and sensors")
-    time_calls(trainer.env, "step", seconds, "rewards, inputs and resets")
-    time_calls(trainer.ppo, "act", seconds, "actions and values")
-    time_calls(trainer.ppo, "update", seconds, "PPO's update")
-    time_calls(trainer, "iterate", seconds, "all")
-    start = trainer.steps
-    while trainer.steps < start + MEASURED:
-        trainer.iterate()
+    samples: dict[tuple[int, str], list[float]] = defaultdict(list)
+    for _ in range(TURNS):
+        for trainer in (one, many):
+            for name, value in timed_iteration(trainer).items():
+                samples[trainer.threads, name].append(value)
+    us = {key: median(values) for key, values in samples.items()}
+    print(f"us a step  1 thread  {many.threads} threads  share  ratio")
+    for name in ("rollout", "update", "serial", "all"):
+        alone, shared = us[1, name], us[many.threads, name]
+        print(f"{name:9} {alone:9.2f} {shared:10.2f} {shared / us[many.threads, 'all']:6.1%} {alone / shared:6.2f}")
 
-    seconds["rewards, inputs and resets"] -= seconds["physics, servos and sensors"]
-    whole = seconds.pop("all")
-    for name, spent in {**seconds, "the rest": whole - sum(seconds.values()), "all": whole}.items():
-        print(f"{name:28} {1e6 * spent / (trainer.steps - start):5.1f} us a step  {spent / whole:4.0%}")
+    # Amdahl's law, with the efficiency that the shared sections have here.
+    serial, work = us[many.threads, "serial"], many.threads * (us[many.threads, "rollout"] + us[many.threads, "update"])
+    for cores in CORES:
+        print(f"estimate on {cores:2} such cores: {1e6 / (serial + work / cores):9,.0f} steps/s, without judging")
 
 
 if __name__ == "__main__":
