@@ -16,6 +16,7 @@ from sim2real.physics.engines.protocol import Arrays
 Row, Geom, Joint = mujoco.mjtConstraint, mujoco.mjtGeom, mujoco.mjtJoint
 RELATIVE = 1e-3  # of the largest change of speed in the step
 ABSOLUTE = 1e-5  # [m/s or rad/s]: float32's rounding of the speeds themselves
+WARM_START = ("aba/load", "aba/slack")
 GRAZING = 1e-7  # A contact or limit this near to touching may round either way [m or rad].
 
 
@@ -173,3 +174,32 @@ def test_the_lane_width_changes_only_the_rounding(lanes):
             step()
         for name, tolerance in {"effort": 1e-6, "friction": 1e-6, "qpos": 1e-6, "qvel": 2e-4}.items():
             np.testing.assert_allclose(*(getattr(s.arrays, name).numpy() for s in (ours, theirs)), atol=tolerance)
+
+
+def test_a_warm_start_saves_sweeps_and_leaves_the_minimum():
+    warm, cold = (simulation("aba", 32, threads=1) for _ in range(2))
+    steps = [sim.batch.program([*sim.actuators.stages, *sim.engine.step(True)]) for sim in (warm, cold)]
+    rng, sweeps = np.random.default_rng(0), np.zeros(2)
+    for _ in range(40):
+        flail(warm, rng)
+        warm.step()
+        cold.load_state_dict(warm.state_dict())
+        for name in WARM_START:
+            cold.batch.fields[name].write(EVERYONE, 0.0)
+        for step in steps:
+            step()
+        sweeps += [sim.engine.sweeps.numpy().mean() for sim in (warm, cold)]
+        np.testing.assert_allclose(warm.arrays.qvel.numpy(), cold.arrays.qvel.numpy(), atol=2e-4)
+    assert sweeps[0] < 0.95 * sweeps[1]
+
+
+def test_a_reset_forgets_the_warm_start_of_its_environments_alone():
+    sim = simulation("aba", 8)
+    for name in WARM_START:
+        sim.batch.fields[name].write(EVERYONE, np.nan)
+    sim.reset(np.array([3]))
+    for name in WARM_START:
+        values = sim.batch.fields[name].numpy()
+        assert not values[3].any() and np.isnan(np.delete(values, 3, axis=0)).all()
+    sim.step()
+    assert np.isfinite(sim.arrays.qpos.numpy()).all() and not sim.arrays.unsolved.numpy().any()

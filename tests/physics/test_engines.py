@@ -126,6 +126,17 @@ def test_a_failed_environment_is_marked_and_resets_without_touching_the_others(e
     assert all(np.isfinite(field.numpy()).all() for field in sim.batch.fields.values())
 
 
+def test_mujoco_warp_derives_constants_only_when_a_world_is_fresh():
+    sim = simulation("mujoco_warp")
+    refresh, weights = sim.batch.program(sim.engine.refresh()), sim.engine.model.dof_invweight0
+    derived = weights.numpy().copy()
+    for fresh in (0.0, 1.0, 0.0):
+        weights.zero_()
+        sim.arrays.fresh.write(np.array([5]), fresh)
+        refresh()
+        np.testing.assert_allclose(weights.numpy(), derived * fresh, rtol=1e-5)
+
+
 def test_mujoco_warp_counts_the_steps_that_dropped_contacts():
     counts = {}
     for room in (1, None):

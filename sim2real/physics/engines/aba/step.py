@@ -9,18 +9,11 @@ from sim2real.compute.batch import kernel
 from sim2real.dynamics.base import base_spatial
 from sim2real.dynamics.kinematics import load3, move_links, store3, weigh_links
 from sim2real.dynamics.scratch import scratch_types
+from sim2real.physics.engines.aba.contacts import contact_rows, remember_slack
 from sim2real.physics.engines.aba.hold import hold_rows
 from sim2real.physics.engines.aba.model import Model
 from sim2real.physics.engines.aba.probes import Probe, report_probes
-from sim2real.physics.engines.aba.rows import (
-    LIMIT,
-    contact_rows,
-    joint_rows,
-    remember_slack,
-    row_force,
-    row_type,
-    smooth_type,
-)
+from sim2real.physics.engines.aba.rows import LIMIT, joint_rows, row_force, row_type, smooth_type
 from sim2real.physics.engines.aba.solver import children_force, solve
 from sim2real.spatial.algebra import constant, cross, dot, dot6, mat_times, transposed_times, velocity_at, zero3
 from sim2real.spatial.scalar import add, cos, div, maximum, mul, natural, sin, splat, sqrt, sub  # noqa: F401
