@@ -45,7 +45,7 @@ def _padding(Real: Any, ints: int) -> Any:
 
 @cache
 def smooth_type(Real: Any) -> Any:
-    Padding = _padding(Real, 2)
+    Padding: Any = _padding(Real, 2)
 
     @wp.struct
     class Smooth:
@@ -63,7 +63,7 @@ def smooth_type(Real: Any) -> Any:
 @cache
 def row_type(Real: Any) -> Any:
     Spatial: Any = TYPES[Real].Spatial
-    Padding = _padding(Real, 5)
+    Padding: Any = _padding(Real, 5)
 
     @wp.struct
     class Row:
