@@ -177,6 +177,7 @@ class Launch:
     kernel: wp.Kernel
     arguments: Sequence[Any]
     rows: int | None = None
+    width: int | None = None  # of its lanes, if not the batch's
     keeps: Any = None  # alive: whatever the kernel reaches by its address
 
     @property
@@ -318,7 +319,7 @@ class Batch:
 
         With `gradients`, a tape can differentiate it. That needs a width of 1 and a start of 0.
         """
-        width = self.width if launch.kernel.is_generic else 1
+        width = (launch.width or self.width) if launch.kernel.is_generic else 1
         count = -(-(stop - start) // width)
         arrays = {}
         for field in launch.fields:

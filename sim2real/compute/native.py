@@ -81,9 +81,14 @@ def native_kernel(source: str, width: int) -> wp.Kernel:
 
 
 def native_launch(
-    batch: Batch, source: str, cells: Sequence[tuple[Field, int]], numbers: Sequence[float], settings: wp.array
+    batch: Batch,
+    source: str,
+    cells: Sequence[tuple[Field, int]],
+    numbers: Sequence[float],
+    settings: wp.array,
+    width: int | None = None,
 ) -> Launch:
     """`cells` are rows of fields, counted through all their axes."""
     addresses = [batch.ids.storage.ptr, *(field.storage.ptr + 4 * row * field.stride for field, row in cells)]
     tables = batch.shared(addresses, wp.uint64), batch.shared(list(numbers), float), settings
-    return Launch(native_kernel(source, batch.width), [batch.ids, *tables], keeps=cells)
+    return Launch(native_kernel(source, width or batch.width), [batch.ids, *tables], width=width, keeps=cells)

@@ -10,6 +10,9 @@ from sim2real.compute.batch import Batch, Field
 from sim2real.compute.native import native_launch
 from sim2real.learn.ppo.network import MirrorMlp
 
+# By the batch's width: the lanes, and the sums in a tile. Lanes of two registers load each weight half as often.
+TILES = {1: (1, 8), 4: (8, 6), 8: (16, 6), 16: (16, 16)}
+
 # A tile of sums stays in registers while the inputs pass. It has the same units of each part, since a ReLU joins them.
 _LAYER = """
 for (int tile = 0; tile < {tiles}; ++tile) {{
@@ -53,8 +56,8 @@ class Forward:
         parts, inputs, outputs = network.parts, network.weights[0].shape[1], network.weights[-1].shape[2]
         self.inputs, self.parts = (Field(batch, np.zeros(parts * size, np.float32)) for size in (inputs, outputs))
 
-        most = (16 if batch.width == 16 else 8) // parts  # Half of the vector registers.
-        tiles = [min(most, weight.shape[2]) for weight in network.weights]
+        width, sums = TILES[batch.width]
+        tiles = [min(sums // parts, weight.shape[2]) for weight in network.weights]
         shapes = [
             (-(-w.shape[2] // tile), w.shape[1], parts, tile) for w, tile in zip(network.weights, tiles, strict=True)
         ]
@@ -71,7 +74,7 @@ class Forward:
         widest = max(inputs, *(count * tile for count, _, _, tile in shapes))
         sizes = {"parts": parts, "inputs": inputs, "outputs": outputs, "widest": widest, "last": len(shapes) % 2}
         cells = [(field, row) for field in (self.inputs, self.parts) for row in range(field.shape[0])]
-        self.stage = native_launch(batch, _NETWORK.format(layers=layers, **sizes), cells, [], wp.from_torch(packed))
+        self.stage = native_launch(batch, _NETWORK.format(layers=layers, **sizes), cells, [], wp.from_torch(packed), width)
 
     @torch.no_grad()
     def refresh(self) -> None:

@@ -18,16 +18,23 @@ from sim2real.env.fused import Tick
 from sim2real.learn.ppo.forward import Forward
 from sim2real.learn.ppo.network import Encoder
 
-BLOCK = 128  # [environments]; their state then stays in a core's own cache
+BLOCK = 256  # [environments]; enough to hide the cost of a launch, and few enough to stay in the caches
+
+
+@wp.func_native("""
+const long size = storage.shape[2], stride = values.strides[0] / 4;
+float* row = storage.data + ((long)t * storage.shape[1] + i) * size;
+for (long k = 0; k < size; ++k) row[k] = values.data[k * stride + e];
+""")
+def _copy_column(values: wp.array2d[float], e: int, storage: wp.array3d[float], t: int, i: int) -> None:
+    """storage[t, i, :] = values[:, e], without Warp's arithmetic on each index."""
 
 
 @kernel
 def _store(ids: wp.array[int], slot: wp.array[int], values: wp.array2d[float], storage: wp.array3d[float]) -> None:
     e = wp.tid()
     if ids[e] >= 0:
-        row = storage[slot[e], ids[e]]
-        for k in range(row.shape[0]):
-            row[k] = values[k, e]
+        _copy_column(values, e, storage, slot[e], ids[e])
 
 
 @kernel
