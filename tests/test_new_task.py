@@ -53,6 +53,7 @@ def test_the_reward_passes_its_audit_and_the_pages_bad_one_does_not(capsys):
 def test_it_trains_and_is_judged_reported_and_exported_as_itself(capsys):
     assert list(COMMANDS) == ["audit", "train", "eval", "stress", "export"]
     assert main([*COMMANDS["train"], *QUICK, "max_steps=256", "logger=none"]) == 0
+    assert "Tick: fused." in capsys.readouterr().err
     report = Path("run/report.html").read_text()
     assert "height error" in report and "Gait" not in report
 
