@@ -26,7 +26,7 @@ def timed_iteration(trainer: Trainer) -> dict[str, float]:
     """Microseconds for each step. What is in neither of the two shared sections is serial."""
 
     def clocks() -> list[float]:
-        return [trainer.env.sim.batch.parallel_seconds, trainer.ppo.parallel_seconds, time.perf_counter()]  # type: ignore[union-attr]
+        return [trainer.env.sim.batch.parallel_seconds, trainer.ppo.parallel_seconds, time.perf_counter()]
 
     steps, before = trainer.steps, clocks()
     trainer.iterate()

@@ -74,7 +74,8 @@ class Forward:
         widest = max(inputs, *(count * tile for count, _, _, tile in shapes))
         sizes = {"parts": parts, "inputs": inputs, "outputs": outputs, "widest": widest, "last": len(shapes) % 2}
         cells = [(field, row) for field in (self.inputs, self.parts) for row in range(field.shape[0])]
-        self.stage = native_launch(batch, _NETWORK.format(layers=layers, **sizes), cells, [], wp.from_torch(packed), width)
+        source = _NETWORK.format(layers=layers, **sizes)
+        self.stage = native_launch(batch, source, cells, [], wp.from_torch(packed), width)
 
     @torch.no_grad()
     def refresh(self) -> None:
