@@ -31,14 +31,16 @@ def fields(env):
     return {name: field.numpy().astype(float) for name, field in env.sim.batch.fields.items() if "random/" not in name}
 
 
-@pytest.mark.parametrize("task", ["velocity", "velstand"])
-def test_a_fused_tick_is_the_torch_tick(task):
+@pytest.mark.parametrize(
+    ("task", "robot"), [("velocity", "microduck"), ("velstand", "microduck"), ("velocity", "quadruped")]
+)
+def test_a_fused_tick_is_the_torch_tick(task, robot):
     """Each tick begins from one state. The two draw other numbers, so only environments that draw none compare."""
-    ours, theirs = (environment(f"task={task}", "num_envs=40", difficulty=0.6) for _ in range(2))
+    ours, theirs = (environment(f"task={task}", f"robot={robot}", "num_envs=40", difficulty=0.6) for _ in range(2))
     step, rng, ended = fused(ours), np.random.default_rng(0), np.zeros(2)
     for _ in range(60):
         ours.load_state_dict(theirs.state_dict())
-        actions = torch.tensor(rng.normal(0, 0.5, (40, 14)), dtype=torch.float32)
+        actions = torch.tensor(rng.normal(0, 0.5, (40, ours.num_actions)), dtype=torch.float32)
         before = fields(theirs)
         unpushed = before["next_push"] > 1.01 * theirs.dt
         earned, done, timed_out = step(actions)

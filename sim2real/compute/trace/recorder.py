@@ -94,6 +94,8 @@ class Recorder(TorchFunctionMode):
         return value
 
     def _tensor_cells(self, tensor: torch.Tensor) -> np.ndarray:
+        if self._is_empty_view(tensor):
+            return self.filled(tensor.shape, 0.0).cells
         field = self.batch.tracing.fields.get(tensor.untyped_storage().data_ptr())
         if field is None:
             constant = tensor.detach().cpu().numpy().view()
@@ -108,11 +110,16 @@ class Recorder(TorchFunctionMode):
         steps = [1 if k == envs else stride // field.stride * TWINS for k, (_, stride) in enumerate(axes)]
         return np.lib.stride_tricks.as_strided(shadow[row:], shape, [step * shadow.itemsize for step in steps])
 
+    def _is_empty_view(self, tensor: torch.Tensor) -> bool:
+        """Of a field with no values, such as a headless robot's head command. It has no storage to be known by."""
+        return 0 in tensor.shape and self.batch.num_envs in tensor.shape
+
     def _is_traced(self, value: Any) -> bool:
         if isinstance(value, list | tuple):
             return any(map(self._is_traced, value))
         if isinstance(value, torch.Tensor):
-            return self.batch.tracing.fields.get(value.untyped_storage().data_ptr()) is not None
+            field = self.batch.tracing.fields.get(value.untyped_storage().data_ptr())
+            return field is not None or self._is_empty_view(value)
         return isinstance(value, Symbolic | Ids)
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), options: Any = None) -> Any:
