@@ -32,7 +32,9 @@ from sim2real.runtime import Policy
 from sim2real.runtime.recording import Recording
 from sim2real.tasks.velocity import scorecard
 
-VERSIONS = [RunFolder(Path(__file__).parent / "stored" / f"format_{version}") for version in (1, 2)]
+# format_2 has version 2 of the config and the policy, with checkpoints of version 1.
+NAMES = ("format_1", "format_2", "format_2_checkpoint")
+VERSIONS = [RunFolder(Path(__file__).parent / "stored" / name) for name in NAMES]
 TRIAL = "trial_000.jsonl"
 
 
