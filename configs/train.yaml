@@ -1,6 +1,7 @@
 # ${scaled:0.3,m/s} is 0.3 m/s on the reference robot, and scales with another. docs/robots.md lists the other resolvers.
 defaults:
   - _self_
+  - algorithm: ppo # Before task, which Hydra then knows when this group's own defaults name it.
   - task: velocity
   - robot/shared/keys@robot
   - robot: microduck
@@ -8,7 +9,6 @@ defaults:
   - actuator: bam_backlash # After randomization, because it drops the ranges that its servos do not have.
   - physics: auto
   - harness: none
-  - algorithm: ppo
   - logger: tensorboard
   - optional recipe: ${task} # what that task changes in the other groups
   - experiment: null

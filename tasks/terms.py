@@ -121,6 +121,26 @@ def true_twist(env: Environment) -> torch.Tensor:
     return env.state.twist * env.tensor((1.0, 1.0, env.scaled(0.1, "m")))
 
 
+@critic_input("twist")
+def true_tilt(env: Environment) -> torch.Tensor:
+    """Gravity's x and y in the trunk's frame, without the IMU's tilt and noise; and the roll rate, at their size."""
+    state = env.state
+    return torch.cat([state.gravity_b[:, :2].T, state.ang_vel_b[:, :1].T * env.scaled(0.1, "s")]).T
+
+
+@critic_input("same")
+def true_bounce(env: Environment) -> torch.Tensor:
+    """The trunk's upward speed [m/s], and its pitch rate at that size."""
+    state = env.state
+    return torch.cat([state.qvel[:, 2:3].T, state.ang_vel_b[:, 1:2].T * env.scaled(0.06, "m")]).T
+
+
+@critic_input("twist")
+def trunk_com(env: Environment) -> torch.Tensor:
+    """How far the episode's draw moved the trunk's centre of mass, forward and left [m]. The third value is 0."""
+    return env.state.parameters["trunk_com"] * env.tensor((1.0, 1.0, 0.0))
+
+
 @critic_input("feet")
 def foot_contact(env: Environment) -> torch.Tensor:
     return env.state.foot_contact

@@ -2,6 +2,7 @@
 defaults:
   - ppo
   - _self_
+  - override tuned@_here_: null
 
 lstm_hidden: 64 # the memory's width
 symmetric: false

@@ -1,3 +1,7 @@
+defaults:
+  - _self_
+  - optional tuned@_here_: ${task} # Here, and not in the task's recipe, so that a file which extends this one wins.
+
 num_steps_per_env: ${ticks:8}
 num_learning_epochs: 2
 num_mini_batches: 12

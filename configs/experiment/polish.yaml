@@ -8,8 +8,11 @@ selection:
 
 algorithm:
   num_steps_per_env: ${ticks:16}
+  num_learning_epochs: 2
   num_mini_batches: 16
+  gamma: ${decay:0.97}
   entropy_coef: 0.001
+  desired_kl: 0.06
   kl_half_life: ${ticks:35_000_000}
   weight_averaging: 0.93
   actor_hidden: [192, 128]
@@ -28,6 +31,7 @@ task:
     turn_share: 0.08
     straight_share: 0.37
     slow_share: 0.1
+  twist_smoothing: ${smoothing:0.06}
   rewards:
     planar_tracking: {weight: 5.0, easy_weight: null, width: "${scaled:0.2,m/s}"}
     planar_precision: {weight: 4.5}
@@ -35,8 +39,10 @@ task:
     yaw_precision: {weight: 2.5}
     flight_time: {weight: 3.0, easy_weight: 4.5}
     standing: {weight: 7.0, easy_weight: null}
+    stalling: {weight: "${if_ankle_roll:-4.0}"}
     idle_steps: null
-    head_tracking: {weight: 2.0}
+    posture: {easy_weight: null}
+    head_tracking: {weight: 2.0, easy_weight: null}
     action_rate: {weight: -0.25}
   fall_penalty: ${scaled:25.0,s}
   curriculum:

@@ -20,7 +20,7 @@ commands:
   slow_share: 0.0
   head_share: 0.5
   head_limits: 0.3
-twist_smoothing: ${smoothing:0.06}
+twist_smoothing: ${smoothing:0.1}
 head_smoothing: ${smoothing:0.1}
 
 input_scales:
@@ -34,6 +34,9 @@ input_scales:
   body_command: 0.0 # Never trained, so it must do nothing on the robot.
 critic_inputs:
   true_twist: ${scaled:5.0,s/m}
+  true_tilt: 5.0
+  true_bounce: ${scaled:8.0,s/m}
+  trunk_com: ${scaled:70.0,1/m}
   twist_error: ${scaled:8.0,s/m}
   foot_contact: 1.0
   foot_time: ${scaled:5.0,1/s}
@@ -51,21 +54,25 @@ rewards:
     width: ${scaled:${by_feet:0.5,1.2},rad/s}
   yaw_precision: {weight: "${by_feet:${by_stiffness:1.5,3.0},1.5}", width: "${scaled:0.2,rad/s}"}
   flight_time: {weight: 3.0, enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
-  swing_height: {weight: 2.0, enough: "${scaled:0.012,m}", longest: "${scaled:0.3,s}"}
+  swing_height: # Two stiff legs otherwise lift their feet too little for long.
+    weight: ${by_feet:${by_stiffness:2.0,4.5},2.0}
+    enough: ${scaled:0.012,m}
+    longest: ${scaled:0.3,s}
   taking_turns: # A term whose weight is null is left out.
     weight: ${by_feet:null,12.0}
     enough: ${scaled:0.012,m}
     longest: ${scaled:0.3,s}
     smoothing: ${smoothing:0.04}
   standing: {weight: 12.0, easy_weight: 5.0}
-  stalling: {weight: "${if_ankle_roll:-4.0}", after: "${scaled:0.25,s}"}
+  stalling: {weight: -4.0, after: "${scaled:0.25,s}"}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
   upright: {weight: "${by_feet:1.0,2.0}", width: 0.224}
   posture:
     weight: ${by_feet:0.5,1.5}
+    easy_weight: 2.0 # With the head's, it keeps the first steps from being learnt in a crouch.
     kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: "${by_feet:0.35,0.5}"} # by a joint's axis; foot is the last of a leg
     widths: {} # by name, over those: {"*_knee": 0.4}
-  head_tracking: {weight: "${if_head:1.0}", width: 0.6}
+  head_tracking: {weight: "${if_head:1.0}", easy_weight: "${if_head:2.5}", width: 0.6}
   action_rate: {weight: "${by_feet:${by_stiffness:-0.3,-0.24},-0.15}", easy_weight: -0.02}
   foot_slip: # On four legs, one can be dragged.
     weight: ${scaled:${by_feet:-0.5,-2.6},s/m}
@@ -76,4 +83,4 @@ fall_penalty: ${scaled:15.0,s}
 
 curriculum:
   threshold: 0.3
-  steps: ${ticks:6_000_000}
+  steps: ${ticks:4_000_000}

@@ -18,6 +18,7 @@ commands:
   stand_share: 0.1
   turn_share: 0.07
   sideways_share: 0.05
+twist_smoothing: ${smoothing:0.06}
 
 critic_inputs:
   ground_ahead: ${scaled:100.0,1/m}
@@ -27,7 +28,10 @@ rewards:
   flight_time: {weight: 2.0}
   swing_height: {weight: 4.0, enough: "${scaled:0.025,m}"}
   standing: {weight: 7.0, easy_weight: null}
+  stalling: {weight: "${if_ankle_roll:-4.0}"}
   idle_steps: null
+  posture: {easy_weight: null}
+  head_tracking: {easy_weight: null}
   action_rate: {weight: -0.2, easy_weight: null}
 fall_penalty: ${scaled:25.0,s}
 

@@ -6,6 +6,7 @@ episode_s: ${scaled:8.0,s}
 down_share: 0.75
 tumbled_share: 0.6
 longest_down_s: ${scaled:3.0,s}
+twist_smoothing: ${smoothing:0.06}
 
 critic_inputs:
   trunk_height: ${scaled:25.0,1/m}
@@ -22,10 +23,10 @@ rewards:
   swing_height: {when: up}
   taking_turns: {when: up}
   standing: {when: up, weight: 7.0, easy_weight: null}
-  stalling: {when: up}
+  stalling: {when: up, weight: "${if_ankle_roll:-4.0}"}
   idle_steps: {when: up, weight: "${scaled:-100.0,1/m}", easy_weight: null}
-  posture: {when: up}
-  head_tracking: {when: up}
+  posture: {when: up, easy_weight: null}
+  head_tracking: {when: up, easy_weight: null}
   foot_slip: {when: up}
   action_rate: {weight: -0.2, easy_weight: -0.05}
   righting: {weight: 6.0}

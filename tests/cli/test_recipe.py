@@ -113,10 +113,24 @@ def test_only_a_robot_with_more_feet_has_that_term():
 
 
 @pytest.mark.parametrize(("links", "penalised"), [(humanoid, True), (biped, True), (quadruped, False)])
-def test_only_a_biped_whose_ankles_roll_is_penalised_for_stalling(tmp_path, links, penalised):
+def test_only_a_biped_whose_ankles_roll_is_still_penalised_for_stalling_once_it_walks(tmp_path, links, penalised):
     (file := tmp_path / "robot.xml").write_text(mjcf(links()))
-    assert ("stalling" in compose([f"robot.path={file}", "robot.servos.params=mx106"]).task.rewards) == penalised
-    assert "stalling" not in compose().task.rewards
+    rough = compose(["task=velocity_rough", "init_from=null", f"robot.path={file}", "robot.servos.params=mx106"])
+    assert ("stalling" in rough.task.rewards) == penalised
+    assert "stalling" not in compose(["task=velstand"]).task.rewards and "stalling" in compose().task.rewards
+
+
+def test_the_walks_tuning_is_for_its_feed_forward_learner_and_gives_way_to_a_users_file(tmp_path):
+    (tmp_path / "algorithm").mkdir()
+    (tmp_path / "algorithm" / "mine.yaml").write_text("defaults: [ppo, _self_]\ngamma: 0.9\n")
+    choices = ["algorithm=ppo", "algorithm=mine", "algorithm=lstm", "task=velocity_rough"]
+    learners = [compose([choice], config_dir=tmp_path).algorithm for choice in choices]
+    assert [(each.num_learning_epochs, each.gamma) for each in learners] == [(1, 0.95), (1, 0.9), (2, 0.97), (2, 0.97)]
+
+
+def test_the_desired_kl_halves_three_times_and_then_holds():
+    algorithm = compose(["algorithm.desired_kl=0.08", "algorithm.kl_half_life=100"]).algorithm
+    assert [algorithm.desired_kl_at(steps) for steps in (0, 100, 300, 10_000)] == [0.08, 0.04, 0.01, 0.01]
 
 
 def test_the_briefest_lift_of_one_foot_ends_a_stall():

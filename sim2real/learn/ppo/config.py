@@ -6,6 +6,8 @@ import pydantic
 
 from sim2real.settings import Count, NonNegative, Positive, Settings, Share
 
+HALVINGS = 3  # of `desired_kl`, at most, so that a long run goes on learning
+
 Widths = Annotated[tuple[Count, ...], pydantic.Field(min_length=1)]
 
 
@@ -40,5 +42,5 @@ class AlgorithmConfig(Settings):
 
     def desired_kl_at(self, steps: int) -> float | None:
         if self.desired_kl and self.kl_half_life:
-            return float(self.desired_kl * 0.5 ** (steps / self.kl_half_life))
+            return float(self.desired_kl * 0.5 ** min(steps / self.kl_half_life, HALVINGS))
         return self.desired_kl
