@@ -1,7 +1,9 @@
 """What `import sim2real` offers, and the command line calls: composing a config, building its environment, training."""
 
+import gc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -120,14 +122,27 @@ def under_torchrun() -> bool:
     return "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Imports make a million objects that all stay. Searching them again and again takes over a second."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _train(overrides: Sequence[str], callbacks: Sequence[Callable[..., Any]], leading: bool) -> "Run":
-    from sim2real.experiments.sweep import refuse_without_multirun
+    with _no_garbage_collection():
+        from sim2real.experiments.sweep import refuse_without_multirun
 
-    values = compose_training(overrides)
-    refuse_without_multirun(overrides)
+        values = compose_training(overrides)
+        refuse_without_multirun(overrides)
 
-    from sim2real.experiments.job import plan_job, run_job
-    from sim2real.learn.distributed import Leader
-    from sim2real.learn.trainer import Trainer
+        from sim2real.experiments.job import plan_job, run_job
+        from sim2real.learn.distributed import Leader
+        from sim2real.learn.trainer import Trainer
 
     return run_job(plan_job(values, overrides), Leader if leading else Trainer, callbacks)
