@@ -117,6 +117,7 @@ class Session:
         self._trainer, self._run, self._judge, self._callbacks = trainer, run, judge, tuple(callbacks)
         self._config, self._beside, self._has_judged = trainer.config, beside and not self._callbacks, False
         self._ahead: deque[_Iteration] = deque()  # trained, but not yet logged
+        self._signals: list[int] = []
         self._standing = Standing(next_evaluation=self._config.selection.every_steps)
         last = run.checkpoint("last")
         last.parent.mkdir(exist_ok=True)
@@ -152,7 +153,8 @@ class Session:
         failed = True
         try:
             with _deferred_signals() as signals:
-                self._loop(log, signals)
+                self._signals = signals
+                self._loop(log)
                 if not signals and standing.best is None:  # Resumed at its end, and never yet judged.
                     self._evaluate()
                 self._save()
@@ -163,7 +165,7 @@ class Session:
         finally:
             log.close(failed)
 
-    def _loop(self, log: RunLog, signals: list[int]) -> None:
+    def _loop(self, log: RunLog) -> None:
         trainer, standing, config = self._trainer, self._standing, self._config
         bar = tqdm(
             total=config.max_steps,
@@ -176,7 +178,7 @@ class Session:
             postfix=standing.verdict,
         )
         with bar:
-            while self._ahead or not (signals or self._finished()):
+            while self._ahead or not (self._signals or self._finished()):
                 self._iterate(log, bar)
                 bar.update(min(self._steps, config.max_steps) - bar.n)
 
@@ -253,7 +255,8 @@ class Session:
             return judge()
         with ThreadPoolExecutor(1, "judge") as pool:
             card = pool.submit(judge)
-            while not card.done() and self._trainer.steps < min(standing.next_evaluation, config.max_steps):
+            limit = min(standing.next_evaluation, config.max_steps)
+            while not (card.done() or self._signals) and self._trainer.steps < limit:
                 self._ahead.append(self._timed_iteration())
             return card.result()
 

@@ -1,6 +1,8 @@
 """A session's callbacks, and how it ranks checkpoints."""
 
 import math
+import os
+import signal
 import threading
 import time
 from pathlib import Path
@@ -13,7 +15,7 @@ from training_cases import trainer
 from sim2real.learn.checkpoints import load_checkpoint
 from sim2real.learn.config import Selection
 from sim2real.learn.logs import read_metrics
-from sim2real.learn.session import Session
+from sim2real.learn.session import Interrupted, Session
 from sim2real.learn.standing import Standing
 from sim2real.runs.folder import RunFolder
 from sim2real.runtime import Policy
@@ -119,3 +121,21 @@ def test_training_beside_the_judge_makes_the_same_run(tmp_path, passing):
     assert rows[0] == rows[1] and runs[0].policy.read_bytes() == runs[1].policy.read_bytes()
     ends = [load_checkpoint(run.checkpoint("last")) for run in runs]
     torch.testing.assert_close(*(end["learner"]["latest_actor"] for end in ends), rtol=0, atol=0)
+
+
+def test_a_signal_stops_a_run_whose_judge_is_slower_than_its_training(tmp_path):
+    sizes = {"algorithm.num_steps_per_env": 8, "selection.every_steps": ITERATION, "max_steps": 9 * ITERATION}
+    learner, run = trainer(changes=sizes), RunFolder(tmp_path)
+
+    def slow_judge(content):
+        steps = Policy(content, "policy").training["steps"]
+        if steps == 2 * ITERATION:
+            while learner.steps == steps:
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(0.3)
+        return card(1.0)
+
+    with pytest.raises(Interrupted):
+        Session(learner, run, slow_judge, beside=True).train()
+    assert iterations(run) == [1, 2, 3] and load_checkpoint(run.checkpoint("last"))["steps"] == 3 * ITERATION
