@@ -137,6 +137,8 @@ def test_draws_depend_on_the_seed_but_not_on_threads_or_blocks():
         lambda w, rng: w.x.add_(rng.random(3)),
         lambda w, _: {"mean": w.x[np.flatnonzero(w.y[:, 0] > 0)].mean()},
         lambda w, _: {"each": w.x[:, 0]},
+        lambda w, _: {"share": w.x[:, 0].sum() / len(w.x)},
+        lambda w, _: w.x.copy_(np.round(w.y.numpy(), 2)),
     ],
 )
 def test_what_a_kernel_over_single_environments_cannot_do_is_refused(code):
@@ -145,3 +147,15 @@ def test_what_a_kernel_over_single_environments_cannot_do_is_refused(code):
     with pytest.raises(Untraceable):
         w.record(lambda *args: figures if isinstance(figures := code(*args), dict) else None)
     assert torch.equal(w.x, before) and w.batch.tracing.recorder is None
+
+
+def test_ids_stay_as_they_were_found_when_their_flag_is_cleared():
+    def clear(w, _):
+        ids = np.flatnonzero(w.out[:, 0].numpy())
+        w.out[ids, 0] = 0.0
+        w.out[ids, 1] = 1.0
+
+    w = World()
+    w.out[::3, 0] = 1.0
+    w.run(clear)
+    assert not w.out[:, 0].any() and np.flatnonzero(w.out[:, 1]).tolist() == list(range(0, COUNT, 3))

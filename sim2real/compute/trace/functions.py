@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real.compute.trace.nodes import OPERATIONS, Node, Untraceable, apply, total
+from sim2real.compute.trace.nodes import OPERATIONS, TWINS, WHOLE_BATCH, Node, Untraceable, apply, total
 
 LARGEST = float(np.finfo(np.float32).max)
 COMPARISONS = ("less", "less_equal", "equal", "not_equal")
@@ -118,6 +118,13 @@ def functions(num_envs: int) -> dict[str, Callable[..., Any]]:
     def nanmean(x: np.ndarray, *args: Any, **options: Any) -> np.ndarray:
         return divide(nansum(x, *args, **options), summed(_is_number(x), *args, **options))
 
+    def quotient(x: Any, y: Any) -> np.ndarray:
+        """In a trace `len` counts the twins, where a sum is of all environments."""
+        of_all = any(getattr(value, "env", None) == WHOLE_BATCH for value in as_cells(x).flat)
+        if of_all and num_envs != TWINS and np.ndim(y) == 0 and as_cells(y)[()] == TWINS:
+            raise Untraceable("a sum over the environments is divided by `len`, in place of `env.num_envs`")
+        return divide(x, y)
+
     def norm(x: np.ndarray, p: Any = 2, axis: Any = None, keepdims: bool = False, dtype: None = None) -> np.ndarray:
         if p not in (2, "fro", None):
             raise Untraceable("a norm is not the Euclidean one")
@@ -138,6 +145,7 @@ def functions(num_envs: int) -> dict[str, Callable[..., Any]]:
     return {
         **{op: partial(each, op) for op in OPERATIONS.keys() - {"assign", "chosen"}},
         **{op: partial(_arithmetic, op) for op in ("add", "multiply")},
+        "divide": quotient,
         "power": _power,
         "negative": lambda x: multiply(x, -1.0),
         "square": lambda x: multiply(x, x),

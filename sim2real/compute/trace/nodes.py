@@ -87,6 +87,8 @@ def form_of(value: Value) -> int | str:
 
 
 def apply(op: str, *args: Value, detail: Any = None) -> Value:
+    if op in OPERATIONS and f"{{{len(args) - 1}}}" not in OPERATIONS[op].source:
+        raise Untraceable(f"'{op}' cannot be fused with {len(args)} arguments")
     nodes = [arg for arg in args if isinstance(arg, Node)]
     if not nodes:
         return float(OPERATIONS[op].on_host(*args))

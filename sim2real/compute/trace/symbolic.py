@@ -26,7 +26,7 @@ class Ids:
     def __init__(self, mask: np.ndarray) -> None:
         if mask.shape != (TWINS,):
             raise Untraceable("np.flatnonzero is not of one value for each environment")
-        self.mask = mask
+        self.mask = mask.copy()  # It may be a view of a buffer that is then changed by these ids.
 
     def __len__(self) -> int:
         return TWINS
