@@ -38,6 +38,7 @@ task:
     yaw_tracking: {weight: 2.0}
     yaw_precision: {weight: 2.5}
     flight_time: {weight: 3.0, easy_weight: 4.5}
+    swing_height: {weight: 2.0}
     standing: {weight: 7.0, easy_weight: null}
     stalling: {weight: "${if_ankle_roll:-4.0}"}
     idle_steps: null

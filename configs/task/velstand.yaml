@@ -20,7 +20,7 @@ rewards:
   yaw_tracking: {when: up}
   yaw_precision: {when: up}
   flight_time: {when: up}
-  swing_height: {when: up}
+  swing_height: {when: up, weight: 2.0}
   taking_turns: {when: up}
   standing: {when: up, weight: 7.0, easy_weight: null}
   stalling: {when: up, weight: "${if_ankle_roll:-4.0}"}
