@@ -56,7 +56,7 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
                 _into_one_store(process["env"])
         except (KeyError, TypeError, AttributeError, IndexError, RuntimeError):
             raise damaged from None
-    return state
+    return state | {"format_version": CHECKPOINT_VERSION}
 
 
 def _into_one_store(env: dict[str, Any]) -> None:
