@@ -25,6 +25,12 @@ from sim2real.shipped import asset
 STORED = Path(__file__).parent / "stored"
 MANUAL = STORED / "manual_1"
 CONFIGS = json.loads((MANUAL / "configs.json").read_text())
+NEW_RECIPE = {  # of the walk, as CHANGELOG.md says
+    "task.twist_smoothing",
+    "task.curriculum.steps",
+    *(f"algorithm.{key}" for key in ("num_learning_epochs", "num_mini_batches", "gamma", "weight_averaging")),
+    *(f"algorithm.{key}" for key in ("desired_kl", "kl_half_life")),
+}
 
 
 def test_its_public_names_are_all_there():
@@ -39,6 +45,8 @@ def test_its_keys_are_all_there_and_the_microducks_figures_are_as_they_were(choi
     now["randomization"]["vin_min"] = config.randomization.on(config.robot.battery).vin_min
     assert set(dotted_keys(then)) <= set(dotted_keys(now))
     leaves = [key for key in dotted_keys(then) if not isinstance(lookup(then, key), dict)]
+    if config.task.name == "velocity" and choice != "experiment=polish":
+        leaves = [key for key in leaves if key not in NEW_RECIPE]
     assert {key: lookup(now, key) for key in leaves} == {key: lookup(then, key) for key in leaves}
 
 

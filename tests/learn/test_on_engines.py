@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from sim2real.experiments.compose import compose_training
 from sim2real.experiments.job import plan_job
+from sim2real.learn.ppo.epochs import AutogradEpochs
 from sim2real.learn.trainer import Trainer
 
 
@@ -58,6 +59,8 @@ class AsOnAGpu(TorchFunctionMode):
 @pytest.mark.parametrize("algorithm", ["ppo", "lstm"])
 def test_an_iteration_names_the_device_of_every_tensor(algorithm):
     learner = trainer(f"algorithm={algorithm}", "physics.threads=1", "physics.lanes=1")
+    if algorithm == "ppo":
+        learner.ppo._epochs = AutogradEpochs(learner.ppo)  # A GPU has only this form.
     learner.iterate()
     update = learner.ppo.update
 

@@ -17,7 +17,7 @@ from sim2real.learn.ppo.lstm import LstmConfig
 from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.runtime import Policy
 
-ADAPTING = {"algorithm.desired_kl": 10.0, "algorithm.kl_half_life": None}
+ADAPTING = {"algorithm.desired_kl": 0.01, "algorithm.kl_half_life": None}
 
 
 def collect(learner):

@@ -3,6 +3,7 @@ import pytest
 from engine_cases import ENGINES, EVERYONE, flail, setup
 
 from sim2real.errors import InputError
+from sim2real.learn.checkpoints import NEW_FIELDS
 from sim2real.physics import PhysicsConfig, Simulation
 from sim2real.physics.harness import AnyHarness, Assist, Stand
 from sim2real.robot.terrain import Terrain
@@ -148,8 +149,8 @@ def test_a_checkpoint_without_the_assists_height_resumes_at_the_home_height():
     first, second = (harnessed("aba", Assist(), difficulty=0.0) for _ in range(2))
     run(first, 5)
     state = first.state_dict()
-    del state["fields"]["harness/height"]
-    second.harness.height.write(EVERYONE, 1.0)
+    assert "harness/height" in NEW_FIELDS
+    state["fields"]["harness/height"] = None  # as a checkpoint of version 1 is read
     second.load_state_dict(state)
     for sim in (first, second):
         run(sim, 5)

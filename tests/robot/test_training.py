@@ -38,7 +38,7 @@ def test_a_robot_with_names_of_its_own_needs_only_its_path_and_servos(tmp_path):
     overrides = [f"robot.path={edited(tmp_path, *names, source=QUADRUPED)}", "actuator.params=sts3215/m1", *SMALL]
     job = plan_job(compose_training([*overrides, f"run_dir={tmp_path / 'run'}"]), overrides)
     assert list(joint_kinds(job.robot).values()) == ["roll", "pitch", "foot"] * 4
-    assert 0 < Trainer(job.config, job.robot).iterate()["reward/posture"] < job.config.task.rewards["posture"].weight
+    assert 0 < Trainer(job.config, job.robot).iterate()["reward/posture"] < job.config.task.rewards["posture"].at(0.0)
 
 
 def test_joint_kinds_do_not_depend_on_the_links_frames(tmp_path):

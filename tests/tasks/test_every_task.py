@@ -81,7 +81,9 @@ def test_the_ball_lies_before_the_right_foot_and_only_the_critic_sees_it():
     assert env.sim.engine_name == "mujoco"
     offset = env.task.turned(env.task.ball_pos_w - env.state.qpos[:, :2])
     np.testing.assert_allclose(offset, np.tile((0.09, -0.042), (16, 1)), atol=0.0181)
-    before = env._observe()
+    env._observe()
+    before = env.get_observations()
     env.task.ball_pos_w += 0.05
-    after = env._observe()
+    env._observe()
+    after = env.get_observations()
     assert torch.equal(before["actor"], after["actor"]) and not torch.equal(before["privileged"], after["privileged"])
