@@ -17,7 +17,7 @@ from sim2real.learn.ppo.lstm import LstmConfig
 from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.runtime import Policy
 
-ADAPTING = {"algorithm.desired_kl": 0.01, "algorithm.kl_half_life": None}
+USUAL_KL = {"ppo": 0.01, "lstm": 0.1}  # near each one's first, so that the rate's change is not at its limit
 
 
 def collect(learner):
@@ -59,7 +59,8 @@ def test_an_update_is_rsl_rls(symmetric, native):
 
 @cache
 def trained_actions(algorithm, *changes):
-    learner = trainer(f"algorithm={algorithm}", changes=ADAPTING | dict(changes))
+    adapting = {"algorithm.desired_kl": USUAL_KL[algorithm], "algorithm.kl_half_life": None}
+    learner = trainer(f"algorithm={algorithm}", changes=adapting | dict(changes))
     for _ in range(2):
         learner.iterate()
     return Policy(export_policy(learner.networks()), "policy")(np.full((1, 61), 0.1))
