@@ -54,8 +54,8 @@ rewards:
     width: ${scaled:${by_feet:0.5,1.2},rad/s}
   yaw_precision: {weight: "${by_feet:${by_stiffness:1.5,3.0},1.5}", width: "${scaled:0.2,rad/s}"}
   flight_time: {weight: 3.0, enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
-  swing_height: # Two stiff legs otherwise lift their feet too little for long.
-    weight: ${by_feet:${by_stiffness:2.0,4.5},2.0}
+  swing_height: # Stiff legs, or four, otherwise lift their feet too little for long.
+    weight: ${by_feet:${by_stiffness:2.0,4.5},4.0}
     enough: ${scaled:0.012,m}
     longest: ${scaled:0.3,s}
   taking_turns: # A term whose weight is null is left out.
