@@ -87,9 +87,9 @@ def body_load(env: Environment) -> torch.Tensor:
 
 @reward
 def crowding(env: Environment, margin: Positive) -> torch.Tensor:
-    """How far pairs of the robot's parts are within `margin` [m], in margins. It stands in for their contacts.
+    """How far pairs of the robot's parts are within `margin` [m], in margins.
 
-    Where the model is no tree of hinges and slides, it counts the contacts that the MuJoCo engine found instead.
+    Where the model is not one tree of hinges and slides, it counts the contacts between them instead.
     """
     if not is_measurable(env.sim.model):
         return env.sim.arrays.self_contacts.torch().float()

@@ -1,3 +1,5 @@
 engine: aba
 lanes: null
 threads: null
+self_collision: true
+max_contacts: null

@@ -88,12 +88,12 @@ def absorb_link(joints: wp.array[Joint], i: int, k: int, links: Any, dofs: Any, 
 
 
 @wp.func
-def accelerate_base(floating: int, pivots: Any) -> None:
+def accelerate_base(joints: wp.array[Joint], base: int, pivots: Any) -> None:
     """a = Y^-1 f."""
-    if floating != 0:
-        pivots[0].acceleration = sym6_solve(pivots[0].inertia, pivots[0].force)
+    if joints[base].free != 0:
+        pivots[base].acceleration = sym6_solve(pivots[base].inertia, pivots[base].force)
     else:
-        pivots[0].acceleration = zero6(pivots[0].force.linear.x)
+        pivots[base].acceleration = zero6(pivots[base].force.linear.x)
 
 
 @wp.func
@@ -112,9 +112,9 @@ def accelerate_joint(joints: wp.array[Joint], i: int, carried: Any, links: Any, 
 
 
 @wp.func
-def sweep_inward(joints: wp.array[Joint], links: Any, dofs: Any, pivots: Any) -> None:
+def sweep_inward(joints: wp.array[Joint], base: int, links: Any, dofs: Any, pivots: Any) -> None:
     """From the leaves to the base, each link's Y and f gain what its children pass on."""
-    for i in range(joints.shape[0] - 1, 0, -1):
+    for i in range(joints[base].end - 1, base, -1):
         inertia, force = eliminate_joint(joints, i, links, dofs, pivots)
         parent = joints[i].parent
         pivots[parent].force = pivots[parent].force + force
@@ -122,11 +122,12 @@ def sweep_inward(joints: wp.array[Joint], links: Any, dofs: Any, pivots: Any) ->
 
 
 @wp.func
-def sweep_outward(joints: wp.array[Joint], floating: int, links: Any, pivots: Any, dofs: Any) -> None:
+def sweep_outward(joints: wp.array[Joint], base: int, links: Any, pivots: Any, dofs: Any) -> None:
     """From the base to the leaves, each joint's acceleration follows from its parent's."""
-    accelerate_base(floating, pivots)
-    i = int(1)
-    while i < joints.shape[0]:
+    accelerate_base(joints, base, pivots)
+    i = base + 1
+    end = joints[base].end
+    while i < end:
         accelerate_joint(joints, i, pivots[joints[i].parent].acceleration, links, pivots, dofs)
         i += 1
 
@@ -151,18 +152,18 @@ def pass_force_inward(joints: wp.array[Joint], link: int, links: Any, dofs: Any,
 
 
 @wp.func
-def invert_inertias(joints: wp.array[Joint], floating: int, links: Any, pivots: Any, dofs: Any) -> None:
+def invert_inertias(joints: wp.array[Joint], base: int, links: Any, pivots: Any, dofs: Any) -> None:
     """After `sweep_inward`: turn each pivot's inertia into its link's inverse inertia W in the whole robot.
 
     With w = W_parent U / D and m = 1 / D + w' U / D:  W = W_parent - w S' - S w' + m S S'.
     Each dof's `acceleration` becomes its diagonal entry of the inverse inertia matrix: m, for a joint without play.
     """
-    if floating != 0:
-        pivots[0].inertia = sym6_inverse(pivots[0].inertia)
+    if joints[base].free != 0:
+        pivots[base].inertia = sym6_inverse(pivots[base].inertia)
     else:
-        pivots[0].inertia = pivots[0].inertia * 0.0
+        pivots[base].inertia = pivots[base].inertia * 0.0
 
-    for i in range(1, joints.shape[0]):
+    for i in range(base + 1, joints[base].end):
         parent = pivots[joints[i].parent].inertia
         axis = links[i].axis
         w = sym6_times(parent, pivots[i].gain)

@@ -72,10 +72,10 @@ def _solve_accelerations(
         pivots[0].force = pivots[0].force + base_spatial(rotation, load3(effort, 0, e), load3(effort, 3, e))
 
     if local:
-        sweep_locally(tree.joints, tree.floating, links, dofs, pivots)
+        sweep_locally(tree.joints, links, dofs, pivots)
     else:
-        sweep_inward(tree.joints, links, dofs, pivots)
-        sweep_outward(tree.joints, tree.floating, links, pivots, dofs)
+        sweep_inward(tree.joints, 0, links, dofs, pivots)
+        sweep_outward(tree.joints, 0, links, pivots, dofs)
 
     for dof in range(6 * tree.floating, effort.shape[0]):
         qacc[dof, e] = dofs[dof].acceleration
@@ -176,9 +176,9 @@ def equation_kernel(Real: Any, num_links: int) -> wp.Kernel:
         links, pivots, dofs, _end = carve(memory.ptr, num_links, num_dofs)
 
         if local:
-            move_and_weigh_locally(tree.joints, tree.floating, tree.gravity, link_inertia, qpos, qvel, e, links)
+            move_and_weigh_locally(tree.joints, tree.gravity, link_inertia, qpos, qvel, e, links)
         else:
-            move_links(tree.joints, tree.floating, tree.gravity, qpos, qvel, e, links)
+            move_links(tree.joints, 0, tree.gravity, qpos, qvel, e, links)
             weigh_links(tree.joints.shape[0], link_inertia, e, links)
         if loaded:
             _apply_wrenches(tree, local, wrench, e, links)

@@ -61,13 +61,13 @@ def _inverse_inertia_kernel(Real: Any, num_links: int) -> wp.Kernel:
         zero = at_rest[0, e]
         count = tree.joints.shape[0]
 
-        move_links(tree.joints, tree.floating, tree.gravity, qpos, at_rest, e, links)
+        move_links(tree.joints, 0, tree.gravity, qpos, at_rest, e, links)
         weigh_links(count, link_inertia, e, links)
         begin_sweep(count, links, pivots)
         for dof in range(dof_armature.shape[0]):
             dofs[dof].inertia = dof_armature[dof, e]
             dofs[dof].force = zero
-        sweep_inward(tree.joints, links, dofs, pivots)
+        sweep_inward(tree.joints, 0, links, dofs, pivots)
         rotation = links[0].rotation
         base_inverse = pivots[0].inertia * 0.0
         if tree.floating != 0:

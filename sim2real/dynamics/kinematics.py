@@ -41,9 +41,9 @@ def store3(array: Any, row: int, e: int, v: Any) -> None:
 
 
 @wp.func
-def base_rotation(qpos: Any, e: int) -> Any:
-    w = qpos[3, e]
-    v = load3(qpos, 4, e)
+def base_rotation(qpos: Any, first: int, e: int) -> Any:
+    w = qpos[first + 3, e]
+    v = load3(qpos, first + 4, e)
     scale = 1.0 / sqrt(w * w + v.x * v.x + v.y * v.y + v.z * v.z)
     return quaternion_matrix(w * scale, v * scale)
 
@@ -57,10 +57,10 @@ def joint_sum(array: Any, row: int, play: int, e: int) -> Any:
 
 
 @wp.func
-def place_base(links: Any, zero: Any) -> None:
-    """At the origin, with the world's axes."""
-    links[0].position = zero3(zero)
-    links[0].rotation = quaternion_matrix(splat(zero, 1.0), zero3(zero))
+def place_base(links: Any, base: int, zero: Any) -> None:
+    """At its tree's origin, with the world's axes."""
+    links[base].position = zero3(zero)
+    links[base].rotation = quaternion_matrix(splat(zero, 1.0), zero3(zero))
 
 
 @wp.func
@@ -88,16 +88,17 @@ def place_link(links: Any, i: int, joint: Joint, q: Any) -> None:
 
 
 @wp.func
-def move_base(floating: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any) -> None:
+def move_base(joints: wp.array[Joint], base: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any) -> None:
     """Gravity enters as an upward drift of the base."""
     zero = splat(qvel[0, e], 0.0)
-    place_base(links, zero)
+    place_base(links, base, zero)
     velocity = zero6(zero)
-    if floating != 0:
-        links[0].rotation = base_rotation(qpos, e)
-        velocity = spatial(mat_times(links[0].rotation, load3(qvel, 3, e)), load3(qvel, 0, e))
-    links[0].velocity = velocity
-    links[0].drift = spatial(zero3(zero), cross(velocity.linear, velocity.angular) - constant(zero, gravity))
+    if joints[base].free != 0:
+        dof = natural(joints[base].dof)
+        links[base].rotation = base_rotation(qpos, natural(joints[base].qpos), e)
+        velocity = spatial(mat_times(links[base].rotation, load3(qvel, dof + 3, e)), load3(qvel, dof, e))
+    links[base].velocity = velocity
+    links[base].drift = spatial(zero3(zero), cross(velocity.linear, velocity.angular) - constant(zero, gravity))
 
 
 @wp.func
@@ -109,12 +110,12 @@ def move_link(links: Any, i: int, speed: Any, parent_velocity: Any, parent_drift
 
 
 @wp.func
-def move_links(
-    joints: wp.array[Joint], floating: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any
-) -> None:
-    move_base(floating, gravity, qpos, qvel, e, links)
-    i = int(1)
-    while i < joints.shape[0]:
+def move_links(joints: wp.array[Joint], base: int, gravity: wp.vec3, qpos: Any, qvel: Any, e: int, links: Any) -> None:
+    """Of the tree on `base`, about that tree's own origin."""
+    move_base(joints, base, gravity, qpos, qvel, e, links)
+    i = base + 1
+    end = joints[base].end
+    while i < end:
         parent = natural(joints[i].parent)
         q = joint_sum(qpos, natural(joints[i].qpos), joints[i].play, e) - joints[i].reference
         place_link(links, i, joints[i], q)

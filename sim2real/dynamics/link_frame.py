@@ -15,6 +15,7 @@ from sim2real.spatial.algebra import (
     constant,
     cross,
     mat_times,
+    product,
     quaternion_matrix,
     sym3_congruent,
     sym3_outer,
@@ -31,11 +32,6 @@ from sim2real.spatial.types import mat3, spatial, sym6
 @wp.func
 def identity(like: Any) -> Any:
     return quaternion_matrix(splat(like, 1.0), zero3(like))
-
-
-@wp.func
-def product(a: Any, b: Any) -> Any:
-    return mat3(mat_times(a, b.x), mat_times(a, b.y), mat_times(a, b.z))
 
 
 @wp.func
@@ -75,11 +71,10 @@ def _inertia_out_of(rotation: Any, p: Any, inertia: Any) -> Any:
 
 @wp.func
 def move_and_weigh_locally(
-    joints: wp.array[Joint], floating: int, gravity: wp.vec3, link_inertia: Any, qpos: Any, qvel: Any, e: int,
-    links: Any,
-) -> None:  # fmt: skip
+    joints: wp.array[Joint], gravity: wp.vec3, link_inertia: Any, qpos: Any, qvel: Any, e: int, links: Any
+) -> None:
     """As `move_links` and `weigh_links`."""
-    move_base(floating, gravity, qpos, qvel, e, links)
+    move_base(joints, 0, gravity, qpos, qvel, e, links)
     origin = links[0].position
     unturned = identity(origin.x)
     z = constant(origin.x, wp.vec3(0.0, 0.0, 1.0))
@@ -101,14 +96,14 @@ def move_and_weigh_locally(
 
 
 @wp.func
-def sweep_locally(joints: wp.array[Joint], floating: int, links: Any, dofs: Any, pivots: Any) -> None:
+def sweep_locally(joints: wp.array[Joint], links: Any, dofs: Any, pivots: Any) -> None:
     """As `sweep_inward` and `sweep_outward`."""
     for i in range(joints.shape[0] - 1, 0, -1):
         inertia, force = eliminate_joint(joints, i, links, dofs, pivots)
         parent = joints[i].parent
         pivots[parent].force = pivots[parent].force + force_out_of(links[i].rotation, links[i].position, force)
         pivots[parent].inertia = pivots[parent].inertia + _inertia_out_of(links[i].rotation, links[i].position, inertia)
-    accelerate_base(floating, pivots)
+    accelerate_base(joints, 0, pivots)
     for i in range(1, joints.shape[0]):
         carried = motion_into(links[i].rotation, links[i].position, pivots[joints[i].parent].acceleration)
         accelerate_joint(joints, i, carried, links, pivots, dofs)

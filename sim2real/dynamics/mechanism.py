@@ -45,15 +45,12 @@ class Mechanism:
         self.tree = tree = Tree(model)
         if len(tree.joints) > MAX_LINKS:
             raise InputError(f"The model has {len(tree.joints)} links; the dynamics take at most {MAX_LINKS}.")
-        bodies = [frame.packed() for frame in tree.bodies]
-        for body in np.flatnonzero(model.body_weldid == 0):
-            bodies[body].link = -1
         self.skeleton = pack(
             Skeleton,
             gravity=wp.vec3(*model.opt.gravity),
             floating=int(tree.floating),
             joints=batch.shared(tree.joints, Joint),
-            bodies=batch.shared(bodies, Placement),
+            bodies=batch.shared([frame.packed() for frame in tree.bodies], Placement),
         )
         principal = [frame.moved(np.zeros(3), model.body_iquat[b]).packed() for b, frame in enumerate(tree.bodies)]
         self._principal_axes = batch.shared(principal, Placement)

@@ -259,6 +259,7 @@ class Environment(VecEnv):
             "task/difficulty": self.sim.difficulty,
             "health/faults": self.faults,
             "health/unsolved_steps": float(np.nansum(self.sim.arrays.unsolved.numpy())),
+            "health/dropped_contact_steps": float(np.nansum(self.sim.arrays.dropped.numpy())),
         }
 
     def state_dict(self) -> dict[str, Any]:

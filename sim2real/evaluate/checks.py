@@ -16,13 +16,13 @@ from sim2real.evaluate.strength import check_servos
 from sim2real.messages import say
 from sim2real.physics import PhysicsConfig, Randomization
 from sim2real.physics.config import ENGINES
-from sim2real.physics.engines.aba import unsupported_features
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig, checks
 from sim2real.robot.findings import Finding
-from sim2real.robot.geometry import posed
+from sim2real.robot.geometry import geom_label, posed
 from sim2real.robot.options import check_options
 from sim2real.robot.sides import asymmetry, check_sides
+from sim2real.robot.simple_shapes import SimpleShape, fitted_shapes
 
 REPORT_VERSION = 1
 Groups = dict[str, tuple[Iterable[Finding], str]]  # by check: its findings, and what to say if it has none
@@ -60,7 +60,9 @@ def vet(
     engines = {name: _refusal(name, robot) for name in ENGINES}
     groups: Groups = {"loading": (robot.notes, ""), **_groups(robot, actuator, conditions, task)}
     groups["left-right"] = ([*check_sides(robot), *_check_mirror(robot, symmetric)], "Zeros, limits and masses match.")
-    groups["engines"] = (_check_engines(robot, engines), "")
+    groups["engines"] = (_check_engines(engines), "")
+    fits = fitted_shapes(robot.model) if engines["aba"] is None else {}
+    groups["shapes"] = (checks.check_fits(robot, fits), "")
     if no_servos:
         groups["servos"] = ([Finding("problem", no_servos)], "")
     findings = [
@@ -74,6 +76,7 @@ def vet(
         "passed": all(finding["level"] != "problem" for finding in findings),
         "robot": _describe(robot) | {"servos": None if no_servos else actuator.summary(), "symmetric": symmetric},
         "engines": {name: refusal is None for name, refusal in engines.items()},
+        "fitted_shapes": [_describe_fit(robot, geom, shape) for geom, shape in fits.items()],
         "findings": findings,
     }
 
@@ -139,6 +142,21 @@ def _describe(robot: Robot) -> dict[str, Any]:
     }
 
 
+def _describe_fit(robot: Robot, geom: int, shape: SimpleShape) -> dict[str, Any]:
+    """In the terms of an MJCF's <geom>, in the geom's body."""
+    model = robot.model
+    position, quaternion = shape.placed(model, geom)
+    return {
+        "geom": geom_label(model, geom),
+        "body": model.body(model.geom_bodyid[geom]).name,
+        "type": shape.form.name.removeprefix("mjGEOM_").lower(),
+        "size": np.trim_zeros(shape.size).tolist(),
+        "pos": position.tolist(),
+        "quat": quaternion.tolist(),
+        "error_m": shape.error,
+    }
+
+
 def _imu_axes(robot: Robot) -> list[str] | None:
     """The sensor's axes that point forward, left and up; None if it is askew."""
     if robot.imu_site is None:
@@ -189,11 +207,18 @@ def _refusal(engine: str, robot: Robot) -> str | None:
     return None
 
 
-def _check_engines(robot: Robot, refusals: Mapping[str, str | None]) -> Iterator[Finding]:
+def _check_engines(refusals: Mapping[str, str | None]) -> Iterator[Finding]:
     able = ", ".join(name for name, refusal in refusals.items() if refusal is None)
-    caveat = "" if unsupported_features(robot.model) else " aba leaves out contacts between the robot's own parts."
-    yield Finding("ok", f"{able} can run it.{caveat}")
+    yield Finding("ok", f"{able} can run it.")
     yield from (Finding("warning", refusal) for refusal in refusals.values() if refusal)
+
+
+def _format_fit(fit: Mapping[str, Any]) -> str:
+    size = 2000 * np.array(fit["size"])  # [mm]
+    if fit["type"] == "capsule":
+        size[1] += size[0]
+    across = " x ".join(f"{length:.0f}" for length in size)
+    return f"    {fit['geom']}: a {fit['type']} of {across} mm, off by up to {1000 * fit['error_m']:.1f} mm"
 
 
 def format_report(report: Mapping[str, Any]) -> str:
@@ -225,6 +250,8 @@ def format_report(report: Mapping[str, Any]) -> str:
         *(f"  {name:<{width}}  {home:7.3f}  {images.get(name, '')}".rstrip() for name, home in robot["home"].items()),
         "",
     ]
+    if fits := report["fitted_shapes"]:
+        lines += ["  Against each other, on aba, these collide as simple shapes:", *map(_format_fit, fits), ""]
     for finding in report["findings"]:
         label = f"  {finding['level'].replace('problem', 'PROBLEM'):<8} {finding['check']:<11}"
         lines += textwrap.wrap(

@@ -50,5 +50,5 @@ class Role:
 
 def phase_command(phase: Any) -> np.ndarray:
     """The twist block, (..., 3), at a phase from 0 to 1."""
-    angle = 2 * math.pi * np.asarray(phase)
+    angle = np.multiply(phase, 2 * math.pi)
     return np.stack([np.cos(angle), np.sin(angle), np.zeros_like(angle)], axis=-1)

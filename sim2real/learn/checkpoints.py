@@ -22,6 +22,7 @@ NEW_FIELDS = (
     "random/turn",
     "env/target_low",
     "env/target_high",
+    "dropped",
     "aba/load",
     "aba/slack",
 )

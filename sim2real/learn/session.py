@@ -299,4 +299,5 @@ def _figures(card: Mapping[str, Any] | None) -> dict[str, float]:
 
 def _warnings(metrics: Mapping[str, float]) -> str:
     counts = {"non-finite episodes": metrics["health/faults"], "unsolved steps": metrics["health/unsolved_steps"]}
+    counts["of them beyond physics.max_contacts"] = metrics["health/dropped_contact_steps"]
     return "".join(f", {count:.0f} {name}" for name, count in counts.items() if count)

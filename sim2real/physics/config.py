@@ -1,14 +1,16 @@
 """The choice of engine."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import mujoco
+import numpy as np
 import pydantic
 
 from sim2real.compute.batch import Batch
 from sim2real.errors import InputError
 from sim2real.physics.engines.aba import AbaEngine, unsupported_features
+from sim2real.physics.engines.aba.engine import MAX_CONTACTS as ABA_CONTACTS
 from sim2real.physics.engines.aba.engine import check_supported
 from sim2real.physics.engines.mujoco.engine import MujocoEngine
 from sim2real.physics.engines.mujoco_warp.engine import MAX_CONTACTS, MujocoWarpEngine
@@ -24,18 +26,30 @@ class PhysicsConfig(Settings):
     engine: Annotated[Name, pydantic.BeforeValidator(lambda name: str(name).lower())] = "auto"
     lanes: Literal[1, 4, 8, 16] | None = None  # environments per SIMD register; by default what the processor has
     threads: Count | None = None  # by default every core that the process may use
-    max_contacts: Annotated[Count, pydantic.Field(le=4096)] | None = None  # mujoco_warp's room in each environment
+    max_contacts: Annotated[Count, pydantic.Field(le=4096)] | None = None  # the room for them in each environment
+    self_collision: bool = True  # Only aba can do without.
 
     @pydantic.model_validator(mode="after")
-    def _room_acts(self) -> Self:
-        if self.max_contacts and self.engine != "mujoco_warp":
-            raise ValueError("max_contacts acts on MuJoCo Warp alone. Use physics=mujoco_warp, or leave it out")
+    def _settings_act(self) -> Self:
+        if self.max_contacts and self.engine == "mujoco":
+            raise ValueError("max_contacts would do nothing: MuJoCo makes room as it needs it. Leave it out")
+        if not self.self_collision and self.engine not in ("auto", "aba"):
+            raise ValueError("self_collision=false acts on aba alone. Use physics=aba, or leave it out")
         return self
 
     def choose(self, model: mujoco.MjModel, device: str = "cpu") -> tuple[str, str]:
         """The engine for `model` on `device`, and why."""
-        if self.engine == "aba":
-            check_supported(model)
+        engine, reason = self._chosen(model, device)
+        if engine == "aba":
+            check_supported(model, self.max_contacts or ABA_CONTACTS)
+        elif self.engine == "auto":
+            try:
+                PhysicsConfig.parse(self.plain() | {"engine": engine})
+            except InputError as error:
+                raise InputError(f"physics=auto takes {engine} ({reason}). {error}") from None
+        return engine, reason
+
+    def _chosen(self, model: mujoco.MjModel, device: str) -> tuple[str, str]:
         if device != "cpu" and self.engine == "mujoco":
             raise InputError("physics=mujoco runs on a CPU only. Use device=cpu, or physics=mujoco_warp.")
         if device != "cpu" and (self.lanes or 1) > 1:
@@ -55,7 +69,9 @@ class PhysicsConfig(Settings):
         check_memory(engine, num_envs, each, device)
         return engine
 
-    def build(self, name: str, batch: Batch, model: mujoco.MjModel, arrays: Arrays) -> Engine:
+    def build(self, name: str, batch: Batch, model: mujoco.MjModel, arrays: Arrays, home_qpos: np.ndarray) -> Engine:
         """The engine `name`, as `choose` gave it."""
-        options = {"max_contacts": self.max_contacts} if self.max_contacts else {}
+        options: dict[str, Any] = {"max_contacts": self.max_contacts} if self.max_contacts else {}
+        if name == "aba":
+            options |= {"self_collision": self.self_collision, "home_qpos": home_qpos}
         return ENGINES[name](batch, model, arrays, **options)

@@ -32,7 +32,7 @@ class Payload:
     def hold(self, ids: np.ndarray, mass: npt.ArrayLike) -> None:
         """From now on the robots `ids` carry `mass` [kg]. Zero puts it down."""
         mass = np.broadcast_to(mass, len(ids))
-        if not (np.isfinite(mass) & (mass >= 0)).all():
+        if isinstance(mass, np.ndarray) and not (np.isfinite(mass) & (mass >= 0)).all():  # A trace cannot look.
             raise InputError("A payload must be a finite mass of zero or more, in kilograms.")
         if not len(ids):
             return

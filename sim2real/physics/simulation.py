@@ -27,6 +27,7 @@ from sim2real.physics.harness import Assist, Harness, Stand
 from sim2real.physics.payload import Payload
 from sim2real.physics.randomization import PARAMETERS, Randomization
 from sim2real.physics.sensors.clearance import Clearance
+from sim2real.physics.sensors.contacts import ContactSensor
 from sim2real.physics.sensors.forces import ForceSensor
 from sim2real.physics.sensors.readings import Sensors, random_rotations
 from sim2real.robot import Robot
@@ -107,6 +108,7 @@ class Simulation:
         self.arrays = Arrays(batch, model, held=harness is not None)
         self.harness = Harness(batch, harness, model, robot, self.arrays) if harness else None
         self._force_sensors: dict[tuple[str, ...], ForceSensor] = {}
+        self._contact_sensors: dict[int, ContactSensor] = {}
         self._clearances: dict[float, Clearance] = {}
         self._payloads: dict[str, Payload] = {}
         self.terrain = robot.scenery if isinstance(robot.scenery, Terrain) else None
@@ -121,7 +123,7 @@ class Simulation:
         driven = len(robot.joints)
         self.actuators = Actuators(batch, joints[:driven], wiring, self.arrays, self.parameters, *common)
         self.holders = self._hold(joints[driven:], servos[driven:], common) if robot.held else None
-        self.engine = physics.build(self.engine_name, batch, model, self.arrays)
+        self.engine = physics.build(self.engine_name, batch, model, self.arrays, robot.home_qpos)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
 
         count = robot.config.decimation
@@ -133,6 +135,8 @@ class Simulation:
 
         plays = robot.joint_ids([play_name(name) for name in robot.joints])
         self._has_play, self._plays = plays >= 0, plays[plays >= 0]
+        own = np.flatnonzero((model.body_rootid[model.dof_bodyid] == robot.base_body) & (model.dof_frictionloss > 0))
+        self._passive = np.setdiff1d(own, [*model.jnt_dofadr[servos], *robot.play_dof_index])  # dofs with friction
         self._head_bodies = model.jnt_bodyid[robot.joint_ids(robot.config.head_joints)]
         self._soles = np.flatnonzero(
             np.isin(model.body_weldid[model.geom_bodyid], model.body_weldid[robot.foot_bodies])
@@ -163,6 +167,14 @@ class Simulation:
         if key not in self._force_sensors:
             self._force_sensors[key] = ForceSensor(self.batch, self.model, self.arrays, self.engine, kind, names)
         return self._force_sensors[key]
+
+    def contact_sensor(self, size: int = 16) -> ContactSensor:
+        """The sensor that lists up to `size` contacts between moving bodies. Asking again gives the same one."""
+        if size < 1:
+            raise InputError(f"A contact sensor needs room for at least one contact, not {size}.")
+        if size not in self._contact_sensors:
+            self._contact_sensors[size] = ContactSensor(self.batch, self.model, self.arrays, self.engine, size)
+        return self._contact_sensors[size]
 
     def clearance(self, margin: float) -> Clearance:
         """The sensor of parts that are within `margin` [m] of each other. Asking again gives the same one."""
@@ -251,6 +263,10 @@ class Simulation:
         for payload in self._payloads.values():
             payload.mass.write(ids, 0.0)
         a.friction.write(ids, self.model.dof_frictionloss)
+        if len(self._passive):
+            friction = copies(self.model.dof_frictionloss, drawn["friction_scale"])
+            friction[:, self._passive] *= drawn["friction_scale"]
+            a.friction.write(ids, friction)
         if self.harness:
             self.harness.reset(ids, self.rng, self.difficulty)
         self._run_fresh(ids, self._begin)
@@ -324,8 +340,10 @@ class Simulation:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """The fields that `state` has as None stay as they are."""
-        stored = {name: state["fields"][name] for name in self.batch.fields}
+        """The fields that `state` has as None stay as they are. So do the engine's own, if it is from another."""
+        own = [name for name in self.batch.fields if name.startswith(("aba/", "mujoco/"))]
+        fields = state["fields"] if own[0] in state["fields"] else dict.fromkeys(own) | state["fields"]
+        stored = {name: fields[name] for name in self.batch.fields}
 
         def restore_fields() -> None:
             for name, field in self.batch.fields.items():

@@ -35,7 +35,7 @@ def _physics(outcome: Outcome) -> list[str]:
         cause = "A checkpoint passed during training, and then missed the scorecard in MuJoCo."
         if (touching := outcome.figure("self_contact_share")) > 0.02:
             found.append(
-                f"{cause} There its parts touch each other {touching:.0%} of the time, which `aba` lets pass."
+                f"{cause} There its parts touch each other {touching:.0%} of the time, where engines differ most."
                 + outcome.trying(outcome.times({"task.rewards.crowding.weight": 3}))
             )
         else:

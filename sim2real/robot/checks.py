@@ -1,6 +1,6 @@
 """Checks of a robot's model for the faults that CAD exports and hand edits usually have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import mujoco
 import numpy as np
@@ -12,6 +12,7 @@ from sim2real.robot.home import straight_knees
 from sim2real.robot.mjcf import HINGE
 from sim2real.robot.model import Robot
 from sim2real.robot.scene import FLOOR
+from sim2real.robot.simple_shapes import SimpleShape
 
 STEEL = 7850.0  # [kg/m^3]
 LARGEST = 3.0  # [m]
@@ -20,6 +21,7 @@ NARROW = np.radians(7.0)  # A range that was meant in radians and read in degree
 NEAR_LIMIT = np.radians(2.0)
 OVERLAP = 1e-4  # [m]
 FELT = 0.01  # An inertia under this share of the robot's mass times its size squared is wrong but harmless.
+ROUGH = 0.1  # A fitted shape that is off by this share of the leg's length touches well before or after the real one.
 LEVEL = 0.02  # A foot that is this share of the leg's length off the floor comes down as the servos give.
 
 
@@ -117,6 +119,13 @@ def check_overlap(robot: Robot) -> Iterator[Finding]:
         a, b = (geom_label(model, geom) for geom in contact.geom)
         message = f"At home {a} and {b} overlap by {-1000 * contact.dist:.1f} mm, which pushes them apart."
         yield Finding("problem", f"{message} The robot starts above the origin: move the obstacle away.")
+
+
+def check_fits(robot: Robot, fits: Mapping[int, SimpleShape]) -> Iterator[Finding]:
+    """Of the shapes that `aba` takes for contacts between moving bodies."""
+    if rough := [geom_label(robot.model, geom) for geom, fit in fits.items() if fit.error > ROUGH * robot.leg_length]:
+        message = f"No simple shape is within {1000 * ROUGH * robot.leg_length:.0f} mm of {listed(rough)}."
+        yield Finding("warning", f"{message} If other parts come near, give it several simple collision shapes.")
 
 
 def check_stance(robot: Robot) -> Iterator[Finding]:

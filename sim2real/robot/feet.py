@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -9,11 +10,17 @@ import numpy as np
 from sim2real.errors import InputError, unknown
 from sim2real.robot.geometry import FLAT, ancestors, low_points
 from sim2real.robot.scene import FLOOR
+from sim2real.robot.wheels import is_wheel
 
 REACH = 0.1  # At home a foot is nearer to the ground than this share of the height of the centre of mass.
 GIVE = 0.02  # A sole that is tilted by less than this share of that height settles flat.
 TILT = 0.08  # [rad]
 FOOT = re.compile("foot|sole|paw", re.I)
+
+
+class Foot(NamedTuple):
+    site: str  # on its sole
+    body: str  # that touches the ground
 
 
 class Soles:
@@ -93,21 +100,22 @@ def _site_on_sole(soles: Soles, link: int, wanted: str = "") -> str:
     return choices[0] if len(choices) == 1 else ""
 
 
-def mark_sole(spec: mujoco.MjSpec, soles: Soles, name: str, link: int, grip: bool) -> str:
-    """Make the link a foot, and return the name of the site on its sole, which is added if the file has none.
+def mark_sole(spec: mujoco.MjSpec, soles: Soles, name: str, link: int, infer: bool) -> Foot:
+    """Make the link a foot. The site on its sole is added if the file has none.
 
-    With `grip`, a frictionless sole keeps the friction that MuJoCo would have given it from the floor.
+    With `infer`, a frictionless sole keeps the friction that MuJoCo would have given it from the floor, and a wheel's
+    site goes on the link that carries it, where it does not spin.
     """
     model, data, body = soles.model, soles.data, soles.body(link)
     for part in np.flatnonzero(model.body_weldid == link):
         for geom in spec.body(model.body(part).name).geoms:
-            if grip and geom.condim == 1 and geom.priority <= spec.geom(FLOOR).priority:
+            if infer and geom.condim == 1 and geom.priority <= spec.geom(FLOOR).priority:
                 geom.condim = spec.geom(FLOOR).condim
             # Between equals MuJoCo takes the larger friction, and the floor's would hide a slippery sole.
             geom.priority = max(geom.priority, spec.geom(FLOOR).priority + 1)
-    if site := _site_on_sole(soles, link, name):
-        return site
-    site = f"{model.body(body).name}/sole"
-    position = (soles.centre(link) - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
-    spec.body(model.body(body).name).add_site(name=site, pos=position, size=(0.003, 0.003, 0.003), group=4)
-    return site
+    carrier = model.body_parentid[link] if infer and is_wheel(model, soles.links[link][0]) else body
+    if carrier != body or not (site := _site_on_sole(soles, link, name)):
+        site = f"{model.body(body).name}/sole"
+        position = (soles.centre(link) - data.xpos[carrier]) @ data.xmat[carrier].reshape(3, 3)
+        spec.body(model.body(carrier).name).add_site(name=site, pos=position, size=(0.003, 0.003, 0.003), group=4)
+    return Foot(site, model.body(body).name)

@@ -76,3 +76,30 @@ def low_points(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> np.ndar
     else:
         points = (np.indices((2, 2, 2)).reshape(3, 8).T * 2 - 1) * size
     return data.geom_xpos[geom] + points @ rotation.T
+
+
+def all_directions(count: int) -> np.ndarray:
+    """Unit vectors that are spread evenly, along a Fibonacci spiral."""
+    k = np.arange(count) + 0.5
+    z, turn = 1 - 2 * k / count, k * np.pi * (3 - np.sqrt(5))
+    return np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])
+
+
+def reach(model: mujoco.MjModel, geom: int, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far a geom reaches along unit vectors in its own axes, and the points at which it does [m]."""
+    kind, size = Geom(model.geom_type[geom]), model.geom_size[geom]
+    if kind in (Geom.mjGEOM_MESH, Geom.mjGEOM_SDF):
+        vertices = hull_vertices(model, model.geom_dataid[geom])
+        points = vertices[[np.argmax(vertices @ direction) for direction in directions]]
+    elif kind == Geom.mjGEOM_SPHERE:
+        points = directions * size[0]
+    elif kind == Geom.mjGEOM_CAPSULE:
+        points = directions * size[0] + np.sign(directions) * (0, 0, size[1])
+    elif kind == Geom.mjGEOM_ELLIPSOID:
+        points = size**2 * directions / np.linalg.norm(size * directions, axis=1, keepdims=True)
+    elif kind == Geom.mjGEOM_CYLINDER:
+        angles = np.arctan2(directions[:, 1], directions[:, 0])
+        points = np.column_stack([np.cos(angles), np.sin(angles), np.sign(directions[:, 2])]) * size[[0, 0, 1]]
+    else:
+        points = np.sign(directions) * size
+    return (points * directions).sum(axis=1), points

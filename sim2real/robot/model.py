@@ -14,7 +14,7 @@ from sim2real.robot.actuators import own_actuators
 from sim2real.robot.backlash import fit_backlash, play_name, scale_backlash, written_plays
 from sim2real.robot.base import loosen, set_free
 from sim2real.robot.config import CompleteConfig, RobotConfig
-from sim2real.robot.feet import Soles, find_feet, mark_sole
+from sim2real.robot.feet import Foot, Soles, find_feet, mark_sole
 from sim2real.robot.findings import Finding, give_shapes
 from sim2real.robot.gears import find_gears, followed, idle_followers, weld
 from sim2real.robot.geometry import ancestors, floor_geoms, posed
@@ -56,7 +56,8 @@ class Robot:
         home: The servo joints' home positions [rad or m].
         home_qpos: The whole home pose, as MuJoCo's `qpos`: on the floor, above the origin, facing +x.
         home_source: Where the home pose came from, in words.
-        foot_sites, foot_bodies: A site on each sole, and the body that touches the ground there.
+        foot_sites, foot_bodies: A site on each sole, and the body that touches the ground there. A wheel's site is on
+            the link that carries it.
         imu_site: The IMU's site, if the file has one. Readings are in the trunk's axes however it is mounted.
         head_slots: Where the head joints are among `joints`.
         mirror, foot_mirror: The left-right maps of the joints and the feet; None if they do not pair up.
@@ -89,7 +90,8 @@ class Robot:
         self.home_qpos = _carried_pose(written, pose, self._compile(), skip=list(plays))
         self.base_body = _root(self.model, self.joints)
         self._steady_passive_joints(servos)
-        feet = self._stand(config, imu)
+        marks = self._stand(config, imu)
+        feet = {name: foot.site for name, foot in marks.items()}
         self.leg_length = _leg_length(self._compile(), self.home_qpos, list(feet.values()))
         self._weld_idle_followers(held, list(feet.values()))
         self.overlaps: list[Finding] = []
@@ -116,7 +118,7 @@ class Robot:
         self.home = self.home_qpos[self.qpos_index]
         self.held = {name: float(self.home_qpos[model.joint(name).qposadr[0]]) for name in held}
         self.foot_sites = np.array([model.site(site).id for site in feet.values()], int)
-        self.foot_bodies = model.site_bodyid[self.foot_sites]
+        self.foot_bodies = np.array([model.body(foot.body).id for foot in marks.values()], int)
         self.imu_site = None if imu is None else written.site(imu).name
         self.head_slots = np.array([self.joints.index(name) for name in head], int)
         found = self._find_mirror() if config.mirror is None else given_mirror(self.joints, config.mirror)
@@ -177,7 +179,7 @@ class Robot:
         return followed(written, self.gears, pose)
 
     def _weld_idle_followers(self, held: Collection[str], soles: Sequence[str]) -> None:
-        """A gear needs one of MuJoCo's engines, which is too high a price for a jaw's or a finger's."""
+        """A gear slows every step, which is too high a price for a jaw's or a finger's."""
         model = self.model
         self.welded = idle_followers(model, self.gears, held, [model.site(sole).bodyid[0] for sole in soles])
         if self.welded:
@@ -185,8 +187,8 @@ class Robot:
             self.home_qpos = _carried_pose(model, self.home_qpos, self._compile(), skip=self.welded)
             self.gears = {name: gear for name, gear in self.gears.items() if name not in self.welded}
 
-    def _stand(self, config: RobotConfig, imu: int | None) -> dict[str, str]:
-        """Find the feet, square up the trunk's frame, and put the home pose on the floor. Return each foot's site."""
+    def _stand(self, config: RobotConfig, imu: int | None) -> dict[str, Foot]:
+        """Find the feet, square up the trunk's frame, and put the home pose on the floor. Return the feet."""
         model, root = self.model, self.base_body
         data, geoms = posed(model, self.home_qpos), floor_geoms(model, model.geom(FLOOR).id, root)
         if not geoms or not (self.floating or config.feet):

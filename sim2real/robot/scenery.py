@@ -1,11 +1,10 @@
 """What a task puts into the robot's world."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import mujoco
 import numpy as np
-import numpy.typing as npt
-from scipy.spatial.transform import Rotation
 
 from sim2real.settings import Positive, Settings
 
@@ -22,7 +21,7 @@ class Scenery(Settings, ABC):
 
 
 class Ball(Scenery):
-    """A hollow ball. It is a second free body, so it needs a MuJoCo engine. Its coordinates are the last."""
+    """A hollow ball. It is a second free body, whose coordinates are the last."""
 
     radius: Positive = 0.035  # [m]
     mass: Positive = 0.015  # [kg]
@@ -37,9 +36,9 @@ class Ball(Scenery):
         looks = {"rgba": (0.15, 0.45, 0.85, 1), "group": 0}
         body.add_geom(name=BALL, type=mujoco.mjtGeom.mjGEOM_SPHERE, size=(self.radius, 0, 0), **looks)
 
-    def place(self, qpos: np.ndarray, offset: npt.ArrayLike = 0.0) -> np.ndarray:
+    def place(self, qpos: np.ndarray, offset: Any = 0.0) -> np.ndarray:
         """`qpos`, (count, nq), with the ball on the floor at `spot` plus `offset`, (count, 2) [m]."""
-        ahead, left = np.broadcast_to(np.add(self.spot, offset), (len(qpos), 2)).T
+        ahead, left = (0 * qpos[:, :2] + self.spot + offset).T
         placed, forward = qpos.copy(), heading(qpos)
         placed[:, -7:-5] = qpos[:, :2] + ahead[:, None] * forward + left[:, None] * forward[:, ::-1] * (-1, 1)
         placed[:, -5:] = (self.radius, 1, 0, 0, 0)
@@ -48,5 +47,7 @@ class Ball(Scenery):
 
 def heading(qpos: np.ndarray) -> np.ndarray:
     """The level unit vector that the trunk faces along, (count, 2)."""
-    forward = Rotation.from_quat(qpos[:, 3:7], scalar_first=True).apply((1.0, 0.0, 0.0))[:, :2]
-    return np.asarray(forward / np.linalg.norm(forward, axis=1, keepdims=True))
+    w, x, y, z = qpos[:, 3:7].T
+    ahead, left = w * w + x * x - y * y - z * z, 2 * (x * y + w * z)
+    unit: np.ndarray = np.stack([ahead, left], axis=1) / np.hypot(ahead, left)[:, None]
+    return unit

@@ -4,7 +4,7 @@ from typing import Any
 
 import warp as wp
 
-from sim2real.spatial.scalar import add, div, mul, select, splat, sub  # noqa: F401
+from sim2real.spatial.scalar import absolute, add, clamp, div, less, maximum, mul, select, splat, sub  # noqa: F401
 from sim2real.spatial.types import mat3, spatial, sym3, sym6, vec3
 
 
@@ -40,8 +40,41 @@ def cross(a: Any, b: Any) -> Any:
 
 
 @wp.func
+def sign(x: Any) -> Any:
+    """-1 or 1, and never 0."""
+    return select(less(x, 0.0), -1.0, 1.0)
+
+
+@wp.func
+def reciprocal(x: Any) -> Any:
+    """1 / x, which stays finite at 0."""
+    return sign(x) / maximum(absolute(x), 1.0e-12)
+
+
+@wp.func
+def absolute3(v: Any) -> Any:
+    return vec3(absolute(v.x), absolute(v.y), absolute(v.z))
+
+
+@wp.func
+def largest(v: Any) -> Any:
+    return maximum(maximum(v.x, v.y), v.z)
+
+
+@wp.func
+def nearest_in_box(half: Any, point: Any) -> Any:
+    """The point of the box from -half to half that is nearest to `point`."""
+    return vec3(clamp(point.x, -half.x, half.x), clamp(point.y, -half.y, half.y), clamp(point.z, -half.z, half.z))
+
+
+@wp.func
 def mat_times(m: Any, v: Any) -> Any:
     return m.x * v.x + m.y * v.y + m.z * v.z
+
+
+@wp.func
+def product(a: Any, b: Any) -> Any:
+    return mat3(mat_times(a, b.x), mat_times(a, b.y), mat_times(a, b.z))
 
 
 @wp.func

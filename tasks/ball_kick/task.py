@@ -7,7 +7,7 @@ from a gait, in that gait's stance. Unless episodes begin in such stances too, i
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
@@ -76,8 +76,8 @@ class BallKickTask(Task):
         c, rng = self.config, self.env.rng
         handed_over = rng.random((len(ids), 1)) < c.handover_share
         self._handed_over[ids] = self.env.tensor(handed_over)
-        qpos = np.where(handed_over, self._stances[rng.integers(STANCES, size=len(ids))], qpos)
-        return np.asarray(c.ball.place(qpos, rng.uniform(-c.ball_spread, c.ball_spread, (len(ids), 2))))
+        qpos = np.where(handed_over, rng.choice(self._stances, len(ids)), qpos)
+        return cast(Ball, c.ball).place(qpos, rng.uniform(-c.ball_spread, c.ball_spread, (len(ids), 2)))
 
     def reset(self, ids: np.ndarray) -> None:
         env, c = self.env, self.config

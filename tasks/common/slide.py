@@ -48,7 +48,8 @@ class SlideTask(Task):
     def begin_at(self, ids: np.ndarray, qpos: np.ndarray, blend: np.ndarray) -> np.ndarray:
         """For `place`: the poses at `blend`, or `qpos` where that is 0."""
         self.blend[ids] = self.env.tensor(blend)
-        return np.where(blend[:, None] > 0, self._stops[np.rint(blend * (STOPS - 1)).astype(int)], qpos)
+        stops = np.take_along_axis(self._stops, np.rint(blend[:, None] * (STOPS - 1)).astype(int), axis=0)
+        return np.where(blend[:, None] > 0, stops, qpos)
 
     def lead_harness(self) -> None:
         """Have an assist, if there is one, hold the trunk at the height that it has at `blend`."""

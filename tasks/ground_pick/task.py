@@ -74,10 +74,11 @@ class GroundPickTask(SlideTask):
         self._head = int(model.site_bodyid[self.payload.site])
 
     def _depth(self, phase: np.ndarray) -> np.ndarray:
-        return np.asarray(1 - np.cos(np.pi * np.interp(phase, (0, *self.config.bow), (0, 1, 1, 0)))) / 2
+        depth: np.ndarray = (1 - np.cos(np.pi * np.interp(phase, (0, *self.config.bow), (0, 1, 1, 0)))) / 2
+        return depth
 
     def place(self, ids: np.ndarray, qpos: np.ndarray) -> np.ndarray:
-        midway, where = self.env.rng.random((2, len(ids)))
+        midway, where = self.env.rng.random((len(ids), 2)).T
         phase = np.where(midway < self.config.midway_share, where * self.config.bow[1], 0.0)
         self._phase[ids] = self.env.tensor(phase)
         return self.begin_at(ids, qpos, self._depth(phase))
@@ -95,7 +96,8 @@ class GroundPickTask(SlideTask):
         self._beak = env.state.site_pos_w[:, self.payload.site, 2]
         self.beak_error = self._beak - (self._top + (c.beak_height - self._top) * self.blend)
         low = self.phases["low"]
-        missed = (self.beak_error.abs() * low).nansum() / low.sum() if low.any() else env.tensor(self._top)
+        count = low.sum()
+        missed = ((self.beak_error.abs() * low).nansum() + (count == 0) * self._top) / count.clamp(min=1)
         return {"error_beak": missed, "progress": 1 - missed / self._top}
 
     def fallen(self) -> Tensor:
@@ -109,5 +111,6 @@ class GroundPickTask(SlideTask):
         robot = self.env.sim.robot
         in_reach, stance = self._beak <= reach(self.config, robot), in_stance(self.env.state, robot)
         grip(self.payload, *(values.cpu().numpy() for values in (self._mass, self._phase, in_reach, stance)))
-        self._phase.add_(self.env.dt / self.config.period_s).frac_()
+        self._phase.add_(self.env.dt / self.config.period_s)
+        self._phase.sub_(self._phase.floor())
         self.commands["twist"].copy_(self.env.tensor(phase_command(self._phase.cpu().numpy())))

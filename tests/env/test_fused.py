@@ -32,7 +32,11 @@ def fields(env):
 
 
 @pytest.mark.parametrize(
-    ("task", "robot"), [("velocity", "microduck"), ("velstand", "microduck"), ("velocity", "quadruped")]
+    ("task", "robot"),
+    [
+        *((task, "microduck") for task in ("velocity", "velstand", "sitstand", "ground_pick", "ball_kick")),
+        ("velocity", "quadruped"),
+    ],
 )
 def test_a_fused_tick_is_the_torch_tick(task, robot):
     """Each tick begins from one state. The two draw other numbers, so only environments that draw none compare."""
@@ -50,7 +54,8 @@ def test_a_fused_tick_is_the_torch_tick(task, robot):
         assert torch.equal(timed_out[unpushed] > 0, extras["time_outs"][unpushed])
         ended += [(done > timed_out).sum(), timed_out.sum()]
 
-        same = unpushed & ~expected[1].numpy() & (before["env/command_time_left"][:, 0] > 1.01 * theirs.dt)
+        time_left = before.get("env/command_time_left", np.ones((1, 1)))[:, 0]
+        same = unpushed & ~expected[1].numpy() & (time_left > 1.01 * theirs.dt)
         got = fields(ours)
         for name, values in fields(theirs).items():
             if not name.startswith("aba/"):  # The engine's own are of whole lanes.
@@ -58,14 +63,17 @@ def test_a_fused_tick_is_the_torch_tick(task, robot):
         metrics = ours.take_metrics(), theirs.take_metrics()
         if unpushed.all():
             assert metrics[0] == pytest.approx(metrics[1], rel=1e-3, abs=1e-4)
-    assert ended[1] > 0 and (ended[0] > 0) == (task == "velocity")
+    assert ended[1] > 0 and (ended[0] > 0) == (task != "velstand")
 
 
-@pytest.mark.parametrize("difficulty", [0.0, 1.0])
-def test_a_fused_reset_draws_every_field_as_the_torch_one_does(difficulty):
+@pytest.mark.parametrize(
+    ("task", "difficulty"),
+    [("velocity", 0.0), *((task, 1.0) for task in ("velocity", "sitstand", "ground_pick", "ball_kick"))],
+)
+def test_a_fused_reset_draws_every_field_as_the_torch_one_does(task, difficulty):
     samples = []
     for form in (fused, lambda env: env.step):
-        env = environment("num_envs=1500", difficulty=difficulty)
+        env = environment(f"task={task}", "num_envs=1500", difficulty=difficulty)
         step = form(env)
         env.episode_length_buf.fill_(env.max_episode_length)
         step(torch.zeros(1500, 14))

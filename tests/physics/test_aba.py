@@ -1,75 +1,23 @@
 """One step of `aba` against one of MuJoCo, and its independence of lanes and threads."""
 
-import copy
 from collections import Counter
 
 import mujoco
 import numpy as np
 import pytest
+from aba_cases import add_random_tree, compare_step, on_a_floor, started, with_its_draws
 from engine_cases import EVERYONE, flail, simulation
-from random_trees import random_poses, unit
+from random_trees import random_poses
 
-from sim2real.compute.batch import Batch
-from sim2real.physics.engines.aba import AbaEngine
-from sim2real.physics.engines.protocol import Arrays
-
-Row, Geom, Joint = mujoco.mjtConstraint, mujoco.mjtGeom, mujoco.mjtJoint
-RELATIVE = 1e-3  # of the largest change of speed in the step
-ABSOLUTE = 1e-5  # [m/s or rad/s]: float32's rounding of the speeds themselves
 WARM_START = ("aba/load", "aba/slack")
-GRAZING = 1e-7  # A contact or limit this near to touching may round either way [m or rad].
-
-
-def step_in_mujoco(model, data, arrays, e):
-    """From the state of environment `e`: the change of speed, and the kinds of row that acted. None if grazing."""
-    model.dof_frictionloss[:], model.dof_damping[:] = arrays.friction.numpy()[e], arrays.damping.numpy()[e]
-    data.qpos, data.qvel, data.qfrc_applied = (field.numpy()[e] for field in (arrays.qpos, arrays.qvel, arrays.effort))
-    mujoco.mj_step(model, data)
-    kind, index, force = data.efc_type, data.efc_id, abs(data.efc_force)
-    rubbing, stopped = kind == Row.mjCNSTR_FRICTION_DOF.value, kind == Row.mjCNSTR_LIMIT_JOINT.value
-    if (abs(data.efc_pos[~rubbing]) < GRAZING).any():
-        return None
-    sliding = force[rubbing] >= model.dof_frictionloss[index[rubbing]] * (1 - 1e-9)
-    kinds = {"sliding" if slides else "sticking" for slides in sliding}
-    kinds |= {"backlash" if "backlash" in model.joint(j).name else "limit" for j in index[stopped & (force > 0)]}
-    touching = data.contact.geom2[index[~rubbing & ~stopped & (force > 0)]]
-    kinds |= {Geom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower() for geom in touching}
-    return data.qvel - arrays.qvel.numpy()[e], kinds or {"free"}
-
-
-def compare_step(models, arrays, step):
-    """Step both. Return how many states were compared, and how many had each kind of row."""
-    before = arrays.qvel.numpy().copy()
-    expected = [(step_in_mujoco(model, data, arrays, e), data.qpos.copy()) for e, (model, data) in enumerate(models)]
-    step()
-    seen = Counter()
-    for e, (result, qpos) in enumerate(expected):
-        if result:
-            change, kinds = result
-            error = abs(arrays.qvel.numpy()[e] - before[e] - change).max()
-            assert error <= RELATIVE * abs(change).max() + ABSOLUTE, kinds
-            np.testing.assert_allclose(arrays.qpos.numpy()[e], qpos, atol=2e-6 + 0.005 * error)
-            seen.update([*kinds, "states"])
-    assert not arrays.unsolved.numpy().any()
-    return seen
-
-
-def with_its_draws(sim, e):
-    """MuJoCo derives the constants afresh. Contacts within the robot, which `aba` leaves out, are off."""
-    model = copy.copy(sim.model)
-    for name in ("body_mass", "body_ipos", "body_inertia", "dof_armature", "jnt_range"):
-        getattr(model, name).flat = getattr(sim.arrays, name).numpy()[e]
-    model.geom_friction[:, 0] = sim.arrays.geom_friction.numpy()[e]
-    model.geom_conaffinity[model.geom_bodyid > 0] = 0
-    model.opt.tolerance, model.opt.iterations = 1e-14, 200
-    mujoco.mj_setConst(model, data := mujoco.MjData(model))
-    return model, data
 
 
 def test_one_step_is_mujocos_on_5000_states_of_randomized_robots():
-    sim, rng, seen = simulation("aba", 32, threads=1), np.random.default_rng(0), Counter()
+    sim, rng, seen = simulation("aba", 32, threads=1, self_collision=False), np.random.default_rng(0), Counter()
     sim.reset(np.arange(0, 32, 2))
     models = [with_its_draws(sim, e) for e in range(32)]
+    for model, _ in models:
+        model.geom_conaffinity[model.geom_bodyid > 0] = 0
     actuate, advance = sim.batch.program(sim.actuators.stages), sim.batch.program(sim.engine.step(True))
     vigour = np.geomspace(0.01, 1.5, 32)[:, None]  # from standing still to thrashing on the ground
     for k in range(340):
@@ -85,52 +33,16 @@ def test_one_step_is_mujocos_on_5000_states_of_randomized_robots():
         assert seen[kind] >= 100, seen
 
 
-def tree_on_the_ground(rng, floating):
-    """Hinges and slides with limits, friction, dampers and springs, on bodies with a sphere, capsule or box each."""
-    spec = mujoco.MjSpec()
-    spec.compiler.degree = False
-    spec.option.timestep, spec.option.tolerance = 0.005, 1e-14
-    spec.option.disableflags = mujoco.mjtDisableBit.mjDSBL_EULERDAMP
-    spec.worldbody.add_geom(type=Geom.mjGEOM_PLANE, size=(0, 0, 1), friction=(0.3, 0, 0))
-    bodies = [spec.worldbody.add_body(pos=(0, 0, 0.1))]
-    for k in range(rng.integers(4, 12)):
-        body = bodies[rng.integers(len(bodies))].add_body(pos=rng.uniform(-0.08, 0.08, 3), quat=unit(rng, 4))
-        bodies.append(body)
-        for _ in range(rng.choice([0, 1, 1, 2]) if k else 1):
-            slides = rng.random() < 0.25
-            body.add_joint(
-                type=Joint.mjJNT_SLIDE if slides else Joint.mjJNT_HINGE,
-                axis=unit(rng, 3),
-                pos=rng.uniform(-0.03, 0.03, 3),
-                range=np.array([-1, 1]) * (0.095 if slides else 3.0),
-                armature=rng.uniform(0.002, 0.02),
-                frictionloss=rng.choice([0, 0.05, 5.0]),
-                damping=(rng.uniform(0, 0.1), 0, 0),
-                stiffness=(rng.choice([0, 0.5]), 0, 0),
-            )
-    for k, body in enumerate(bodies):
-        shape = (Geom.mjGEOM_SPHERE, Geom.mjGEOM_CAPSULE, Geom.mjGEOM_BOX)[k % 3]
-        placement = {"pos": rng.uniform(-0.02, 0.02, 3), "quat": unit(rng, 4), "size": rng.uniform(0.02, 0.05, 3)}
-        body.add_geom(type=shape, **placement, conaffinity=0, friction=(rng.uniform(0.2, 1.5), 0, 0))
-    if floating:
-        bodies[0].add_joint(type=Joint.mjJNT_FREE)
-    return spec.compile()
-
-
 @pytest.mark.parametrize("floating", [True, False])
 def test_one_step_is_mujocos_on_random_trees(floating):
     rng, seen, count = np.random.default_rng(floating), Counter(), 32
     for _ in range(8):
-        model, batch = tree_on_the_ground(rng, floating), Batch(count, threads=1)
-        arrays = Arrays(batch, model)
-        engine, qpos = AbaEngine(batch, model, arrays), random_poses(rng, model, count)
+        add_random_tree(spec := on_a_floor(), rng, floating, conaffinity=0)
+        qpos = random_poses(rng, model := spec.compile(), count)
         if floating:
             qpos[:, 2] = rng.uniform(0.05, 0.15, count)
-        arrays.qpos.write(EVERYONE, qpos)
-        arrays.qvel.write(EVERYONE, rng.normal(size=(count, model.nv)) * 0.3)
+        arrays, step = started(model, qpos, rng.normal(size=(count, model.nv)) * 0.3)
         arrays.effort.write(EVERYONE, rng.normal(size=(count, model.nv)) * 0.1)
-        batch.program(engine.refresh())()
-        step = batch.program(engine.step(True))
         for _ in range(3):
             seen += compare_step([(model, mujoco.MjData(model))] * count, arrays, step)
             for _ in range(20):

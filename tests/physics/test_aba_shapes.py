@@ -138,8 +138,8 @@ def test_a_cad_export_on_mesh_soles_steps_like_mujoco(tmp_path):
             "geom 'wall'",
         ),
         (
-            ("</worldbody>", '<body pos="1 0 1"><freejoint name="ball"/><geom size="0.03"/></body></worldbody>'),
-            "second free body",
+            ("</worldbody>", '<body><joint name="toy" type="free" damping="1"/><geom size="0.03"/></body></worldbody>'),
+            "on the free joint 'toy'",
         ),
     ],
 )

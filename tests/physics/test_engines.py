@@ -25,16 +25,17 @@ def test_the_engines_agree_after_one_step_from_the_same_states_and_draws():
     assert reference.model.nv == 34
     for k in range(160):
         if k % 20 == 0:
-            flail(reference, rng)
+            flail(reference, rng, 0.15 if k < 100 else 1.0)
         for sim in (sims["aba"], sims["mujoco_warp"]):
             for name in sim.batch.fields.keys() & reference.batch.fields.keys():
                 sim.batch.fields[name].write(EVERYONE, reference.batch.fields[name].numpy())
         for step in steps:
             step()
-        alone = reference.arrays.self_contacts.numpy() == 0  # aba has no contacts within the robot.
-        compared += alone.sum()
+        apart = reference.arrays.self_contacts.numpy() == 0  # MuJoCo Warp takes other points between boxes.
+        compared += apart.sum()
         down += (reference.arrays.touch.numpy()[:, reference.robot.base_body] > 0).sum()
-        for sim in (sims["aba"], sims["mujoco_warp"]):
+        np.testing.assert_array_equal(*(s.arrays.self_contacts.numpy() for s in (sims["aba"], reference)))
+        for sim, alone in ((sims["aba"], EVERYONE), (sims["mujoco_warp"], apart)):
             for name, tolerance in {"qpos": 1e-5, "qvel": 1e-3, "site_pos_w": 1e-5, "site_vel_w": 1e-5}.items():
                 ours, theirs = (getattr(s.arrays, name).numpy()[alone] for s in (sim, reference))
                 np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=f"{sim.engine_name} {name}")
@@ -42,7 +43,7 @@ def test_the_engines_agree_after_one_step_from_the_same_states_and_draws():
             np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-3, err_msg=sim.engine_name)
             ours, theirs = (s.arrays.touch.numpy()[alone] for s in (sim, reference))
             np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-2, err_msg=sim.engine_name)
-    assert compared > 2500 and down > 0, "the states must include fallen robots"
+    assert 2500 < compared < 3200 and down > 0, "the states must include fallen robots, and self-contacts"
     assert not any(sim.arrays.unsolved.numpy().any() for sim in sims.values())
 
 
@@ -145,13 +146,14 @@ def test_mujoco_warp_counts_the_steps_that_dropped_contacts():
         for _ in range(10):
             sim.step()
         counts[room] = sim.arrays.unsolved.numpy()
+        np.testing.assert_array_equal(sim.arrays.dropped.numpy(), counts[room])
     assert (counts[1] > 10).all() and (counts[1] <= 40).all()
     assert not counts[None].any()
 
 
-def test_both_mujoco_engines_count_contacts_within_the_robot():
+def test_every_engine_counts_contacts_within_the_robot():
     counts = []
-    for engine in MUJOCOS:
+    for engine in ENGINES:
         sim = simulation(engine, 2)
         qpos = np.repeat(sim.robot.home_qpos[None], 2, axis=0)
         qpos[:, 2] = 1.0
@@ -160,10 +162,10 @@ def test_both_mujoco_engines_count_contacts_within_the_robot():
         sim.reset(np.arange(2), qpos)
         sim.batch.program(sim.engine.step(True))()
         counts.append((sim.arrays.self_contacts.numpy() > 0).tolist())
-    assert counts == [[False, True]] * 2
+    assert counts == [[False, True]] * 3
 
 
-@pytest.mark.parametrize("engine", MUJOCOS)
+@pytest.mark.parametrize("engine", ENGINES)
 def test_a_ball_is_not_ground_but_feels_it(engine):
     config, robot = setup("randomization=none")
     robot = robot.among(ball := Ball())
@@ -209,7 +211,10 @@ def test_auto_suits_the_device():
     [
         ({"engine": "mujoco"}, "cuda", "CPU only"),
         ({"lanes": 8}, "cuda", "physics.lanes"),
-        ({"engine": "aba", "max_contacts": 8}, "cpu", "MuJoCo Warp alone"),
+        ({"engine": "mujoco", "max_contacts": 8}, "cpu", "MuJoCo makes room"),
+        ({"max_contacts": 49}, "cpu", "physics.max_contacts=48 or fewer"),
+        ({"engine": "mujoco", "self_collision": False}, "cpu", "aba alone"),
+        ({"self_collision": False}, "cuda", "takes mujoco_warp.*aba alone"),
     ],
 )
 def test_a_setting_that_would_not_act_is_refused(values, device, message):

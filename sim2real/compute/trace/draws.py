@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from sim2real.compute.batch import Batch
-from sim2real.compute.trace.nodes import TWINS, Node, Untraceable, apply
+from sim2real.compute.trace.functions import rows_at
+from sim2real.compute.trace.nodes import TWINS, Node, Untraceable
 from sim2real.compute.trace.symbolic import Symbolic
 
 # The mixer is Chris Wellons's lowbias32, from his hash prospector.
@@ -61,7 +62,4 @@ class Draws:
 
     def choice(self, rows: Any, size: int) -> Symbolic:
         """One of `rows` for each environment."""
-        rows, indices = np.asarray(rows, float), self.integers(len(rows), size=size).cells
-        columns = [tuple(column) for column in rows.reshape(len(rows), -1).T.tolist()]
-        nodes = [[apply("lookup", index, detail=column) for column in columns] for index in indices]
-        return Symbolic(self._recorder, np.array(nodes, object).reshape(TWINS, *rows.shape[1:]))
+        return Symbolic(self._recorder, rows_at(rows, self.integers(len(rows), size=size).cells))

@@ -93,6 +93,35 @@ def _searchsorted(edges: Any, x: np.ndarray, side: str = "left") -> np.ndarray:
     return reduce(add, (each("less" if side == "left" else "less_equal", edge, x) for edge in edges))
 
 
+def _interp(x: np.ndarray, knots: Any, values: Any) -> np.ndarray:
+    """As a sum of ramps. Where two knots coincide, it jumps."""
+    ramps = (
+        multiply(_clip(divide(subtract(x, a), b - a), 0.0, 1.0) if b > a else less(a, x), rise)
+        for a, b, rise in zip(knots[:-1], knots[1:], np.diff(values), strict=True)
+    )
+    return reduce(add, ramps, as_cells(float(values[0])))
+
+
+def rows_at(rows: Any, indices: np.ndarray) -> np.ndarray:
+    """Of a table of constants."""
+    rows = np.asarray(rows, float)
+    columns = [tuple(column) for column in rows.reshape(len(rows), -1).T.tolist()]
+    nodes = [[apply("lookup", index, detail=column) for column in columns] for index in indices.flat]
+    return np.array(nodes, object).reshape(*indices.shape, *rows.shape[1:])
+
+
+def _take_along_axis(table: np.ndarray, indices: np.ndarray, axis: int) -> np.ndarray:
+    if table.dtype == object or axis != 0 or indices.size != len(indices):
+        raise Untraceable("np.take_along_axis is not of whole rows of a constant table")
+    return rows_at(table, indices.ravel())
+
+
+def _as_type(x: np.ndarray, dtype: Any) -> np.ndarray:
+    if dtype is int:
+        return where(less(x, 0.0), subtract(0.0, each("floor", subtract(0.0, x))), each("floor", x))
+    return _as_float(x, np.dtype(dtype))
+
+
 def _filled(value: float, x: np.ndarray, dtype: Any = None, shape: Any = None) -> np.ndarray:
     return np.full(x.shape if shape is None else shape, value, object)
 
@@ -164,6 +193,9 @@ def functions(num_envs: int) -> dict[str, Callable[..., Any]]:
         "logical_not": lambda x: each("equal", x, 0.0),
         "bool": _as_truth,
         "searchsorted": _searchsorted,
+        "interp": _interp,
+        "take_along_axis": _take_along_axis,
+        "astype": _as_type,
         "sum": summed,
         "nansum": nansum,
         "mean": mean,

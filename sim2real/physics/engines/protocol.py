@@ -45,8 +45,9 @@ class Arrays:
         self.site_pos_w = field("site_pos_w", np.zeros(3 * model.nsite))  # [m]
         self.site_vel_w = field("site_vel_w", np.zeros(3 * model.nsite))  # [m/s]
         self.touch = field("touch", np.zeros(model.nbody))  # on each body, from the world and what is fixed to it [N]
-        self.self_contacts = field("self_contacts")  # between the robot's own parts, where the engine has them
+        self.self_contacts = field("self_contacts")  # between the robot's own parts
         self.unsolved = field("unsolved")  # running count of steps that did not converge or dropped contacts
+        self.dropped = field("dropped")  # and of those that dropped contacts
 
 
 class Engine(Protocol):

@@ -1,1 +1,1 @@
-"""What is measured on a simulated robot: its own readings, constraint forces and clearances."""
+"""What is measured on a simulated robot: its own readings, constraint forces, contacts and clearances."""

@@ -1,11 +1,10 @@
 """How near the robot's parts are to each other.
 
-The `aba` engine has no contacts within the robot, so a reward must keep its parts apart. Every shape is taken as a box
-with rounded edges, which is exact for spheres, capsules and boxes; any other shape is its bounding box.
+Real parts are never quite their models, so a reward keeps them some way apart. Every shape is taken as a box with
+rounded edges, which is exact for spheres, capsules and boxes; any other shape is its bounding box.
 """
 
 from functools import cache
-from itertools import combinations
 from typing import Any
 
 import mujoco
@@ -14,13 +13,12 @@ import warp as wp
 
 from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.dynamics.kinematics import joint_sum, place_base, place_link
-from sim2real.dynamics.link_frame import product
 from sim2real.dynamics.scratch import scratch_types
 from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
-from sim2real.robot.geometry import Geom, meets
-from sim2real.spatial.algebra import dot, mat_times, transposed, transposed_times
-from sim2real.spatial.scalar import add, any_lane, clamp, div, less, maximum, mul, natural, splat, sqrt, sub  # noqa: F401
-from sim2real.spatial.types import vec3
+from sim2real.robot.collisions import colliding_pairs
+from sim2real.robot.geometry import Geom
+from sim2real.spatial.algebra import dot, mat_times, nearest_in_box, product, transposed, transposed_times
+from sim2real.spatial.scalar import add, any_lane, div, less, maximum, mul, natural, splat, sqrt, sub  # noqa: F401
 
 PROJECTIONS = 5
 
@@ -49,26 +47,20 @@ def _place_part(links: Any, k: int, frame: Placement) -> None:
 
 
 @wp.func
-def _inside(half: Vec3f, p: Any) -> Any:
-    """The point of a box that is nearest to `p`, in the box's frame."""
-    return vec3(clamp(p.x, -half.x, half.x), clamp(p.y, -half.y, half.y), clamp(p.z, -half.z, half.z))
-
-
-@wp.func
 def _core_gap(half_a: Vec3f, half_b: Vec3f, centre: Any, axes: Any) -> Any:
     """By projecting onto each core in turn, which approaches the gap from above. `centre` and `axes` are b's in a."""
     on_a = centre
     on_b = centre
     for _ in range(PROJECTIONS):
-        on_a = _inside(half_a, on_b)
-        on_b = centre + mat_times(axes, _inside(half_b, transposed_times(axes, on_a - centre)))
+        on_a = nearest_in_box(half_a, on_b)
+        on_b = centre + mat_times(axes, nearest_in_box(half_b, transposed_times(axes, on_a - centre)))
     return sqrt(dot(on_a - on_b, on_a - on_b))
 
 
 @wp.func
 def _may_reach(half: Vec3f, point: Any, reach: float) -> bool:
     """Whether a box is within `reach` of a point in its frame, in any lane."""
-    away = point - _inside(half, point)
+    away = point - nearest_in_box(half, point)
     return any_lane(less(dot(away, away), reach * reach))
 
 
@@ -103,7 +95,7 @@ def clearance_kernel(Real: Any, num_links: int) -> wp.Kernel:
         memory = wp.empty(words, dtype=float)
         links, _pivots, _dofs, _end = carve(memory.ptr, num_links, 0)
         zero = splat(qpos[0, e], 0.0)
-        place_base(links, zero)
+        place_base(links, 0, zero)
         for i in range(1, joints.shape[0]):
             place_link(links, i, joints[i], joint_sum(qpos, joints[i].qpos, joints[i].play, e) - joints[i].reference)
         first = natural(joints.shape[0])
@@ -125,20 +117,6 @@ def is_measurable(model: mujoco.MjModel) -> bool:
     return bool(np.isin(model.jnt_type[1:], kinds).all())
 
 
-def colliding_pairs(model: mujoco.MjModel, root: int) -> list[tuple[int, int]]:
-    """The pairs of geoms under the body `root` that MuJoCo would test for contact."""
-    weld = model.body_weldid[model.geom_bodyid]
-    parent = model.body_weldid[model.body_parentid[weld]]
-
-    def may_touch(a: int, b: int) -> bool:
-        low, high = sorted(model.geom_bodyid[[a, b]].tolist())
-        neighbours = weld[a] in (weld[b], parent[b]) or weld[b] == parent[a]
-        return meets(model, a)[b] and not neighbours and (low << 16) + high not in model.exclude_signature
-
-    solid = (model.body_rootid[model.geom_bodyid] == root) & ((model.geom_contype | model.geom_conaffinity) != 0)
-    return [pair for pair in combinations(np.flatnonzero(solid).tolist(), 2) if may_touch(*pair)]
-
-
 def _part(model: mujoco.MjModel, tree: Tree, geom: int) -> Any:
     centre, half_size = model.geom_aabb[geom].reshape(2, 3)
     radius = model.geom_size[geom, 0] * (Geom(model.geom_type[geom]) in (Geom.mjGEOM_SPHERE, Geom.mjGEOM_CAPSULE))
@@ -157,7 +135,8 @@ class Clearance:
 
     def __init__(self, batch: Batch, model: mujoco.MjModel, qpos: Field, home_qpos: np.ndarray, margin: float) -> None:
         tree = Tree(model)
-        pairs = colliding_pairs(model, model.jnt_bodyid[0])
+        own = model.body_rootid[model.geom_bodyid] == model.jnt_bodyid[0]
+        pairs = [(a, b) for a, b in colliding_pairs(model) if own[a] and own[b]]
         joints = batch.shared(tree.joints, Joint)
         geoms = sorted({geom for pair in pairs for geom in pair})
         parts = batch.shared([_part(model, tree, geom) for geom in geoms], Part)

@@ -11,17 +11,17 @@ from sim2real.compute.batch import Batch, Field
 from sim2real.errors import InputError, unknown
 from sim2real.physics.constraints import Constraint, Kind, constraint_names
 from sim2real.physics.engines.aba import AbaEngine
-from sim2real.physics.engines.mujoco.exchange import PARAMETERS
 from sim2real.physics.engines.mujoco_warp.engine import MujocoWarpEngine
 from sim2real.physics.engines.mujoco_warp.forces import can_measure, measuring_stages
 from sim2real.physics.engines.protocol import Arrays, Engine
+from sim2real.physics.sensors.replay import solved_in_turn
 
 
 class ForceSensor:
     """Some constraints of one kind. `measure` solves for their forces at the current state, under the last efforts.
 
     On `aba` and `mujoco_warp` that costs one more physics step. `mujoco.batch` keeps its rows to itself, so there the
-    environments are replayed one by one in plain MuJoCo; so are equalities, tendons and ball joints on `mujoco_warp`.
+    environments are replayed one by one in plain MuJoCo; so are equalities, tendons and ball joints on the others.
     A sensor holds no state and does not disturb the simulation.
 
     Attributes:
@@ -38,7 +38,7 @@ class ForceSensor:
         self.constraints = [Constraint(self._model, kind, name) for name in _matches(model, kind, patterns)]
         self.wrench = Field(batch, np.zeros((len(self.constraints), 6), np.float32))
         self.joint_force = Field(batch, np.zeros((len(self.constraints), model.nv), np.float32))
-        if isinstance(engine, AbaEngine):
+        if isinstance(engine, AbaEngine) and kind != "equality":
             self._measure = batch.program(engine.probe(self.constraints, self.wrench, self.joint_force))
         elif isinstance(engine, MujocoWarpEngine) and all(map(can_measure, self.constraints)):
             stages = measuring_stages(batch, engine, self.constraints, self.wrench, self.joint_force)
@@ -52,12 +52,8 @@ class ForceSensor:
 
     def _replay(self) -> None:
         model, data = self._model, self._data
-        names = (*PARAMETERS, "qpos", "qvel", "effort", "friction", "damping", "hold")
-        values = {name: getattr(self._arrays, name).numpy() for name in names}
         wrench, joint_force = (np.full_like(field.numpy(), np.nan) for field in (self.wrench, self.joint_force))
-        sound = np.all([np.isfinite(array).all(axis=1) for array in values.values()], axis=0)
-        for e in np.flatnonzero(sound):
-            _solve(model, data, {name: array[e] for name, array in values.items()})
+        for e in solved_in_turn(model, data, self._arrays):
             for k, constraint in enumerate(self.constraints):
                 joint_force[e, k] = constraint.joint_force(data)
                 if constraint.body is not None:
@@ -78,15 +74,3 @@ def _matches(model: mujoco.MjModel, kind: Kind, patterns: Sequence[str]) -> list
             raise unknown(kind, pattern, known)
         chosen += matches
     return list(dict.fromkeys(chosen))
-
-
-def _solve(model: mujoco.MjModel, data: mujoco.MjData, values: dict[str, np.ndarray]) -> None:
-    """Give `model` and `data` one environment's `Arrays`, and solve its constraints."""
-    for name in PARAMETERS:
-        target = model.geom_friction[:, 0] if name == "geom_friction" else getattr(model, name)
-        target[:] = values[name].reshape(target.shape)
-    mujoco.mj_setConst(model, data)
-    model.dof_armature[: len(values["hold"])] += values["hold"]
-    model.dof_frictionloss, model.dof_damping = values["friction"], values["damping"]
-    data.qpos, data.qvel, data.qfrc_applied = values["qpos"], values["qvel"], values["effort"]
-    mujoco.mj_forward(model, data)

@@ -63,9 +63,10 @@ def constants_kernel(Real: Any, num_links: int, num_dofs: int) -> wp.Kernel:
         links, pivots, dofs, _end = carve(memory.ptr, num_links, num_dofs)
         zero = splat(fresh[e], 0.0)
 
-        place_base(links, zero)
         for i in range(model.joints.shape[0]):
-            if i > 0:
+            if model.joints[i].parent < 0:
+                place_base(links, i, zero)
+            else:
                 place_link(links, i, model.joints[i], zero)
             mass, com, about_com = merge_bodies(
                 model.bodies, model.principal_axes, i, body_mass, body_ipos, body_inertia, e, link_inertia
@@ -78,8 +79,9 @@ def constants_kernel(Real: Any, num_links: int, num_dofs: int) -> wp.Kernel:
             dofs[dof].inertia = dof_armature[dof, e]
             dofs[dof].force = zero
 
-        sweep_inward(model.joints, links, dofs, pivots)
-        invert_inertias(model.joints, model.floating, links, pivots, dofs)
+        for tree in range(model.bases.shape[0]):
+            sweep_inward(model.joints, model.bases[tree], links, dofs, pivots)
+            invert_inertias(model.joints, model.bases[tree], links, pivots, dofs)
 
         for c in range(model.coordinates.shape[0]):
             dof_weight[model.coordinates[c].dof, e] = 1.0 / dofs[model.coordinates[c].dof].acceleration

@@ -10,7 +10,8 @@ import warp as wp
 
 from sim2real.physics.engines.aba.convex import cylinder_points, ellipsoid_point, mesh_points
 from sim2real.physics.engines.aba.model import Model, Shape
-from sim2real.physics.engines.aba.rows import UNBOUNDED, impedance, put_row
+from sim2real.physics.engines.aba.rows import UNBOUNDED, put_row
+from sim2real.physics.engines.aba.softness import edge_weight, pressed
 from sim2real.physics.engines.aba.support import BOX, CAPSULE, CYLINDER, MESH, SPHERE
 from sim2real.physics.engines.ground import ground_under, height_over
 from sim2real.spatial.algebra import constant, cross, dot, dot6, force_at, mat_times, select3, transposed, zero3
@@ -36,8 +37,8 @@ ROUNDING = 1.0e-5  # [m]: more than two ways to compute a height can differ by
 
 
 @wp.func
-def _tangent(normal: Any, hint: Any) -> Any:
-    """The unit vector in the ground that is nearest to `hint`."""
+def tangent_towards(normal: Any, hint: Any) -> Any:
+    """The unit vector across `normal` that is nearest to `hint`."""
     flat = hint - normal * dot(normal, hint)
     length = sqrt(dot(flat, flat))
     upright = less(length, 1.0e-12)
@@ -90,16 +91,15 @@ def _contact(
 ) -> int:  # fmt: skip
     """Store the rows of shape s's contact k: the edges n +- mu t of its friction pyramid, or n alone."""
     shape = model.shapes[s]
-    d = impedance(shape.softness, depth)
-    weight = select(less(splat(depth, 0.0), depth), mass * d / (1.0 - d), 0.0)
-    push = d * depth * shape.softness.stiffness
+    weight, push = pressed(shape.softness, depth, mass)
+    weight = select(less(splat(depth, 0.0), depth), weight, 0.0)
     along = force_at(point, normal)
     aref = push - dot6(along, velocity) * shape.softness.damping
     if shape.frictions == 0:
         _put_edge(model, s, k, 0, along, weight, aref, slack, rows, count)
         return count + 1
 
-    weight = weight * (model.impratio / ((1.0 + mu * mu) * 2.0 * mu * mu))
+    weight = edge_weight(weight, mu, model.impratio)
     other = cross(normal, tangent)
     _put_edges(model, s, k, 0, along, force_at(point, tangent * mu), weight, aref, velocity, slack, rows, count)
     _put_edges(model, s, k, 2, along, force_at(point, other * mu), weight, aref, velocity, slack, rows, count)
@@ -126,13 +126,15 @@ def _support_points(model: Model, shape: Shape, up_l: Any, height: Any) -> tuple
 
 
 @wp.func
-def _first_tangent(model: Model, s: int, normal: Any, offset: Any) -> Any:
-    """MuJoCo's choice: along a capsule, and otherwise the world's y."""
+def _first_tangent(model: Model, s: int, normal: Any, offset: Any, links: Any) -> Any:
+    """MuJoCo's choice is along a capsule, and otherwise the world's y. A wheel's is its axle, on any heading."""
     y = constant(normal.x, wp.vec3(0.0, 1.0, 0.0))
+    if model.shapes[s].wheel != 0:
+        return tangent_towards(normal, links[model.shapes[s].link].rotation.z)
     if model.shapes[s].form == CAPSULE:
-        return _tangent(normal, offset)
+        return tangent_towards(normal, offset)
     if model.ground.columns != 0:
-        return _tangent(normal, y)
+        return tangent_towards(normal, y)
     return y
 
 
@@ -148,9 +150,9 @@ def _touch(
     if not any_lane(less(splat(depth, 0.0), depth)):
         return count
     point = centre + offset - normal * ((height + shape.radius) * 0.5)  # Midway through the overlap.
-    tangent = _first_tangent(model, s, normal, offset)
+    tangent = _first_tangent(model, s, normal, offset, links)
     own = geom_friction[shape.geom, e] * shape.own_friction
-    mu = maximum(maximum(own, geom_friction[model.floor, e] * shape.floor_friction), 1.0e-5)
+    mu = maximum(maximum(own, geom_friction[model.floor, e] * shape.other_friction), 1.0e-5)
     mass = body_weight[shape.body, e]
     velocity = links[shape.link].velocity
     return _contact(model, s, k, point, normal, tangent, depth, mu, mass, velocity, slack[s, e], rows, count)
@@ -241,7 +243,7 @@ def _support_point_rows(
 
 @wp.func
 def contact_rows(
-    model: Model, origin_w: Any, links: Any, geom_friction: Any, body_weight: Any, slack: Any, e: int, rows: Any,
+    model: Model, origins_w: Any, links: Any, geom_friction: Any, body_weight: Any, slack: Any, e: int, rows: Any,
     first: int, starts: wp.array[int],
 ) -> int:  # fmt: skip
     """Store the contact rows from row `first` on, and return the number of rows in all.
@@ -253,6 +255,7 @@ def contact_rows(
     i = int(0)
     while i < model.joints.shape[0]:
         while s < model.shapes.shape[0] and model.shapes[s].link == i:
+            origin_w = origins_w[natural(model.joints[i].base)]
             if _may_touch(model, s, origin_w, links):
                 if _has_fixed_points(model.shapes[s]):
                     count = _fixed_point_rows(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from sim2real.robot.geometry import all_directions
 from sim2real.spatial.algebra import constant, cross, dot, select3
 from sim2real.spatial.scalar import add, div, less, maximum, minimum, mul, select, splat, sqrt, sub  # noqa: F401
 
@@ -21,13 +22,11 @@ DISTINCT = 1.0e-8  # Points that span less than this are one point, or one line 
 
 def simplified_hull(vertices: np.ndarray) -> np.ndarray:
     """The fewest `vertices`, chosen greedily, that reach within `HULL_TOLERANCE` of all of them in every direction."""
-    k = np.arange(2048) + 0.5
-    z, turn = 1 - 2 * k / len(k), k * np.pi * (3 - np.sqrt(5))
-    directions = np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])
+    directions = all_directions(2048)
     farthest = np.array([np.argmax(vertices @ direction) for direction in directions])
     wanted = (vertices[farthest] * directions).sum(axis=1)
     chosen: list[int] = []
-    reached = np.full(len(k), -np.inf)
+    reached = np.full(len(directions), -np.inf)
     while len(chosen) < MAX_VERTICES and (wanted - reached).max() > HULL_TOLERANCE:
         chosen.append(farthest[np.argmax(wanted - reached)])
         reached = np.maximum(reached, directions @ vertices[chosen[-1]])

@@ -18,24 +18,49 @@ from sim2real.physics.engines.aba.step import step_kernel
 from sim2real.physics.engines.aba.support import unsupported_features
 from sim2real.physics.engines.protocol import Arrays
 
+MAX_CONTACTS = 16
+MAX_CONTACT_ROWS = 192  # Their small system must fit on a thread's stack.
 
-def check_supported(model: mujoco.MjModel) -> None:
+
+def _rounded(size: int, step: int) -> int:
+    return -(-max(size, 1) // step) * step
+
+
+def check_supported(model: mujoco.MjModel, max_contacts: int) -> None:
     if features := unsupported_features(model):
         raise InputError(f"physics=aba cannot simulate {'; '.join(features)}. Use physics=mujoco.")
+    edges = 2 * max([3, *model.geom_condim, *model.pair_dim]) - 2
+    if max_contacts * edges > MAX_CONTACT_ROWS:
+        most = MAX_CONTACT_ROWS // edges
+        raise InputError(f"aba has room for {most} contacts of this model. Use physics.max_contacts={most} or fewer.")
 
 
 class AbaEngine:
-    """Trees of hinges and slides against the ground. Contacts between the robot's own parts are not simulated.
+    """Trees of hinges and slides, with gears between their joints, against the ground and each other.
+
+    Args:
+        max_contacts: The room in each environment for contacts between moving bodies.
+        self_collision: Whether the parts of the first tree, the robot, touch each other.
+        home_qpos: A pose in which shapes that are fitted to others must not jam; by default the model's own.
 
     Attributes:
         sweeps: How many sweeps each environment's lane took in the last step.
     """
 
-    def __init__(self, batch: Batch, model: mujoco.MjModel, arrays: Arrays) -> None:
-        check_supported(model)
+    def __init__(
+        self,
+        batch: Batch,
+        model: mujoco.MjModel,
+        arrays: Arrays,
+        max_contacts: int = MAX_CONTACTS,
+        self_collision: bool = True,
+        home_qpos: np.ndarray | None = None,
+    ) -> None:
+        check_supported(model, max_contacts)
         self._batch, self._source, self._arrays = batch, model, arrays
-        self._model, max_rows = device_model(model, batch)
-        max_rows += HOLD_ROWS
+        self.max_contacts = max_contacts
+        home_qpos = model.qpos0 if home_qpos is None else home_qpos
+        self._model, most = device_model(model, batch, max_contacts, self_collision, home_qpos)
         num_links = len(self._model.joints)
         self._constants = [
             batch.field("aba/link_inertia", np.zeros(num_links * LINK_INERTIA_ROWS)),
@@ -48,25 +73,31 @@ class AbaEngine:
             batch.field("aba/slack", np.zeros(len(self._model.shapes))),
         ]
         self.sweeps = batch.field("aba/sweeps")
+        self._unused = Field(batch, np.zeros((0, 0), np.float32))
         # Rounded sizes let robots of similar build share compiled kernels.
-        links, dofs, rows = (-(-max(n, 1) // k) * k for n, k in ((num_links, 16), (model.nv, 40), (max_rows, 256)))
-        self._step = step_kernel(batch.scalar, links, dofs, rows)
+        links, dofs, rows = _rounded(num_links, 16), _rounded(model.nv, 40), _rounded(most.single + HOLD_ROWS, 256)
+        parts, slots = _rounded(len(self._model.parts), 32), _rounded(max_contacts, MAX_CONTACTS)
+        coupled = _rounded(most.coupled, 4 * MAX_CONTACTS + 8)
+        self._step = step_kernel(batch.scalar, links, dofs, rows + coupled, parts, slots, coupled)
         self._refresh = constants_kernel(batch.scalar, links, dofs)
 
     def step(self, report: bool) -> Sequence[Stage]:
-        unused = Field(self._batch, np.zeros((0, 0), np.float32))
-        return [self._launch(report, [], unused, unused)]
+        return [self._launch(report, [], self._unused, self._unused, self._unused)]
 
     def probe(self, constraints: Sequence[Constraint], wrench: Field, joint_force: Field) -> Sequence[Stage]:
         """The stages that measure `constraints` without advancing. The fields are as in `ForceSensor`."""
-        return [self._launch(False, probes_for(self._source, constraints), wrench, joint_force)]
+        return [self._launch(False, probes_for(self._source, constraints), wrench, joint_force, self._unused)]
+
+    def list_contacts(self, listed: Field) -> Sequence[Stage]:
+        """Likewise for the contacts between moving bodies. The field is as in `ContactSensor`."""
+        return [self._launch(False, [], self._unused, self._unused, listed)]
 
     def _launch(self, report: bool, probes: list[Any], *measured: Field) -> Launch:
         a = self._arrays
         model = [self._model, *self._constants, a.dof_armature, a.jnt_range, a.geom_friction]
         inputs = [a.effort, a.friction, a.damping, a.hold, report, self._batch.shared(probes, Probe)]
         state = [a.qpos, a.qvel, *self._warm_start]
-        outputs = [a.external, a.site_pos_w, a.site_vel_w, a.touch, a.unsolved, self.sweeps]
+        outputs = [a.external, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts, a.unsolved, a.dropped, self.sweeps]
         return Launch(self._step, [*model, *inputs, *state, *outputs, *measured])
 
     def refresh(self) -> Sequence[Stage]:

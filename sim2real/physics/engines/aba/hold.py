@@ -6,12 +6,11 @@ import warp as wp
 
 from sim2real.dynamics.base import base_spatial
 from sim2real.physics.engines.aba.model import Model
-from sim2real.physics.engines.aba.rows import UNBOUNDED, put_row
+from sim2real.physics.engines.aba.rows import HOLD, UNBOUNDED, put_row
 from sim2real.spatial.algebra import constant, zero3
 from sim2real.spatial.scalar import any_lane, splat
 
 HOLD_ROWS = 6
-HOLD = -3  # Their `Row.body`.
 
 
 @wp.func

@@ -1,6 +1,8 @@
 """The constants of a MuJoCo model that the kernels read, the same in every environment."""
 
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -9,22 +11,13 @@ import warp as wp
 from sim2real.compute.batch import Batch
 from sim2real.dynamics.tree import Joint, Placement, Tree, Vec3f, pack
 from sim2real.physics.engines.aba.convex import simplified_hull
+from sim2real.physics.engines.aba.pairs import Gear, Pair, Part, gear_table, pair_tables
+from sim2real.physics.engines.aba.softness import Softness, contact_parameters, softness
 from sim2real.physics.engines.aba.support import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, SPHERE, floors, ground_geoms
 from sim2real.physics.engines.ground import Ground, HeightField
 from sim2real.robot.geometry import hull_vertices
-
-
-@wp.struct
-class Softness:
-    """MuJoCo's `solref` and `solimp`: aref = -damping v - stiffness d r, with the impedance d rising with depth."""
-
-    damping: float  # [1/s]
-    stiffness: float  # [1/s^2]
-    d_min: float
-    d_max: float
-    inverse_width: float  # [1/m or 1/rad]
-    midpoint: float
-    power: float
+from sim2real.robot.mjcf import FREE
+from sim2real.robot.wheels import is_wheel
 
 
 @wp.struct
@@ -54,6 +47,7 @@ class Shape:
     body: int
     geom: int
     form: int  # MuJoCo's geom type
+    wheel: int
     centre: Vec3f  # [m], in the link
     bound: float  # [m], the height of its centre above the ground beyond which it cannot touch
     radius: float  # [m]
@@ -65,13 +59,13 @@ class Shape:
     spin: float  # [m], the coefficient of torsional friction
     roll: float  # [m]
     own_friction: float  # 1 if the geom's friction counts, 0 if the floor has priority
-    floor_friction: float  # likewise for the floor's
+    other_friction: float  # likewise for the floor's
     softness: Softness
 
 
 @wp.struct
 class Limb:
-    """The links `first` to `last`, each but the last with the next as its only child. The base is a limb by itself."""
+    """The links `first` to `last`, each but the last with the next as its only child. A base is a limb by itself."""
 
     first: int
     last: int
@@ -85,10 +79,10 @@ class Model:
     dt: float  # [s]
     gravity: wp.vec3  # [m/s^2]
     impratio: float
-    floating: int
     floor: int  # geom
     ground: Ground
     joints: wp.array[Joint]
+    bases: wp.array[int]  # links
     limbs: wp.array[Limb]
     carriers: wp.array[int]  # for each link, the set of limbs from its own to the base
     coordinates: wp.array[Coordinate]
@@ -97,79 +91,75 @@ class Model:
     sites: wp.array[Placement]
     shapes: wp.array[Shape]  # in the order of their links
     points: wp.array[Vec3f]  # [m], from the shape's centre, in the link's axes
+    parts: wp.array[Part]
+    pairs: wp.array[Pair]
+    room: int  # for contacts between them
+    gears: wp.array[Gear]
+    geared_limbs: int  # the set of those that feel any gear
 
 
-def device_model(model: mujoco.MjModel, batch: Batch) -> tuple[Any, int]:
-    """The `Model`, and the most constraint rows that a step can have."""
+class MostRows(NamedTuple):
+    """That a step can have."""
+
+    single: int  # on one joint or link
+    coupled: int
+
+
+def device_model(
+    model: mujoco.MjModel, batch: Batch, room: int, self_collision: bool, home_qpos: np.ndarray
+) -> tuple[Any, MostRows]:
+    """The `Model`. The arguments are `AbaEngine`'s."""
     tree = Tree(model)
     field = HeightField(model, next(iter(floors(model)), None))
     shapes, points = _shapes(model, tree, field)
     limbs, carriers = _limbs(tree)
-    coordinates = [_coordinate(model, tree, j) for j in range(tree.floating, model.njnt)]
-    bodies = [frame.packed() for frame in tree.bodies]
-    for body in np.flatnonzero(model.body_weldid == 0):
-        bodies[body].link = -1
+    coordinates = [_coordinate(model, tree, j) for j in np.flatnonzero(model.jnt_type != FREE)]
+    parts, pairs = pair_tables(model, tree, carriers, self_collision, home_qpos)
+    gears = gear_table(model, tree)
+    geared = [shaft.link for gear in gears for shaft in (gear.follower, gear.leader) if shaft.link >= 0]
     sites = [tree.bodies[b].moved(model.site_pos[s], model.site_quat[s]) for s, b in enumerate(model.site_bodyid)]
-    for site, body in enumerate(model.site_bodyid):
-        if tree.floating and model.body_weldid[body] == 0:
-            sites[site] = type(sites[site])(-1, sites[site].rotation, sites[site].position)
     principal = [frame.moved(np.zeros(3), model.body_iquat[b]).packed() for b, frame in enumerate(tree.bodies)]
     packed = pack(
         Model,
         dt=model.opt.timestep,
         gravity=wp.vec3(*model.opt.gravity),
         impratio=model.opt.impratio,
-        floating=int(tree.floating),
         floor=next(iter(floors(model)), 0),
         ground=field.packed(batch),
         joints=batch.shared(tree.joints, Joint),
+        bases=batch.shared(tree.bases, int),
         limbs=batch.shared(limbs, Limb),
         carriers=batch.shared(carriers, int),
         coordinates=batch.shared(coordinates, Coordinate),
-        bodies=batch.shared(bodies, Placement),
+        bodies=batch.shared([frame.packed() for frame in tree.bodies], Placement),
         principal_axes=batch.shared(principal, Placement),
         sites=batch.shared([site.packed() for site in sites], Placement),
         shapes=batch.shared(shapes, Shape),
         points=batch.shared([pack(Vec3f, x=x, y=y, z=z) for x, y, z in points], Vec3f),
+        parts=batch.shared(parts, Part),
+        pairs=batch.shared(pairs, Pair),
+        room=room,
+        gears=batch.shared(gears, Gear),
+        geared_limbs=reduce(or_, (carriers[link] for link in geared), 0),
     )
-    return packed, 2 * len(coordinates) + sum(shape.contacts * max(2 * shape.frictions, 1) for shape in shapes)
+    single = 2 * len(coordinates) + sum(shape.contacts * max(2 * shape.frictions, 1) for shape in shapes)
+    return packed, MostRows(single, len(gears) + room * max((max(2 * pair.frictions, 1) for pair in pairs), default=0))
 
 
 def _limbs(tree: Tree) -> tuple[list[Any], list[int]]:
     """`Model.limbs` and `Model.carriers`."""
-    parents = [-1, *(joint.parent for joint in tree.joints[1:])]
+    parents = [joint.parent for joint in tree.joints]
     limbs: list[Any] = []
     carriers: list[int] = []
     for link, parent in enumerate(parents):
-        if 0 < parent == link - 1 and parents.count(parent) == 1:
+        if 0 <= parent == link - 1 and parents[parent] >= 0 and parents.count(parent) == 1:
             limbs[-1].last = link
         else:
             limbs.append(pack(Limb, first=link, last=link, bit=1 << len(limbs) % 31))
             for above in (limb for limb in limbs if limb.last == parent):
                 limbs[-1].sibling, above.child = above.child, len(limbs) - 1
-        carriers.append(limbs[-1].bit | (carriers[parent] if link else 0))
+        carriers.append(limbs[-1].bit | (carriers[parent] if parent >= 0 else 0))
     return limbs, carriers
-
-
-def _softness(solref: np.ndarray, solimp: np.ndarray, dt: float) -> Any:
-    d_min, d_max, midpoint = np.clip(solimp[[0, 1, 3]], mujoco.mjMINIMP, mujoco.mjMAXIMP)
-    if solref[0] > 0:
-        time_constant = max(solref[0], 2 * dt)
-        damping, stiffness = 2 / (d_max * time_constant), 1 / (d_max * time_constant * solref[1]) ** 2
-    else:
-        damping, stiffness = -solref[1] / d_max, -solref[0] / d_max**2
-    if solimp[2] <= mujoco.mjMINVAL:
-        d_min = d_max = (d_min + d_max) / 2
-    return pack(
-        Softness,
-        damping=damping,
-        stiffness=stiffness,
-        d_min=d_min,
-        d_max=d_max,
-        inverse_width=1 / max(solimp[2], 1e-9),
-        midpoint=midpoint,
-        power=max(solimp[4], 1.0),
-    )
 
 
 def _coordinate(model: mujoco.MjModel, tree: Tree, j: int) -> Any:
@@ -183,8 +173,8 @@ def _coordinate(model: mujoco.MjModel, tree: Tree, j: int) -> Any:
         limited=int(model.jnt_limited[j]),
         stiffness=model.jnt_stiffness[j],
         rest=model.qpos_spring[qpos],
-        limit=_softness(model.jnt_solref[j], model.jnt_solimp[j], model.opt.timestep),
-        friction=_softness(model.dof_solref[dof], model.dof_solimp[dof], model.opt.timestep),
+        limit=softness(model.jnt_solref[j], model.jnt_solimp[j], model.opt.timestep),
+        friction=softness(model.dof_solref[dof], model.dof_solimp[dof], model.opt.timestep),
     )
 
 
@@ -194,7 +184,8 @@ def _shapes(model: mujoco.MjModel, tree: Tree, field: HeightField) -> tuple[list
     for g in sorted(ground_geoms(model), key=lambda geom: tree.bodies[model.geom_bodyid[geom]].link):
         frame = tree.bodies[model.geom_bodyid[g]].moved(model.geom_pos[g], model.geom_quat[g])
         kind, floor = int(model.geom_type[g]), floors(model)[0]
-        offsets, margin = _offsets(model, g), model.geom_margin[g] + model.geom_margin[floor]
+        offsets, contact = _offsets(model, g), contact_parameters(model, g, floor)
+        bound = model.geom_rbound[g] + contact["margin"]
         shapes.append(
             pack(
                 Shape,
@@ -202,14 +193,14 @@ def _shapes(model: mujoco.MjModel, tree: Tree, field: HeightField) -> tuple[list
                 body=model.geom_bodyid[g],
                 geom=g,
                 form=kind,
+                wheel=int(is_wheel(model, g)),
                 centre=frame.position,
-                bound=model.geom_rbound[g] + margin + field.rise_within(model.geom_rbound[g] + margin),
+                bound=bound + field.rise_within(bound),
                 radius=model.geom_size[g, 0] if kind in (SPHERE, CAPSULE) else 0.0,
-                margin=margin,
                 first=len(points),
                 last=len(points) + len(offsets),
                 contacts={SPHERE: 1, ELLIPSOID: 1, CAPSULE: 2}.get(kind, 4),
-                **_contact_parameters(model, g, floor),
+                **contact,
             )
         )
         points.extend(offsets @ frame.rotation.T)
@@ -226,20 +217,3 @@ def _offsets(model: mujoco.MjModel, geom: int) -> np.ndarray:
     if kind == BOX:
         return np.asarray(size * [(-1, -1, -1), (1, -1, -1), (-1, 1, -1), (1, 1, -1)])
     return np.array([(0, 0, size[1]), (0, 0, -size[1])] if kind == CAPSULE else [(0, 0, 0)])
-
-
-def _contact_parameters(model: mujoco.MjModel, geom: int, floor: int) -> dict[str, Any]:
-    """MuJoCo's rule for a pair: the higher priority decides; equals mix softness and take the larger friction."""
-    pair = np.array([geom, floor])
-    counts = model.geom_priority[pair] == model.geom_priority[pair].max()
-    deciding = pair[counts]
-    solrefs = model.geom_solref[deciding]
-    solref = solrefs.mean(0) if (solrefs[:, 0] > 0).all() else solrefs.min(0)
-    return {
-        "frictions": int(model.geom_condim[deciding].max()) - 1,
-        "spin": max(model.geom_friction[deciding, 1].max(), mujoco.mjMINMU),
-        "roll": max(model.geom_friction[deciding, 2].max(), mujoco.mjMINMU),
-        "own_friction": float(counts[0]),
-        "floor_friction": float(counts[1]),
-        "softness": _softness(solref, model.geom_solimp[deciding].mean(0), model.opt.timestep),
-    }

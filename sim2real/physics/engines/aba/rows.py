@@ -15,7 +15,8 @@ from typing import Any
 
 import warp as wp
 
-from sim2real.physics.engines.aba.model import Model, Softness
+from sim2real.physics.engines.aba.model import Model
+from sim2real.physics.engines.aba.softness import pressed
 from sim2real.spatial.scalar import (  # noqa: F401
     add,
     any_lane,
@@ -25,7 +26,6 @@ from sim2real.spatial.scalar import (  # noqa: F401
     maximum,
     mul,
     natural,
-    power,
     select,
     splat,
     sub,
@@ -33,8 +33,10 @@ from sim2real.spatial.scalar import (  # noqa: F401
 from sim2real.spatial.types import TYPES
 
 UNBOUNDED = 1.0e30
-FRICTION = -1  # Values of `Row.body` for the rows on a joint.
+FRICTION = -1  # Values of `Row.body` for the rows on a joint,
 LIMIT = -2
+HOLD = -3  # and for those that hold the base,
+COUPLED = -4  # or that join two links.
 
 
 def _padding(Real: Any, ints: int) -> Any:
@@ -77,7 +79,7 @@ def row_type(Real: Any) -> Any:
         held: Real
         error: Real  # aref - J a, at the last sweep's result
         index: int  # link or dof
-        body: int  # MuJoCo's id, or FRICTION or LIMIT
+        body: int  # MuJoCo's id, or one of the values above
         limbs: int  # the set of those that feel its zone
         shape: int  # of a contact
         bit: float  # of a contact's edge, in its shape's `slack`; 0 if it has none
@@ -131,24 +133,6 @@ def put_row(
 
 
 @wp.func
-def _raised(base: Any, exponent: float) -> Any:
-    if exponent == 2.0:
-        return base * base
-    return power(base, splat(base, exponent))
-
-
-@wp.func
-def impedance(soft: Softness, depth: Any) -> Any:
-    """MuJoCo's sigmoid from d_min to d_max: two power curves that meet at the midpoint."""
-    x = clamp(depth * soft.inverse_width, 0.0, 1.0)
-    upper = less(splat(x, soft.midpoint), x)
-    span = select(upper, 1.0 - soft.midpoint, soft.midpoint)
-    ratio = select(upper, 1.0 - x, x) / span
-    curve = _raised(ratio, soft.power)
-    return soft.d_min + select(upper, 1.0 - curve * span, curve * span) * (soft.d_max - soft.d_min)
-
-
-@wp.func
 def joint_rows(
     model: Model, qpos: Any, qvel: Any, friction: Any, jnt_range: Any, dof_weight: Any, load: Any, smooth: Any,
     e: int, rows: Any,
@@ -184,9 +168,8 @@ def joint_rows(
             beyond = less(splat(depth, 0.0), depth)
             if any_lane(beyond):
                 lower = less(above, below)
-                d = impedance(joint.limit, depth)
-                weight = select(beyond, inertia * d / (1.0 - d), 0.0)
-                push = d * depth * joint.limit.stiffness
+                weight, push = pressed(joint.limit, depth, inertia)
+                weight = select(beyond, weight, 0.0)
                 aref = select(lower, push, 0.0 - push) - speed * joint.limit.damping
                 low = select(lower, 0.0, -UNBOUNDED)
                 high = select(lower, UNBOUNDED, 0.0)

@@ -1,8 +1,9 @@
 """Finds the acceleration at which every row's force obeys its law: the minimum of MuJoCo's convex cost.
 
 With each row's zone assumed, the problem is linear and one articulated-body sweep solves it: a joint's row adds its
-weight to that joint's armature, a link's row the rank-one `weight j j'` to that link's inertia. When the result leaves
-every row in its assumed zone it is the exact minimum, and that is the only way to stop.
+weight to that joint's armature, a link's row the rank-one `weight j j'` to that link's inertia, and the rows that join
+two links are solved between its two passes. When the result leaves every row in its assumed zone it is the exact
+minimum, and that is the only way to stop.
 
 At first, rows that left their zone simply change it. That is quick but can cycle, so most later sweeps are Newton
 steps with a line search, which cannot. A lane that has settled keeps its zones, and further sweeps for its neighbours'
@@ -15,6 +16,8 @@ import warp as wp
 
 from sim2real.dynamics.articulated import absorb_link, sweep_outward
 from sim2real.dynamics.kinematics import with_link
+from sim2real.dynamics.tree import Joint
+from sim2real.physics.engines.aba.coupling import apply_forces, project, solve_forces
 from sim2real.physics.engines.aba.model import Limb, Model
 from sim2real.physics.engines.aba.rows import enter_zone, row_force
 from sim2real.spatial.algebra import dot6, sym6_outer, zero6, zero_inertia
@@ -34,6 +37,7 @@ from sim2real.spatial.scalar import (  # noqa: F401
 )
 
 PIVOTING_SWEEPS = 8
+COUPLED_PIVOTS = 3  # Changes of the coupled rows' zones within one of those sweeps, which cost far less than another.
 MAX_SWEEPS = 60
 LINE_SEARCH_STEPS = 8
 ALL_LIMBS = -1
@@ -151,21 +155,28 @@ def _sweep_limb(model: Model, limb: int, links: Any, rows: Any, starts: wp.array
     while i >= k:
         if starts[i] < starts[i + 1]:
             _add_link_rows(rows, starts[i], starts[i + 1], k, pivots)
-        if i > 0:
+        if model.joints[i].parent >= 0:
             absorb_link(model.joints, i, k, links, dofs, pivots)
         else:
-            pivots[0].inertia = with_link(pivots[0].inertia, links, 0)
-            pivots[0].force = pivots[0].force - links[0].bias
+            pivots[k].inertia = with_link(pivots[k].inertia, links, k)
+            pivots[k].force = pivots[k].force - links[k].bias
         i -= 1
 
 
 @wp.func
-def _sweep(model: Model, changed: int, links: Any, rows: Any, starts: wp.array[int], dofs: Any, pivots: Any) -> None:
-    """Solve the linear problem of the assumed zones, which are as in the last sweep outside the `changed` limbs."""
+def _inward(model: Model, changed: int, links: Any, rows: Any, starts: wp.array[int], dofs: Any, pivots: Any) -> None:
+    """Factor the linear problem of the assumed zones, which are as in the last sweep outside the `changed` limbs."""
     for k in range(model.limbs.shape[0] - 1, -1, -1):
         if (model.limbs[k].bit & changed) != 0:
             _sweep_limb(model, k, links, rows, starts, dofs, pivots)
-    sweep_outward(model.joints, model.floating, links, pivots, dofs)
+
+
+@wp.func
+def _outward(model: Model, links: Any, dofs: Any, pivots: Any) -> None:
+    tree = int(0)
+    while tree < model.bases.shape[0]:
+        sweep_outward(model.joints, natural(model.bases[tree]), links, pivots, dofs)
+        tree += 1
 
 
 @wp.func
@@ -174,33 +185,38 @@ def _assumed_force(rows: Any, r: int) -> Any:
 
 
 @wp.func
-def _record(rows: Any, r: int, acceleration: Any, suspects: wp.array[int], count: int) -> int:
+def _record(rows: Any, r: int, error: Any, suspects: wp.array[int], count: int) -> int:
     """Store the row's result. If its force differs from its law's in any lane, add it to the `count` suspects.
 
     There is no branch, since no processor could predict it.
     """
-    rows[r].error = rows[r].aref - acceleration
+    rows[r].error = error
     differs = any_lane(row_force(rows, r) - _assumed_force(rows, r))
     suspects[natural(count)] = r
     return count + int(differs)
 
 
 @wp.func
-def _check_rows(model: Model, rows: Any, starts: wp.array[int], dofs: Any, pivots: Any, suspects: wp.array[int]) -> int:
+def _check_rows(
+    model: Model, rows: Any, starts: wp.array[int], count: int, dofs: Any, pivots: Any, suspects: wp.array[int]
+) -> int:
     """Record every row's result, and return the number of suspects."""
     found = int(0)
     r = int(0)
     last = starts[0]
     while r < last:
-        found = _record(rows, r, dofs[natural(rows[r].index)].acceleration, suspects, found)
+        found = _record(rows, r, rows[r].aref - dofs[natural(rows[r].index)].acceleration, suspects, found)
         r += 1
     while r < starts[model.joints.shape[0]]:
         link = natural(rows[r].index)
         acceleration = pivots[link].acceleration
         last = starts[link + 1]
         while r < last:
-            found = _record(rows, r, dot6(rows[r].jacobian, acceleration), suspects, found)
+            found = _record(rows, r, rows[r].aref - dot6(rows[r].jacobian, acceleration), suspects, found)
             r += 1
+    while r < count:
+        found = _record(rows, r, rows[r].error, suspects, found)
+        r += 1
     return found
 
 
@@ -218,6 +234,24 @@ def _pivot(rows: Any, r: int, rounding: float) -> Any:
     rows[r].held = select(left, select(stiffness, lawful, 0.0), 0.0) + select(left, 0.0, rows[r].held)
     rows[r].stiffness = stiffness + select(left, weight - stiffness - stiffness, 0.0)
     return left
+
+
+@wp.func
+def _couple(joints: wp.array[Joint], pivoting: int, links: Any, rows: Any, c: Any, dofs: Any, pivots: Any) -> None:
+    """Between the passes, solve for the coupled rows' forces, with up to `pivoting` changes of their zones."""
+    modes = project(joints, links, dofs, pivots, c)
+    left = int(pivoting)
+    moved = bool(True)
+    while moved:
+        solve_forces(rows, c)
+        moved = bool(False)
+        r = natural(c.first)
+        while left > 0 and r < c.first + c.count:
+            if any_lane(_pivot(rows, r, ROUNDING)):
+                moved = bool(True)
+            r += 1
+        left -= 1
+    apply_forces(joints, modes, c, dofs, pivots)
 
 
 @wp.func
@@ -284,24 +318,31 @@ def _advance_point(rows: Any, count: int, first: bool, one: Any) -> None:
 
 @wp.func
 def solve(
-    model: Model, links: Any, smooth: Any, rows: Any, starts: wp.array[int], suspects: wp.array[int], dofs: Any,
-    pivots: Any,
+    model: Model, links: Any, smooth: Any, rows: Any, starts: wp.array[int], suspects: wp.array[int], coupled: Any,
+    dofs: Any, pivots: Any,
 ) -> tuple[Any, int]:  # fmt: skip
     """Leave accelerations in `dofs` and `pivots`, and errors in `rows`. Return 1 where it failed, and the sweeps.
 
-    The joints' rows come first. Those on link i are `starts[i]` to `starts[i + 1]` - 1. `suspects` is scratch.
+    The joints' rows come first. Those on link i are `starts[i]` to `starts[i + 1]` - 1, and the `coupled` ones are
+    last. `suspects` is scratch.
     """
     on_joints = starts[0]
-    count = starts[model.joints.shape[0]]
+    count = coupled.first + coupled.count
     unsettled = splat(links[0].mass, 1.0)
     changed = int(ALL_LIMBS)
     sweeps = int(0)
     rounding = float(ROUNDING)
     _load_joints(model, smooth, rows, dofs)
     while sweeps < MAX_SWEEPS and changed != 0:
-        _sweep(model, changed, links, rows, starts, dofs, pivots)
+        _inward(model, changed | coupled.limbs, links, rows, starts, dofs, pivots)
         sweeps += 1
-        found = _check_rows(model, rows, starts, dofs, pivots, suspects)
+        if coupled.count > 0:
+            pivoting = wp.where(sweeps < PIVOTING_SWEEPS, COUPLED_PIVOTS, 0)
+            _couple(model.joints, pivoting, links, rows, coupled, dofs, pivots)
+        _outward(model, links, dofs, pivots)
+        if coupled.geared != 0:
+            _load_joints(model, smooth, rows, dofs)
+        found = _check_rows(model, rows, starts, count, dofs, pivots, suspects)
         if sweeps >= PIVOTING_SWEEPS:
             for r in range(count):
                 rows[r].force = _assumed_force(rows, r)

@@ -3,13 +3,17 @@
 import mujoco
 import numpy as np
 
+from sim2real.robot.collisions import colliding_pairs, jointed_geoms
 from sim2real.robot.geometry import geom_label, meets
+from sim2real.robot.mjcf import FREE
 
 Geom = mujoco.mjtGeom
 SHAPES = SPHERE, CAPSULE, BOX, CYLINDER, ELLIPSOID, MESH = tuple(
     getattr(Geom, f"mjGEOM_{name}").value for name in ("SPHERE", "CAPSULE", "BOX", "CYLINDER", "ELLIPSOID", "MESH")
 )
 MAX_SHAPES = 128  # The rows of all their contacts must fit on a thread's stack.
+MAX_GEARS = 64
+GEAR = mujoco.mjtEq.mjEQ_JOINT.value
 MAX_SAMPLES = 1 << 24  # of a height field: a float32 must count them
 
 
@@ -23,8 +27,9 @@ def _is_ground(model: mujoco.MjModel, geom: int) -> bool:
 
 def floors(model: mujoco.MjModel) -> list[int]:
     """The scenery that can collide, the floor first. The base of a robot that is fixed to the world is not scenery."""
-    robots = model.body_rootid[model.jnt_bodyid]
-    scenery = ~np.isin(model.body_rootid[model.geom_bodyid], robots) | (model.geom_type == Geom.mjGEOM_PLANE.value)
+    scenery = ~jointed_geoms(model)
+    if (model.jnt_type[:1] == FREE).any():
+        scenery |= model.body_weldid[model.geom_bodyid] == 0
     solid = np.flatnonzero(scenery & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
     return sorted(solid, key=lambda geom: not _is_ground(model, geom))
 
@@ -39,15 +44,16 @@ def ground_geoms(model: mujoco.MjModel) -> list[int]:
 
 
 def unsupported_features(model: mujoco.MjModel) -> list[str]:
-    """The parts of `model` that the engine cannot simulate, in words. It leaves out contacts within the robot."""
+    """The parts of `model` that the engine cannot simulate, in words."""
     option = model.opt
     switches = mujoco.mjtDisableBit.mjDSBL_EULERDAMP.value
     paired = np.concatenate([model.pair_geom1, model.pair_geom2])
-    inner = mujoco.mjtDisableBit.mjDSBL_FILTERPARENT.value  # It concerns only contacts within the robot.
+    inner = mujoco.mjtDisableBit.mjDSBL_FILTERPARENT.value  # `colliding_pairs` heeds it.
     found = [
         description
         for description, present in {
-            "equality constraints (a closed loop or coupling)": model.neq,
+            "equality constraints other than gears (a closed loop)": (model.eq_type != GEAR).any(),
+            f"more than {MAX_GEARS} gears": model.neq > MAX_GEARS,
             "tendons": model.ntendon,
             "flexes": model.nflex,
             "MuJoCo actuators": model.nu,
@@ -73,21 +79,16 @@ def unsupported_features(model: mujoco.MjModel) -> list[str]:
 
 def _unsupported_joints(model: mujoco.MjModel) -> list[str]:
     found = []
-    floating = model.njnt and model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE.value
     for j in range(model.njnt):
         name = model.joint(j).name or j
         if model.jnt_type[j] == mujoco.mjtJoint.mjJNT_BALL.value:
             found.append(f"the ball joint '{name}'")
-        elif j and model.jnt_type[j] == mujoco.mjtJoint.mjJNT_FREE.value:
-            found.append(f"a second free body (joint '{name}')")
-        elif floating and model.body_rootid[model.jnt_bodyid[j]] != model.jnt_bodyid[0]:
-            found.append(f"a second tree beside the free one (joint '{name}')")
+        elif model.jnt_type[j] == FREE:
+            passive = np.stack([model.dof_armature, model.dof_damping, model.dof_frictionloss])[:, model.dof_jntid == j]
+            if passive.any() or model.jnt_stiffness[j]:
+                found.append(f"armature, damping, friction or a spring on the free joint '{name}'")
         elif model.jnt_margin[j] and model.jnt_limited[j]:
             found.append(f"a limit margin on joint '{name}'")
-    if floating:
-        passive = (model.dof_armature[:6], model.dof_damping[:6], model.dof_frictionloss[:6], model.jnt_stiffness[:1])
-        if np.concatenate(passive).any():
-            found.append("armature, damping, friction or a spring on the free joint")
     return found
 
 
@@ -97,7 +98,10 @@ def _unsupported_geoms(model: mujoco.MjModel) -> list[str]:
         for k, floor in enumerate(floors(model))
         if k or not _is_ground(model, floor)
     ]
-    if (count := len(ground_geoms(model))) > MAX_SHAPES:
-        found.append(f"more than {MAX_SHAPES} shapes that can touch the floor (the robot has {count})")
-    odd = [geom for geom in ground_geoms(model) if model.geom_type[geom] not in SHAPES]
+    solid = ground_geoms(model)
+    if len(solid) <= MAX_SHAPES:
+        solid = sorted({*solid, *(geom for pair in colliding_pairs(model) for geom in pair)})
+    if len(solid) > MAX_SHAPES:
+        found.append(f"more than {MAX_SHAPES} shapes that can collide (the robot has {len(solid)})")
+    odd = [geom for geom in solid if model.geom_type[geom] not in SHAPES]
     return found + [f"the shape of {geom_label(model, geom)}" for geom in odd]

@@ -1,4 +1,4 @@
-"""The `mujoco` engine: plain MuJoCo, one simulation per environment. It is the reference, and has self-collision."""
+"""The `mujoco` engine: plain MuJoCo, one simulation per environment. It is the reference."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -25,6 +25,7 @@ def _note_failures(
     warnings: wp.array2d[int],
     qvel: wp.array2d[float],
     unsolved: wp.array[float],
+    dropped: wp.array[float],
 ) -> None:
     """MuJoCo restarts a simulation that diverged; the protocol has the environment do that, and count it."""
     e = wp.tid()
@@ -34,7 +35,9 @@ def _note_failures(
     if warnings[w, BAD_QPOS] + warnings[w, BAD_QVEL] + warnings[w, BAD_QACC] > 0:
         for i in range(qvel.shape[0]):
             qvel[i, e] = wp.nan
-    if iterations[w, 0] >= max_iterations or warnings[w, CONTACTS_FULL] + warnings[w, ROWS_FULL] > 0:
+    full = warnings[w, CONTACTS_FULL] + warnings[w, ROWS_FULL] > 0
+    dropped[e] = dropped[e] + float(full)
+    if iterations[w, 0] >= max_iterations or full:
         unsolved[e] = unsolved[e] + 1.0
     for kind in range(warnings.shape[1]):
         warnings[w, kind] = 0
@@ -62,7 +65,7 @@ class MujocoEngine:
         self._exchange = Exchange(batch, model, arrays, {name: _aliased(array) for name, array in values.items()})
         warnings = sims.warning.reshape(batch.num_envs, Warn.mjNWARNING.value, -1)[..., -1]
         solver = [model.opt.iterations, _aliased(sims.bind("solver_niter")), _aliased(warnings)]
-        self._failures = Launch(_note_failures, [batch.ids, *solver, arrays.qvel, arrays.unsolved])
+        self._failures = Launch(_note_failures, [batch.ids, *solver, arrays.qvel, arrays.unsolved, arrays.dropped])
 
     def step(self, report: bool) -> Sequence[Stage]:
         copies = self._exchange

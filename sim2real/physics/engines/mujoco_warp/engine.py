@@ -1,4 +1,4 @@
-"""The `mujoco_warp` engine: MuJoCo Warp, one world per environment. It has self-collision, and is meant for a GPU."""
+"""The `mujoco_warp` engine: MuJoCo Warp, one world per environment. It is meant for a GPU."""
 
 import copy
 import dataclasses
@@ -30,11 +30,13 @@ def _note_failures(
     worlds: wp.array[int],
     diverged: int,
     inexact: int,
+    full: int,
     overflow: wp.array[int],
     qvel: wp.array2d[float],
     unsolved: wp.array[float],
+    dropped: wp.array[float],
 ) -> None:
-    """`diverged` and `inexact` are masks of the flags in `overflow`, which stay set until they are cleared."""
+    """`diverged`, `inexact` and `full` are masks of the flags in `overflow`, which stay set until they are cleared."""
     e = wp.tid()
     w = worlds[e]
     if w < 0:
@@ -44,6 +46,7 @@ def _note_failures(
             qvel[i, e] = wp.nan
     elif (overflow[w] & inexact) != 0:
         unsolved[e] = unsolved[e] + 1.0
+        dropped[e] = dropped[e] + float((overflow[w] & full) != 0)
     overflow[w] = 0
 
 
@@ -96,8 +99,10 @@ class MujocoWarpEngine:
         self._exchange = Exchange(batch, model, arrays, theirs)
         self.model, self.data, self.send = unsensed, d, self._exchange.before  # for solving without stepping
         # A line search that is cut short only costs the solver another iteration.
-        masks = [int(mjw.OverflowType.BADQACC), int(mjw.OverflowType.ALL & ~mjw.OverflowType.LS_ITERATIONS)]
-        self._failures = Launch(_note_failures, [batch.ids, *masks, d.overflow, arrays.qvel, arrays.unsolved])
+        flag = mjw.OverflowType
+        masks = map(int, (flag.BADQACC, flag.ALL & ~flag.LS_ITERATIONS, flag.BROADPHASE | flag.NARROWPHASE | flag.NEFC))
+        counts = [arrays.unsolved, arrays.dropped]
+        self._failures = Launch(_note_failures, [batch.ids, *masks, d.overflow, arrays.qvel, *counts])
         self._any_fresh = batch.shared([0], int)
         self._note_fresh = Launch(_note_fresh, [batch.ids, arrays.fresh, self._any_fresh])
 
