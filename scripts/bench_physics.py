@@ -1,8 +1,9 @@
 """Times the `aba` engine against `mujoco.batch` on the same model, states and threads, in one run.
 
 A policy walks the robots first, so that the states have the contacts and sticking joints of real training. Both
-engines then replay the same joint forces from those states. MuJoCo is given the bare model (no sensors, visual shapes
-or self-collision) and is timed inside `Batch.step` only.
+engines then replay the same joint forces from those states. Both run without self-collision, whose cost
+bench_contacts.py has. MuJoCo is given the bare model (no sensors or visual shapes) and is timed inside
+`Batch.step` only.
 """
 
 import argparse
@@ -51,7 +52,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=40, help="physics steps to time")
     args = parser.parse_args()
 
-    physics = PhysicsConfig.parse({"engine": "aba", "lanes": args.lanes, "threads": args.threads})
+    physics = PhysicsConfig.parse(
+        {"engine": "aba", "self_collision": False, "lanes": args.lanes, "threads": args.threads}
+    )
     sim = walking_robots(Policy.load(args.policy), args.num_envs, physics)
     reference, arrays = bare_mujoco(sim), sim.arrays
     actuators, engine = sim.batch.program(sim.actuators.stages), sim.batch.program(sim.engine.step(False))
