@@ -14,7 +14,8 @@ from sim2real.robot.config import AUTO
 from sim2real.robot.copy import ModelFiles
 from sim2real.runs.folder import RunFolder
 
-MAY_CHANGE = ("max_steps", "selection", "logger", "physics.threads", "physics.lanes", "physics.max_contacts")
+PHYSICS = ("threads", "lanes", "max_contacts", "self_collision")
+MAY_CHANGE = ("max_steps", "selection", "logger", *(f"physics.{key}" for key in PHYSICS))
 
 
 def resumed(run: RunFolder, overrides: Sequence[str]) -> TrainConfig:

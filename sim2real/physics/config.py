@@ -34,7 +34,7 @@ class PhysicsConfig(Settings):
         if self.max_contacts and self.engine == "mujoco":
             raise ValueError("max_contacts would do nothing: MuJoCo makes room as it needs it. Leave it out")
         if not self.self_collision and self.engine not in ("auto", "aba"):
-            raise ValueError("self_collision=false acts on aba alone. Use physics=aba, or leave it out")
+            raise ValueError("self_collision=false acts on aba alone. Add physics=aba, or leave it out")
         return self
 
     def choose(self, model: mujoco.MjModel, device: str = "cpu") -> tuple[str, str]:

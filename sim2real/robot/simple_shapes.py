@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+from scipy.optimize import linprog
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from sim2real.robot.collisions import colliding_pairs
 from sim2real.robot.geometry import Geom, all_directions, posed, reach
+from sim2real.robot.wheels import is_wheel
 
 SIMPLE = (Geom.mjGEOM_SPHERE, Geom.mjGEOM_CAPSULE, Geom.mjGEOM_BOX)
 DIRECTIONS = 512
@@ -62,7 +64,10 @@ def simple_shape(model: mujoco.MjModel, geom: int) -> SimpleShape:
     candidates = [(Geom.mjGEOM_SPHERE, np.eye(3))]
     for axes in _likely_axes(model, geom, points):
         candidates += [(Geom.mjGEOM_BOX, axes), *((Geom.mjGEOM_CAPSULE, np.roll(axes, k, axis=1)) for k in range(3))]
-    return min((_fit(*candidate, directions, wanted) for candidate in candidates), key=lambda shape: shape.error)
+    inside = is_wheel(model, geom)  # Corners beyond its rim would catch on the next wheel as it turns.
+    return min(
+        (_fit(*candidate, directions, wanted, inside) for candidate in candidates), key=lambda shape: shape.error
+    )
 
 
 def fitted_shapes(model: mujoco.MjModel) -> dict[int, SimpleShape]:
@@ -87,12 +92,19 @@ def _likely_axes(model: mujoco.MjModel, geom: int, points: np.ndarray) -> Iterat
             yield np.column_stack([x, np.cross(z, x), z])
 
 
-def _fit(form: mujoco.mjtGeom, axes: np.ndarray, directions: np.ndarray, wanted: np.ndarray) -> SimpleShape:
-    """reach = direction . centre + |direction in axes| . half + radius."""
+def _fit(
+    form: mujoco.mjtGeom, axes: np.ndarray, directions: np.ndarray, wanted: np.ndarray, inside: bool
+) -> SimpleShape:
+    """reach = direction . centre + |direction in axes| . half + radius. With `inside`, the most that stays within."""
     terms = np.column_stack([directions, abs(directions @ axes), np.ones(len(wanted))])
     sizes = {Geom.mjGEOM_SPHERE: [6], Geom.mjGEOM_CAPSULE: [5, 6], Geom.mjGEOM_BOX: [3, 4, 5]}[form]
     values = np.zeros(7)
-    values[[0, 1, 2, *sizes]] = np.linalg.lstsq(terms[:, [0, 1, 2, *sizes]], wanted)[0]
+    used = terms[:, [0, 1, 2, *sizes]]
+    if inside:
+        bounds = [(None, None)] * 3 + [(0, None)] * len(sizes)
+        values[[0, 1, 2, *sizes]] = linprog(-used.sum(axis=0), used, wanted, bounds=bounds).x
+    else:
+        values[[0, 1, 2, *sizes]] = np.linalg.lstsq(used, wanted)[0]
     values[sizes] = values[sizes].clip(min=THINNEST)
     return SimpleShape(form, values[:3], axes, values[3:6], float(values[6]), float(abs(terms @ values - wanted).max()))
 

@@ -12,6 +12,11 @@ ROUND = 0.02  # A wheel's radius varies by less than this share of it.
 def axle(model: mujoco.MjModel, link: int) -> int | None:
     """The hinge on which a link can turn for ever, with nothing hanging from it. `link` is a `body_weldid`."""
     joint = int(model.body_jntadr[link] + model.body_jntnum[link] - 1)
+    twins = [joint - 1, joint]
+    if model.body_jntnum[link] > 1 and not any(
+        np.ptp(each[twins], axis=0).any() for each in (model.jnt_axis, model.jnt_pos)
+    ):
+        joint -= bool(model.jnt_limited[joint])  # It is the servo's backlash.
     if not link or model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE.value or model.jnt_limited[joint]:
         return None
     carries = model.body_weldid[model.body_parentid[model.jnt_bodyid]] == link

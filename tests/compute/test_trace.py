@@ -19,7 +19,7 @@ class World:
     def __init__(self, width=None, count=COUNT, threads=1, seed=0):
         self.batch = Batch(count, width=width, threads=threads)
         self.stream = Stream(self.batch, seed)
-        self.fields = [self.batch.field(name, np.zeros(size)) for name, size in (("x", 3), ("y", 3), ("out", 120))]
+        self.fields = [self.batch.field(name, np.zeros(size)) for name, size in (("x", 3), ("y", 3), ("out", 140))]
         self.x, self.y, self.out = (field.torch() for field in self.fields)
         for field, values in zip(self.fields, np.random.default_rng(0).normal(size=(2, count, 3)), strict=False):
             field.write(slice(None), values * (1, 2, 1))
@@ -33,6 +33,14 @@ class World:
         recording = self.record(code)
         self.batch.program([Repeat(times, recording.stages)], block)()
         return recording.take_figures(times)
+
+
+def numpy_functions(y):
+    doubled = y.astype(np.float32)
+    doubled *= 2  # It is a copy.
+    whole = y[:, :1].clip(-3, 2).astype(int)
+    steps = np.interp(np.hstack([y, np.rint(y)]), (-1, 0, 0, 2), (0.5, 0, 1, 3))
+    return doubled, np.take_along_axis(MATRIX, whole, axis=0), steps.astype(np.float32)
 
 
 def many_functions(w, _):
@@ -49,6 +57,7 @@ def many_functions(w, _):
         *(((x > 0) + (y > 0) * (x > -1)).float(), (x > 0).float() + (y > 0)),
         torch.stack([x[:, 0], y[:, 1]], dim=1),
         torch.as_tensor(np.linalg.norm(np.minimum(x.cpu().numpy(), 0.5), axis=1, keepdims=True)),
+        *map(torch.as_tensor, numpy_functions(y.cpu().numpy())),
     ]
     joined = torch.cat(results, dim=1)
     w.out[:, : joined.shape[1]] = joined

@@ -265,3 +265,18 @@ def test_without_self_collision_the_legs_cross_and_the_ball_is_still_hit():
         step()
         assert (arrays.self_contacts.numpy() > 0).tolist() == [colliding, False]
         assert (abs(arrays.qvel.numpy()[:, -6]) > 0.01).tolist() == [False, True]
+
+
+def test_a_model_whose_scratch_would_overflow_the_stack_steps_on_narrower_lanes():
+    spec = on_a_floor()
+    (body := spec.worldbody.add_body(pos=(0, 0, 0.009))).add_freejoint()
+    for k in range(20):
+        body = body.add_body(pos=(0.1 * bool(k), 0, 0))
+        body.add_joint(axis=(0, 1, 0), armature=0.01)
+        for y in range(4):
+            body.add_geom(type=Geom.mjGEOM_BOX, size=(0.02, 0.01, 0.01), pos=(0, 0.03 * y, 0), condim=6)
+    model = spec.compile()
+    arrays, step = started(model, np.tile(model.qpos0, (2, 1)), np.zeros((2, model.nv)), lanes=16)
+    step()
+    mujoco.mj_step(model, data := mujoco.MjData(model))
+    np.testing.assert_allclose(arrays.qvel.numpy()[0], data.qvel, atol=1e-3)

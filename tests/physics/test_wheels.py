@@ -21,11 +21,11 @@ WHEELS = {
 HEADINGS = np.radians([0, 15, 30, 45, 90, 120, 225])
 
 
-def cart(wheel, joint=""):
+def cart(wheel, joint="", wheelbase=0.12):
     wheels = "".join(
         f'<body pos="{x} {y} 0"><joint axis="0 1 0" frictionloss="2e-4" armature="1e-6" {joint}/>'
         f'<geom {wheel} mass="0.005"/></body>'
-        for x in (-0.06, 0.06)
+        for x in (-wheelbase / 2, wheelbase / 2)
         for y in (-0.05, 0.05)
     )
     return mujoco.MjModel.from_xml_string(
@@ -71,6 +71,11 @@ def test_a_cart_coasts_as_far_as_in_mujoco_on_any_heading(wheel):
     np.testing.assert_allclose(ours, energy / (4 * 2e-4 / RADIUS), rtol=0.05)
 
 
+def test_wheels_in_line_do_not_catch_on_each_other():
+    model = cart(WHEELS["cylinder"], wheelbase=2 * RADIUS + 0.002)
+    np.testing.assert_allclose(*distances(model, *launched(model, 0.2, 0), 700), rtol=0.005)
+
+
 @pytest.mark.parametrize("wheel", WHEELS)
 def test_a_wheels_grip_does_not_depend_on_the_heading(wheel):
     """MuJoCo's does, except on a capsule. The two agree where the axle lies along an axis of the world."""
@@ -86,6 +91,7 @@ def test_a_wheels_grip_does_not_depend_on_the_heading(wheel):
     [
         *((geom, "", True) for geom in WHEELS.values()),
         (WHEELS["sphere"], 'range="-90 90"', False),
+        (WHEELS["sphere"], '/><joint axis="0 1 0" range="-1 1"', True),  # with backlash
         (WHEELS["sphere"] + ' pos="0.002 0 0"', "", False),
         ('type="cylinder" size="0.015 0.004"', "", False),
         ('type="box" size="0.015 0.004 0.015"', "", False),

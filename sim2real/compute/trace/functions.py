@@ -96,7 +96,7 @@ def _searchsorted(edges: Any, x: np.ndarray, side: str = "left") -> np.ndarray:
 def _interp(x: np.ndarray, knots: Any, values: Any) -> np.ndarray:
     """As a sum of ramps. Where two knots coincide, it jumps."""
     ramps = (
-        multiply(_clip(divide(subtract(x, a), b - a), 0.0, 1.0) if b > a else less(a, x), rise)
+        multiply(_clip(divide(subtract(x, a), b - a), 0.0, 1.0) if b > a else each("less_equal", a, x), rise)
         for a, b, rise in zip(knots[:-1], knots[1:], np.diff(values), strict=True)
     )
     return reduce(add, ramps, as_cells(float(values[0])))
@@ -113,13 +113,13 @@ def rows_at(rows: Any, indices: np.ndarray) -> np.ndarray:
 def _take_along_axis(table: np.ndarray, indices: np.ndarray, axis: int) -> np.ndarray:
     if table.dtype == object or axis != 0 or indices.size != len(indices):
         raise Untraceable("np.take_along_axis is not of whole rows of a constant table")
-    return rows_at(table, indices.ravel())
+    return rows_at(table, add(indices, multiply(less(indices, 0.0), len(table))).ravel())
 
 
 def _as_type(x: np.ndarray, dtype: Any) -> np.ndarray:
     if dtype is int:
         return where(less(x, 0.0), subtract(0.0, each("floor", subtract(0.0, x))), each("floor", x))
-    return _as_float(x, np.dtype(dtype))
+    return np.array(_as_float(x, np.dtype(dtype)))
 
 
 def _filled(value: float, x: np.ndarray, dtype: Any = None, shape: Any = None) -> np.ndarray:

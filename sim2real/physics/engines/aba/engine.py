@@ -14,10 +14,12 @@ from sim2real.physics.engines.aba.constants import constants_kernel
 from sim2real.physics.engines.aba.hold import HOLD_ROWS
 from sim2real.physics.engines.aba.model import device_model
 from sim2real.physics.engines.aba.probes import Probe, probes_for
-from sim2real.physics.engines.aba.step import step_kernel
+from sim2real.physics.engines.aba.step import stack_bytes, step_kernel
 from sim2real.physics.engines.aba.support import unsupported_features
 from sim2real.physics.engines.protocol import Arrays
+from sim2real.spatial.scalar import LANES
 
+STACK = 6 << 20  # of a thread's usual 8 MB. A model whose scratch is larger runs on narrower lanes [bytes].
 MAX_CONTACTS = 16
 MAX_CONTACT_ROWS = 192  # Their small system must fit on a thread's stack.
 
@@ -78,7 +80,10 @@ class AbaEngine:
         links, dofs, rows = _rounded(num_links, 16), _rounded(model.nv, 40), _rounded(most.single + HOLD_ROWS, 256)
         parts, slots = _rounded(len(self._model.parts), 32), _rounded(max_contacts, MAX_CONTACTS)
         coupled = _rounded(most.coupled, 4 * MAX_CONTACTS + 8)
-        self._step = step_kernel(batch.scalar, links, dofs, rows + coupled, parts, slots, coupled)
+        sizes, self._width = (links, dofs, rows + coupled, parts, slots, coupled), batch.width
+        while self._width > min(LANES) and stack_bytes(LANES[self._width], *sizes) > STACK:
+            self._width //= 2
+        self._step = step_kernel(LANES.get(self._width, batch.scalar), *sizes)
         self._refresh = constants_kernel(batch.scalar, links, dofs)
 
     def step(self, report: bool) -> Sequence[Stage]:
@@ -98,7 +103,7 @@ class AbaEngine:
         inputs = [a.effort, a.friction, a.damping, a.hold, report, self._batch.shared(probes, Probe)]
         state = [a.qpos, a.qvel, *self._warm_start]
         outputs = [a.external, a.site_pos_w, a.site_vel_w, a.touch, a.self_contacts, a.unsolved, a.dropped, self.sweeps]
-        return Launch(self._step, [*model, *inputs, *state, *outputs, *measured])
+        return Launch(self._step, [*model, *inputs, *state, *outputs, *measured], width=self._width)
 
     def refresh(self) -> Sequence[Stage]:
         a = self._arrays

@@ -113,7 +113,7 @@ def device_model(
     field = HeightField(model, next(iter(floors(model)), None))
     shapes, points = _shapes(model, tree, field)
     limbs, carriers = _limbs(tree)
-    coordinates = [_coordinate(model, tree, j) for j in np.flatnonzero(model.jnt_type != FREE)]
+    coordinates = [_coordinate(model, tree, j) for j in np.flatnonzero(model.jnt_type != FREE).tolist()]
     parts, pairs = pair_tables(model, tree, carriers, self_collision, home_qpos)
     gears = gear_table(model, tree)
     geared = [shaft.link for gear in gears for shaft in (gear.follower, gear.leader) if shaft.link >= 0]

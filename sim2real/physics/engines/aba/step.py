@@ -162,6 +162,24 @@ def _integrate(model: Model, links: Any, dofs: Any, pivots: Any, e: int, qpos: A
 
 
 @cache
+def _layout(
+    Real: Any, num_links: int, num_dofs: int, max_rows: int, num_parts: int, num_slots: int, coupled_rows: int
+) -> tuple[int, ...]:
+    """Where the step's own arrays begin after the passes' scratch [bytes], and the size of it all [floats]."""
+    at_origins = wp.types.type_size_in_bytes(smooth_type(Real)) * num_dofs
+    at_rows = at_origins + wp.types.type_size_in_bytes(TYPES[Real].Vec3) * num_links
+    at_shared = at_rows + wp.types.type_size_in_bytes(row_type(Real)) * max_rows
+    at_suspects = at_shared + workspace(Real, num_links, num_dofs, num_parts, num_slots, coupled_rows).size
+    words = scratch_types(Real).words(num_links, num_dofs, at_suspects + 4 * (max_rows + num_links + 1))
+    return at_origins, at_rows, at_shared, at_suspects, words
+
+
+def stack_bytes(Real: Any, *sizes: int) -> int:
+    """That the kernel of `step_kernel` with these arguments takes."""
+    return 4 * _layout(Real, *sizes)[-1]
+
+
+@cache
 def step_kernel(
     Real: Any, num_links: int, num_dofs: int, max_rows: int, num_parts: int, num_slots: int, coupled_rows: int
 ) -> wp.Kernel:
@@ -169,11 +187,8 @@ def step_kernel(
     scratch, shared = scratch_types(Real), workspace(Real, num_links, num_dofs, num_parts, num_slots, coupled_rows)
     Smooth, Row, Vec3, carve = smooth_type(Real), row_type(Real), TYPES[Real].Vec3, scratch.carve
     carve_contacts, carve_coupling = shared.contacts, shared.coupling
-    at_origins = wp.types.type_size_in_bytes(Smooth) * num_dofs
-    at_rows = at_origins + wp.types.type_size_in_bytes(Vec3) * num_links
-    at_shared = at_rows + wp.types.type_size_in_bytes(Row) * max_rows
-    at_suspects = at_shared + shared.size
-    words = scratch.words(num_links, num_dofs, at_suspects + 4 * (max_rows + num_links + 1))
+    sizes = num_links, num_dofs, max_rows, num_parts, num_slots, coupled_rows
+    at_origins, at_rows, at_shared, at_suspects, words = _layout(Real, *sizes)
 
     def aba_step(
         model: Model,
