@@ -1,49 +1,124 @@
-"""Judges a walker beyond its scorecard: at a crawl and at a run, and under pushes. All in the scorecard's MuJoCo."""
+"""Judges a Microduck's walker beyond its scorecard, in the scorecard's MuJoCo and on both action chains.
+
+It measures the cost of a gait, the whole gamepad, pushes and delays. Further arguments are overrides, as for
+`sim2real eval`. With `--against`, another policy's gait is measured in the same trials.
+"""
 
 import argparse
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
 
+import mujoco
 import numpy as np
 
-from sim2real.evaluate import Bench, EvalConfig
-from sim2real.evaluate.bench import CHAINS
-from sim2real.evaluate.scorecard import as_trained
+from sim2real.evaluate import Bench, Trace
+from sim2real.experiments.conditions import conditions_for
+from sim2real.robot.geometry import posed
 from sim2real.runtime import Policy
 from sim2real.tasks.common.trials import fell
-from sim2real.tasks.velocity.scorecard import COMMANDS, SECONDS, SETTLING
+from sim2real.tasks.velocity.scorecard import COMMANDS, SECONDS, SETTLING, steady
 
-SPEEDS = (0.05, 0.5)  # [m/s]
-TRIALS = 10  # of each speed on each chain
+TRIALS = 4  # of each case on each chain
+HEADINGS = np.arange(8) * np.pi / 4
+AROUND = 0.3 * np.column_stack([np.cos(HEADINGS), np.sin(HEADINGS)])  # [m/s]
+RIM = {
+    "0.3 m/s in eight directions": [(*velocity, 0.0) for velocity in AROUND],
+    "1.5 rad/s on the spot": [(0.0, 0.0, 1.5), (0.0, 0.0, -1.5)],
+    "both at once": [(*velocity, rate) for velocity, rate in product(AROUND, (1.5, -1.5))],
+}
+HEAD = (0.5, 0.9, 1.4, 0.3)  # neck pitch, head pitch, yaw and roll [rad]
+BODY = ((0, 0, -0.025, 0, 0, 0), *((0, 0, -0.01, *tilt, 0) for tilt in ((0.2, 0), (-0.2, 0), (0, 0.2), (0, -0.2))))
+
+
+class Trials:
+    def __init__(self, source: str, overrides: Sequence[str]) -> None:
+        self.policy, self._overrides = Policy.load(source), overrides
+        self.bench = self._bench()
+
+    def _bench(self, *overrides: str) -> Bench:
+        return Bench(conditions_for(self.policy, [*self._overrides, *overrides]))
+
+    def held(self, commands: Mapping[str, Any], seconds: float = 6.0, trials: int = TRIALS) -> tuple[Trace, int]:
+        """The settled part of trials at these commands, each (cases, size), and how many fell."""
+        asked = {name: np.repeat(values, 2 * trials, axis=0) for name, values in commands.items()}
+        robot, daemon = self.bench.robot, np.arange(len(asked["twist"])) // trials % 2 == 1
+        trace = self.bench.run(self.policy, lambda _: asked, daemon, seconds, counts=steady(robot))
+        return trace[robot.ticks(SETTLING) :], int(fell(trace, robot).sum())
+
+    def gait(self, speed: float) -> np.ndarray:
+        """The copper loss [W], and the head's RMS angular speed [rad/s] and acceleration [m/s^2]."""
+        trace, _ = self.held({"twist": [(speed, 0.0, 0.0)]}, trials=10)
+        robot, motion = self.bench.robot, np.zeros((*trace.height.shape, 6))
+        model, head = robot.model, robot.model.jnt_bodyid[robot.joint_ids(robot.config.head_joints)].max()
+        data = posed(model, robot.home_qpos)
+        for index in np.ndindex(trace.height.shape):
+            data.qpos, data.qvel = trace.qpos[index], trace.qvel[index]
+            for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
+                stage(model, data)
+            mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_BODY, head, motion[index], 0)
+        shakes = motion[..., :3], np.diff(motion[..., 3:], axis=0) / robot.control_dt
+        rms = [np.square(each).sum(axis=-1).mean() ** 0.5 for each in shakes]
+        return np.array([self.bench.loads[-1].mean("copper_loss").sum(), *rms])
+
+    def falls(self, count: int, *overrides: str) -> str:
+        """Over the scorecard's commands."""
+        bench, trials = self._bench(*overrides), np.arange(count)
+        twist, keep = np.array(COMMANDS)[trials // 2 % len(COMMANDS)], ("gravity_b", "height", "body_contact")
+        trace = bench.run(self.policy, lambda _: {"twist": twist}, trials % 2 == 1, SECONDS, keep)
+        return f"{fell(trace, bench.robot).sum()} of {count} fell"
+
+
+def worst(values: np.ndarray, asked: Any) -> np.ndarray:
+    """The errors of each case on each chain, from the means over its ticks and trials, (2 cases, size)."""
+    return np.asarray(
+        values.mean(axis=0).reshape(-1, TRIALS, values.shape[-1]).mean(axis=1) - np.repeat(asked, 2, axis=0)
+    )
+
+
+def gamepad(trials: Trials) -> None:
+    robot = trials.bench.robot
+    for name, twists in RIM.items():
+        trace, falls = trials.held({"twist": twists})
+        errors = worst(trace.twist, twists)
+        planar, yaw = np.linalg.norm(errors[:, :2], axis=1).max(), abs(errors[:, 2]).max()
+        print(f"{name}: off by up to {planar:.3f} m/s and {yaw:.3f} rad/s; {falls} fell")
+    heads = np.vstack([np.diag(HEAD), -np.diag(HEAD)])
+    for name, speed in (("standing", 0.0), ("at 0.2 m/s", 0.2)):
+        trace, falls = trials.held({"twist": [(speed, 0, 0)] * len(heads), "head_command": heads})
+        errors = worst((trace.joint_pos - robot.home)[..., robot.head_slots], heads)
+        print(f"each head joint at its end, {name}: off by up to {abs(errors).max():.3f} rad; {falls} fell")
+    trace, falls = trials.held({"twist": np.zeros((len(BODY), 3)), "body_command": BODY})
+    x, y, z = np.moveaxis(trace.gravity_b, -1, 0)
+    pose = np.stack([trace.height - robot.home_qpos[2], np.arctan2(-y, -z), np.arcsin(x)], axis=-1)
+    height, roll, pitch = abs(worst(pose, np.array(BODY)[:, 2:5])).max(axis=0)
+    print(
+        f"the body: off by up to {1000 * height:.1f} mm, {roll:.3f} rad of roll and {pitch:.3f} of pitch; {falls} fell"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("policy", nargs="?", default="velocity")
-    parser.add_argument("--push", type=float, default=0.3, help="the most that a push adds along x and y [m/s]")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("--against", metavar="POLICY")
     parser.add_argument("--pushed-trials", type=int, default=500)
-    parser.add_argument("--engine", default="mujoco")
-    args = parser.parse_args()
-    policy = Policy.load(args.policy)
-    conditions = as_trained(policy).plain()
-    conditions["physics"]["engine"] = args.engine
+    args = parser.parse_intermixed_args()
+    trials = Trials(args.policy, args.overrides)
+    other = Trials(args.against, args.overrides) if args.against else None
 
-    bench = Bench(EvalConfig.parse(conditions))
-    cases = [(speed, chain) for speed in SPEEDS for chain in CHAINS]
-    twist = np.repeat([(speed, 0.0, 0.0) for speed, _ in cases], TRIALS, axis=0)
-    daemon = np.repeat([chain == "daemon" for _, chain in cases], TRIALS)
-    trace = bench.run(policy, lambda _: {"twist": twist}, daemon, SECONDS)
-    achieved = trace.twist[bench.robot.ticks(SETTLING) :, :, 0].mean(axis=0).reshape(-1, TRIALS).mean(axis=1)
-    falls = fell(trace, bench.robot).reshape(-1, TRIALS).sum(axis=1)
-    for (speed, chain), result, count in zip(cases, achieved, falls, strict=True):
-        print(f"{speed:4} m/s, {chain:6}: {result:.3f} m/s ({result / speed:.0%}), {count} of {TRIALS} fell")
-
-    conditions["randomization"]["push_speed"] = args.push
-    trials = np.arange(args.pushed_trials)
-    twist = np.array(COMMANDS)[trials // 2 % len(COMMANDS)]
-    trace = Bench(EvalConfig.parse(conditions)).run(policy, lambda _: {"twist": twist}, trials % 2 == 1, SECONDS)
-    down = fell(trace, bench.robot)
-    print(f"pushes of {args.push} m/s: {down.sum()} of {len(trials)} fell ({down.mean():.1%})")
-    for command in np.unique(twist[down], axis=0):
-        print(f"  {(twist[down] == command).all(axis=1).sum()} at {command}")
+    for speed in (0.2, 0.3):
+        figures = trials.gait(speed)
+        shares = f"; as shares of the other's, {(figures / other.gait(speed)).round(2)}" if other else ""
+        print(
+            "at {} m/s: copper loss {:.2f} W; the head at {:.2f} rad/s and {:.2f} m/s^2".format(speed, *figures)
+            + shares
+        )
+    gamepad(trials)
+    for push in (0.3, 0.5):
+        print(f"pushes of up to {push} m/s: {trials.falls(args.pushed_trials, f'randomization.push_speed={push}')}")
+    for delay in (0.005, 0.045):
+        print(f"a delay of {1000 * delay:g} ms: {trials.falls(110, f'randomization.delay_range=[{delay},{delay}]')}")
 
 
 if __name__ == "__main__":

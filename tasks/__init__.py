@@ -7,4 +7,5 @@ _NAMES = ("velocity", "velocity_rough", "velstand", "sitstand", "ground_pick", "
 for _name in _NAMES:
     TASKS.register_lazily(_name, f"{__name__}.{_name}.task:{_name.title().replace('_', '')}Task")
 for _terms in (REWARDS, TERMINATIONS, CRITIC_INPUTS):
-    _terms.defer(f"{__name__}.terms", f"{__name__}.forces", *(f"{__name__}.{name}.terms" for name in _NAMES))
+    _terms.defer(*(f"{__name__}.{module}" for module in ("terms", "forces", "gentleness")))
+    _terms.defer(*(f"{__name__}.{name}.terms" for name in _NAMES))

@@ -11,6 +11,7 @@ real_actuator:
   kp: ${actuator.kp}
   max_current: ${actuator.max_current}
   max_supply_current: ${actuator.max_supply_current}
+  impact_guard: ${actuator.impact_guard}
   joints: ${actuator.joints}
 randomization:
   backlash_range: null

@@ -30,4 +30,5 @@ daemon_share: 0.0
 push_speed: 0.0
 push_interval_range: ["${scaled:3.0,s}", "${scaled:6.0,s}"]
 scale_samples: {}
+builds: []
 easy: {}

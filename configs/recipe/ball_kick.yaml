@@ -1,4 +1,8 @@
 # @package _global_
+defaults:
+  - shared/any_build@_global_
+  - _self_
+
 init_from: velocity
 num_envs: 1024
 max_steps: ${ticks:8_000_000}
@@ -15,5 +19,5 @@ algorithm:
   num_mini_batches: 8
   gamma: ${decay:0.98}
   desired_kl: 0.05
-  init_std: 0.4
+  init_std: 0.35
   actor_hidden: [192, 128]

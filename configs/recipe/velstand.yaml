@@ -1,15 +1,26 @@
 # @package _global_
-init_from: velocity
-max_steps: ${ticks:33_000_000}
+defaults:
+  - shared/any_build@_global_
+  - _self_
+
+init_from: velstand
+max_steps: ${ticks:72_000_000}
 selection:
   every_steps: ${ticks:3_000_000}
+  patience: null
+randomization:
+  push_speed: ${scaled:0.45,m/s}
+  push_interval_range: ["${scaled:2.0,s}", "${scaled:6.0,s}"]
 algorithm:
   num_steps_per_env: ${ticks:16}
-  num_mini_batches: 16
-  gamma: ${decay:0.98}
-  entropy_coef: 0.004
-  init_std: 0.6
-  init_head_std: 0.6
-  weight_averaging: 0.9
+  num_learning_epochs: 1
+  num_mini_batches: 24
+  gamma: ${decay:0.985}
+  entropy_coef: 0.002
+  desired_kl: 0.06
+  kl_half_life: ${ticks:24_000_000}
+  init_std: 0.17
+  init_head_std: 0.2
+  weight_averaging: 0.95
   actor_hidden: [192, 128]
   critic_hidden: [192, 128]

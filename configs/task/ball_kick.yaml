@@ -32,7 +32,10 @@ rewards:
   posture: {weight: 3.0, widths: {"*": 0.3}}
   feet_down: {weight: 2.0, when: after}
   foot_slip: {weight: "${scaled:-0.5,s/m}"}
-  action_rate: {weight: -0.2, easy_weight: -0.05}
+  action_rate: {weight: -0.3, easy_weight: -0.1}
+  overspeed: {weight: -60.0, easy_weight: -5.0, above: 0.48}
+  jolts: {weight: -30.0, easy_weight: -3.0, above: 0.5}
+  alive: {weight: 8.0}
   trunk_rotation: {weight: "${scaled:-0.02,s2}"}
   crowding: {weight: -0.3}
 

@@ -24,7 +24,7 @@ midway_share: 0.3
 beak: beak_tip # the robot's site
 max_tilt: 1.213
 beak_height: ${scaled:0.009,m}
-head_load: ${scaled:6.0,N}
+head_load: 0.0
 payload_range: ["${scaled:0.005,kg}", "${scaled:0.045,kg}"]
 
 input_scales:
@@ -38,7 +38,7 @@ critic_inputs:
 rewards:
   pose_tracking: {weight: 6.0, width: 0.8}
   beak_tracking: {weight: 8.0, width: "${scaled:0.25,m}"}
-  beak_precision: {weight: 8.0, width: "${scaled:0.012,m}", when: low}
+  beak_precision: {weight: 16.0, width: "${scaled:0.012,m}", when: low}
   upright: {weight: 3.0, width: 0.2, when: standing}
   posture: {weight: 5.0, widths: {"*": 0.25}, when: standing}
   feet_down: {weight: 2.0}

@@ -20,6 +20,11 @@ commands:
   slow_share: 0.0
   head_share: 0.5
   head_limits: 0.3
+  rim_share: 0.0
+  body_share: 0.0
+  body_height_range: [0.0, 0.0]
+  body_tilt_limit: 0.0
+  easy_share: 1.0
 twist_smoothing: ${smoothing:0.1}
 head_smoothing: ${smoothing:0.1}
 

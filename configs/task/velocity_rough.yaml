@@ -32,8 +32,16 @@ rewards:
   idle_steps: null
   posture: {easy_weight: null}
   head_tracking: {easy_weight: null}
-  action_rate: {weight: -0.2, easy_weight: null}
-fall_penalty: ${scaled:25.0,s}
+  planar_miss: {weight: "${scaled:-75.0,s/m}"}
+  action_rate: {weight: -0.45, easy_weight: null}
+  heating: {weight: -3.5}
+  stop_load: {weight: -2.0, easy_weight: 0.0}
+  straining: {weight: -4.0, above: 0.3}
+  overspeed: {weight: -30.0, above: 0.52}
+  jolts: {weight: -450.0, easy_weight: -20.0, above: 0.56}
+  alive: {weight: 24.0}
+floor_rewards: false # A floor would make a stubbed toe cheap.
+fall_penalty: ${scaled:35.0,s}
 
 curriculum:
-  steps: ${ticks:4_000_000}
+  steps: ${ticks:12_000_000}

@@ -1,38 +1,53 @@
 defaults:
   - velocity
+  - shared/whole_gamepad@_here_
+  - _self_
 
 name: velstand
-episode_s: ${scaled:8.0,s}
-down_share: 0.75
-tumbled_share: 0.6
-longest_down_s: ${scaled:3.0,s}
-twist_smoothing: ${smoothing:0.06}
+episode_s: ${scaled:10.0,s}
+down_share: 0.45
+tumbled_share: 0.3
+unhurried_s: ${scaled:2.2,s}
+longest_down_s: ${scaled:4.0,s}
+floor_rewards: false # No fall ends an episode, and a floor would make one violent moment cheap.
 
 critic_inputs:
   trunk_height: ${scaled:25.0,1/m}
   foot_height: ${scaled:25.0,1/m}
   is_down: 1.0
+  unhurried_left: ${scaled:1.5,1/s}
 
 rewards:
-  planar_tracking: {when: up, easy_weight: null}
+  planar_tracking: {when: up}
   planar_precision: {when: up}
-  progress: {when: up, weight: 2.0}
+  planar_miss: {when: up}
+  yaw_miss: {when: up}
+  progress: {when: up}
   yaw_tracking: {when: up}
   yaw_precision: {when: up}
   flight_time: {when: up}
-  swing_height: {when: up, weight: 2.0}
+  swing_height: {when: up, weight: 5.0}
   taking_turns: {when: up}
-  standing: {when: up, weight: 7.0, easy_weight: null}
-  stalling: {when: up, weight: "${if_ankle_roll:-4.0}"}
-  idle_steps: {when: up, weight: "${scaled:-100.0,1/m}", easy_weight: null}
-  posture: {when: up, easy_weight: null}
-  head_tracking: {when: up, easy_weight: null}
+  standing: {when: up}
+  stalling: {when: up}
+  idle_steps: {when: up}
+  posture: {when: up}
+  head_tracking: {when: up}
+  head_shake: {when: up}
+  body_tracking: {when: up}
   foot_slip: {when: up}
-  action_rate: {weight: -0.2, easy_weight: -0.05}
-  righting: {weight: 6.0}
-  rising: {weight: 4.0}
-  feet_under: {weight: 2.0}
+  straining: {when: up, weight: -9.0}
+  action_rate: {weight: -1.1}
+  righting: {weight: 12.0}
+  rising: {weight: 7.0}
+  feet_under: {weight: 3.0}
+  rushing: {when: rising, weight: -900.0, easy_weight: -100.0, speed: 0.26, acceleration: 0.43}
+  servo_stall: {when: rising, weight: -35.0}
+  stop_load: {when: rising, weight: -110.0, easy_weight: null}
+  impacts: {when: rising, weight: "${scaled:-2.0,1/N}", above: "${scaled:10.0,N}"}
+  alive: {when: up, weight: 20.0} # Being up must pay, whatever the command.
 fall_penalty: 0.0
 
 curriculum:
-  steps: ${ticks:25_000_000}
+  threshold: 0.0
+  steps: ${ticks:10_000_000}

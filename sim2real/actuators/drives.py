@@ -32,16 +32,20 @@ def slewed_target(p: Any, k: int, e: int, last: Any, target: Any, dt: float) -> 
 
 
 @wp.func
-def firmware_duty(p: Any, k: int, e: int, error: Any, speed: Any, voltage: Any) -> Any:
-    """duty = gain error, narrowed by the current limits and then clipped to +-max_pwm.
+def within_supply(p: Any, k: int, e: int, volts: Any, speed: Any, voltage: Any, amps: Any) -> Any:
+    """The supply current is duty times the motor's. It is `amps` at the roots of that quadratic."""
+    emf = p[KT, k, e] * speed
+    span = sqrt(emf * emf + voltage * p[RESISTANCE, k, e] * amps * 4.0)
+    return clamp(volts, (emf - span) * 0.5, (emf + span) * 0.5)
 
-    Motor side: (emf +- R I) / V. Supply side, where duty times the motor's current is I: the roots of that quadratic.
-    """
+
+@wp.func
+def firmware_duty(p: Any, k: int, e: int, error: Any, speed: Any, voltage: Any) -> Any:
+    """duty = gain error, narrowed to (emf +- R max_current) / V and by the supply's limit, and then to +-max_pwm."""
     emf = p[KT, k, e] * speed
     motor_span = p[RESISTANCE, k, e] * p[MAX_CURRENT, k, e]
-    supply_span = sqrt(emf * emf + voltage * p[RESISTANCE, k, e] * p[MAX_SUPPLY_CURRENT, k, e] * 4.0)
     volts = clamp(p[GAIN, k, e] * error * voltage, emf - motor_span, emf + motor_span)
-    volts = clamp(volts, (emf - supply_span) * 0.5, (emf + supply_span) * 0.5)
+    volts = within_supply(p, k, e, volts, speed, voltage, p[MAX_SUPPLY_CURRENT, k, e])
     return clamp(volts / voltage, 0.0 - p[MAX_PWM, k, e], p[MAX_PWM, k, e])
 
 

@@ -1,8 +1,8 @@
 """The ready-made actuators that `actuator.kind` names. Each says which parts every joint gets."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -13,6 +13,7 @@ from sim2real.actuators.clamps import MaxEffortClamp
 from sim2real.actuators.drives import CurrentDrive, PdDrive, VoltageDrive
 from sim2real.actuators.fits import ServoFit
 from sim2real.actuators.friction import Friction
+from sim2real.actuators.guard import GuardedDrive
 from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.law import Clamp, Drive
 from sim2real.errors import InputError, unknown
@@ -33,6 +34,8 @@ class JointActuator:
     delay_s: float = 0.0  # likewise [s]
     # The most that it gives at rest on a voltage [N m], if that is known without simulating it.
     stall: Callable[[float], float] | None = field(default=None, compare=False)
+    usual_voltage: float | None = None  # that its motor is made for [V]
+    delicate: bool = False  # Its gears are known to break in small robots.
 
 
 def stiffness(joint: JointActuator, voltage: float) -> float:
@@ -108,6 +111,7 @@ class FrictionDRBamActuator(ActuatorConfig):
     kp: Positive | None = None  # the firmware's gain; by default the servo's usual one
     max_current: Positive | None = None  # in the motor [A]
     max_supply_current: Positive | None = None  # from the battery [A]
+    impact_guard: bool = False  # the XL330's special firmware
     joints: dict[str, JointServo] = {}  # by joint name, in which * matches any text; later entries win
 
     inert: ClassVar[dict[str, str]] = _NO_PLAY | {
@@ -120,7 +124,7 @@ class FrictionDRBamActuator(ActuatorConfig):
             for joint in matching(pattern, joints):
                 settings[joint] |= {key: value for key, value in servo if value is not None}
         fits = [(values.pop("params"), values) for values in settings.values()]
-        return [_bam_servo(fit, firmware) for fit, firmware in fits]
+        return [_bam_servo(fit, firmware, self.impact_guard) for fit, firmware in fits]
 
     def summary(self) -> str:
         def named(servo: Any) -> str:
@@ -128,14 +132,47 @@ class FrictionDRBamActuator(ActuatorConfig):
             return f"{fit.servo or fit.actuator}/{fit.model} at kp {servo.kp or self.kp or fit.usual_kp:g}"
 
         others = dict.fromkeys(named(servo) for servo in self.joints.values() if named(servo) != named(self))
-        return named(self) + (f" (on some joints {', '.join(others)})" if others else "")
+        guard = " with the impact guard" * self.impact_guard
+        return named(self) + (f" (on some joints {', '.join(others)})" if others else "") + guard
 
 
-def _bam_servo(fit: ServoFit, firmware: dict[str, Any]) -> JointActuator:
+def _bam_servo(fit: ServoFit, firmware: dict[str, Any], guarded: bool) -> JointActuator:
     stall = fit.model_copy(update={key: value for key, value in firmware.items() if value}).stall_torque
+    drive, kp = fit.drive(**firmware), firmware["kp"] or fit.usual_kp
+    if guarded:
+        if fit.actuator != "xl330" or not isinstance(drive, VoltageDrive):
+            raise InputError(f"Only the XL330 has an impact guard, not the {fit.actuator}. Leave impact_guard out.")
+        drive = GuardedDrive.of(drive)
     return JointActuator(
-        fit.drive(**firmware), (), fit.friction(), fit.armature, firmware["kp"] or fit.usual_kp, stall=stall
+        drive,
+        (),
+        fit.friction(),
+        fit.armature,
+        kp,
+        stall=stall,
+        usual_voltage=fit.usual_voltage,
+        delicate=fit.actuator == "xl330",
     )
+
+
+def declare_builds(
+    actuator: ActuatorConfig, builds: Sequence[Mapping[str, Any]], joints: Sequence[str]
+) -> list[list[JointActuator]]:
+    """Of `actuator`, and of each of `builds`, which are settings over its own. All have drives of the same kinds."""
+    if builds and not isinstance(actuator, FrictionDRBamActuator):
+        raise InputError(f"randomization.builds are for BAM servos, not for {actuator.kind}. Set it to [].")
+    others = [actuator.parse(actuator.plain() | dict(build), "randomization.builds") for build in builds]
+    declared = [each.declare(joints) for each in (actuator, *others)]
+    if any(isinstance(joint.drive, GuardedDrive) for build in declared for joint in build):
+        declared = [[_with_guard_firmware(joint) for joint in build] for build in declared]
+    kinds = {tuple(type(joint.drive) for joint in build) for build in declared}
+    if len(kinds) > 1 or any(each.kind != actuator.kind for each in others):
+        raise InputError("One of randomization.builds has servos of another kind. Train for it in a run of its own.")
+    return declared
+
+
+def _with_guard_firmware(joint: JointActuator) -> JointActuator:
+    return replace(joint, drive=GuardedDrive.of(joint.drive, on=False)) if type(joint.drive) is VoltageDrive else joint
 
 
 @ACTUATORS.register

@@ -1,6 +1,6 @@
 """What the stages of an actuator share: the signals between them, and how a stage declares its numbers."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -83,13 +83,25 @@ class Group:
         self.part: Any = parts[self.joints[0]]
         self._rows = {field: row for row, field in enumerate(self.part.rows())}
         self._nominal = np.array([part.numbers() for part in parts.values()]).T
+        self._builds = self._nominal[None]
+        self._build: Field | None = None
         self.slots = batch.shared(self.joints, int)
         self.table = batch.field(f"actuators/{name}/table", self._nominal)
         self.memory = batch.field(f"actuators/{name}/memory", np.zeros((self.part.memory_size(), len(parts))))
 
+    def vary(self, builds: Sequence[Sequence[Part]], build: Field) -> None:
+        """Give each episode the numbers of one of `builds`, which have a part for every joint: the one in `build`."""
+        self._builds = np.array([[parts[joint].numbers() for joint in self.joints] for parts in builds]).swapaxes(1, 2)
+        self._build = build
+
+    def _nominal_in(self, ids: np.ndarray, like: np.ndarray) -> np.ndarray:
+        if self._build is None:
+            return copies(self._nominal, like)
+        return np.take_along_axis(self._builds, self._build.read(ids)[:, :, None].astype(int), axis=0)
+
     def reset(self, ids: np.ndarray, drawn: Mapping[str, np.ndarray]) -> None:
         """Always from the nominal numbers, so that draws never compound."""
-        table = copies(self._nominal, drawn["vin"])
+        table = self._nominal_in(ids, drawn["vin"])
         for field, parameter in self.part.set_by.items():
             if parameter in drawn:
                 table[:, self._rows[field]] = drawn[parameter]
@@ -107,5 +119,5 @@ class Group:
         """Set a field, if these parts have it, to its nominal value times `factors`, (len(ids), num_joints)."""
         if field in self._rows:
             table = self.table.read(ids)
-            table[:, self._rows[field]] = self._nominal[self._rows[field]] * factors[:, self.joints]
+            table[:, self._rows[field]] = self._nominal_in(ids, table)[:, self._rows[field]] * factors[:, self.joints]
             self.table.write(ids, table)

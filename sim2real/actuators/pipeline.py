@@ -117,6 +117,13 @@ class Actuators:
             Launch(_apply_efforts, [dofs, s.enabled, s.demand, s.effort, s.duty, s.current, arrays.effort], count),
         ]
 
+    def vary(self, builds: Sequence[Sequence[JointActuator]], build: Field) -> None:
+        """From each reset on, an environment has the drives and friction of the one of `builds` in `build`, (1,)."""
+        friction, *drives = self._groups
+        friction.vary([[joint.friction for joint in joints] for joints in builds], build)
+        for group in drives:
+            group.vary([[joint.drive for joint in joints] for joints in builds], build)
+
     def reset(self, ids: np.ndarray, drawn: Mapping[str, np.ndarray], rng: np.random.Generator) -> None:
         """Begin an episode in the environments `ids`, whose parameters are `drawn`."""
         s = self.signals

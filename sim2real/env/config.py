@@ -50,7 +50,8 @@ class TaskConfig(Settings):
     observations: dict[str, TermConfig | None] = {name: TermConfig() for name in STANDARD}  # The commands follow them.
     input_scales: dict[str, float | tuple[float, ...]]  # by observation block; 0 hides a block from the policy
     critic_inputs: dict[str, float]  # privileged observations: name -> scale
-    rewards: dict[str, RewardConfig | None]  # Their sum is floored at zero.
+    rewards: dict[str, RewardConfig | None]
+    floor_rewards: bool = True  # Their sum is at least zero, so that ending an episode never pays.
     terminations: dict[str, TerminationConfig | None] = {
         "fallen": TerminationConfig(),
         "expired": TerminationConfig(time_out=True),
@@ -74,6 +75,10 @@ class TaskConfig(Settings):
     def role(self) -> Role:
         """What the policy is for. It is written into the exported file."""
         return Role()
+
+    def rests_when_down(self) -> bool:
+        """Whether its exported policy lets the joints rest once the robot has tipped over, in place of acting on."""
+        return False
 
     def command_blocks(self, robot: Robot) -> list[CommandBlock]:
         """The commands in the policy's input, in order. By default they are those that a robot gives its role."""

@@ -184,7 +184,8 @@ class Environment(VecEnv):
         fallen = self._ended(time_out=False)
         terms = torch.stack([term() for term in self._reward_terms])
         weights = self.tensor([term.at(self.sim.difficulty) for term in self._rewards.values()])
-        earned = (weights @ terms).clamp(min=0) * self.dt - fallen * (self.config.fall_penalty * self.sim.difficulty)
+        total = (weights @ terms).clamp(min=0) if self.config.floor_rewards else weights @ terms
+        earned = total * self.dt - fallen * (self.config.fall_penalty * self.sim.difficulty)
 
         r = self._readings
         for values in (self.state.qpos, self.state.qvel, r.gyro_b, r.gravity_b, r.joint_pos, r.joint_vel, r.voltage):

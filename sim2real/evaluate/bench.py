@@ -11,8 +11,11 @@ import numpy as np
 import pydantic
 
 from sim2real.actuators.kinds import AnyActuator
+from sim2real.actuators.rating import Rating
 from sim2real.compute.batch import Field
 from sim2real.evaluate.foreign import on_robot
+from sim2real.evaluate.gentleness import Loads, Tally
+from sim2real.evaluate.limp import IN_CONTROL, Limp
 from sim2real.evaluate.simulated import SimulatedRobots
 from sim2real.evaluate.stand import Lowerings, OnlyStand
 from sim2real.interface.commands import as_on_the_robot
@@ -26,6 +29,7 @@ from sim2real.runtime.recording import Recorder
 from sim2real.settings import Settings
 
 CHAINS = ("raw", "daemon")
+LANDING = 0.2  # A trial begins with a small drop, which is not the policy's doing [s].
 Schedule = Callable[[float], Mapping[str, np.ndarray]]  # time [s] -> the command blocks, each (trials, size)
 
 
@@ -80,6 +84,10 @@ class Bench:
     """The simulated robots of one `EvalConfig`. The same trials give the same draws, whichever policy runs.
 
     With `record`, each trial's log is written into that folder, numbered in the order of the trials.
+
+    Attributes:
+        rating: What the robot's servos can do.
+        loads: What each call of `run` or `ticks` has asked of them.
     """
 
     def __init__(self, config: EvalConfig, record: Path | None = None) -> None:
@@ -87,6 +95,9 @@ class Bench:
         self.robot = config.checked_robot()
         self.unsolved_steps = 0
         self.lowerings = Lowerings()
+        servos = config.actuator.declare(self.robot.servos)[: len(self.robot.joints)]
+        self.rating = Rating.of(servos, self.robot.config.battery.voltage)
+        self.loads: list[Loads] = []
         self._simulations: dict[tuple[int, Scenery | None], Simulation] = {}
         self._record, self._trials = record, 0
 
@@ -131,6 +142,8 @@ class Bench:
         place: Place | None = None,
         react: Callable[[Simulation, Trace], None] | None = None,
         scenery: Scenery | None = None,
+        limp: Limp | None = None,
+        counts: Callable[[Trace, float], np.ndarray | bool] | None = None,
     ) -> Iterator[Trace]:
         """The same trials a tick at a time, without the axis of time. The next tick overwrites the values.
 
@@ -140,6 +153,8 @@ class Bench:
             place: Changes the starting poses, which are standing, at any heading. It may return velocities too.
             react: Is called after each tick, and may change the simulation.
             scenery: What is in the robot's world in these trials.
+            limp: Takes the robots that fall from the policy, and hands them back, as the daemon does.
+            counts: Given a tick and its time, where that adds to `loads`. The first moments and a limp never do.
         """
         policy = on_robot(policy, self.robot)
         interface, dt = policy.interface, self.robot.control_dt
@@ -147,6 +162,8 @@ class Bench:
         sim = self._fresh_simulation(len(daemon), fixed, place, scenery)
         measures = Measures(sim, Field.numpy, np.asarray)
         robots, loop = SimulatedRobots(sim, policy.interface), ControlLoop(policy, daemon)
+        tally, landed = Tally(measures, self.rating, dt), self.robot.ticks(self.robot.scaled(LANDING, "s"))
+        self.loads.append(tally.loads)
         numbers = range(self._trials, self._trials + len(daemon))
         paths = [self._record / f"trial_{number:03}.jsonl" for number in numbers] if self._record else []
         self._trials = numbers.stop
@@ -156,7 +173,11 @@ class Bench:
             def advance(asked: Mapping[str, np.ndarray], time: float) -> None:
                 tick, readings = next(ticks), robots.read()
                 commands = as_on_the_robot(interface.sources, interface.role, asked, time)
+                if limp:
+                    loop.restart(limp.watch(sim, readings, time))
                 targets = loop.tick(readings, commands)
+                if limp:
+                    targets = limp.targets(targets, np.array(interface.home))
                 if log:  # Before the step: the readings are views of the simulation.
                     log.add(tick, tick * dt, readings, commands, targets)
                 robots.write(targets)
@@ -168,6 +189,9 @@ class Bench:
                     sim.push(np.arange(len(daemon)), pushes[tick])
                 advance(schedule(tick * dt), tick * dt)
                 now = _sample(measures, loop)
+                in_control = np.full(len(daemon), tick >= landed) & (limp.stage == IN_CONTROL if limp else True)
+                asked = robots.in_the_robots_order(loop.chain.last_action * interface.action_scales)
+                tally.add(asked, in_control & (counts(now, tick * dt) if counts else True))
                 if react:
                     react(sim, now)
                 yield now

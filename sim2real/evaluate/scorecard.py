@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -11,7 +10,9 @@ import numpy as np
 from sim2real.actuators.kinds import ActuatorConfig, AnyActuator, FrictionDRBamActuator, JointServo
 from sim2real.errors import InputError
 from sim2real.evaluate.bench import Bench, EvalConfig
+from sim2real.evaluate.check import Check
 from sim2real.evaluate.foreign import on_robot
+from sim2real.evaluate.gentleness import Allowance, Loads, gentleness, servo_table
 from sim2real.evaluate.stand import Lowerings
 from sim2real.evaluate.trained import (
     check_model,
@@ -23,13 +24,16 @@ from sim2real.evaluate.trained import (
     trained_on,
     trained_robot,
 )
-from sim2real.physics import Randomization
+from sim2real.physics import PhysicsConfig, Randomization
 from sim2real.registry import SCORECARDS
 from sim2real.robot import RobotConfig
 from sim2real.runtime import Policy
 from sim2real.settings import Settings
 
+__all__ = ["SCORECARD_SEED", "SELECTION_SEED", "Check", "as_trained", "evaluate", "finite", "standard_conditions"]
+
 SCORECARD_VERSION = 1
+NEAR_LIMIT = 0.9  # A load above this share of its limit adds to the cost: on other draws it may fail.
 SCORECARD_SEED = 20_261_001
 SELECTION_SEED = 7  # Checkpoints are chosen on other draws than the scorecard's.
 
@@ -41,28 +45,6 @@ CONDITIONS = Randomization(  # The battery and the delay are the robot's own.
     joint_pos_noise=0.001,
     joint_vel_noise=0.25,
 )
-
-
-@dataclass(frozen=True)
-class Check:
-    """One condition of passing: a measured value and the limit that it must keep."""
-
-    name: str
-    value: float
-    limit: float
-    unit: str = ""
-    at_least: bool = False
-
-    def plain(self) -> dict[str, Any]:
-        passed = self.value >= self.limit if self.at_least else self.value <= self.limit
-        bound = "at_least" if self.at_least else "at_most"
-        return {
-            "name": self.name,
-            "value": float(self.value),
-            bound: self.limit,
-            "unit": self.unit,
-            "passed": bool(passed),
-        }
 
 
 class _Servos(Settings):
@@ -81,7 +63,7 @@ def standard_conditions(robot: RobotConfig, training: Mapping[str, Any], actuato
         "robot": robot.plain(),
         "actuator": servos.plain(),
         "randomization": CONDITIONS.model_copy(update=own | {f"{name}_range": None for name in servos.inert}).plain(),
-        "physics": {"engine": "mujoco", "lanes": None, "threads": None},
+        "physics": PhysicsConfig(engine="mujoco").plain(),
         "seed": SCORECARD_SEED,
     }
 
@@ -121,18 +103,24 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     is better), `summary` (named figures), and any `warnings` and tables of its own. If it sets `idle`, for a policy
     that does not even try, training prefers any other. `task_settings(policy)` gives it the settings that the policy
     was trained with. Without a `bench`, the robot is the one that it was trained on.
+
+    The loads on the servos are added here, for all the trials that ran on the bench. To choose the trials or the
+    limits, a scorecard returns `loads`: for each motion's name, its `Loads` from `bench.loads` and its `Allowance`.
     """
     check_plugins(policy)
     bench = bench or Bench(as_trained(policy))
+    if bench.config.randomization.builds:
+        raise InputError("A scorecard is of one build. Leave randomization.builds out, and set the actuator instead.")
     if bench.config.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing: a scorecard runs both chains. Leave it at 0.")
     policy = on_robot(policy, bench.robot)
     task, warnings = str(policy.training.get("task")), _warnings(policy, bench.config)
     if knows_settings(policy) and bench.config.robot.portable_path() != policy.training.get("robot", {}).get("path"):
         task_settings(policy).check_model(bench.robot)
-    bench.unsolved_steps, bench.lowerings = 0, Lowerings()
+    bench.unsolved_steps, bench.lowerings, bench.loads = 0, Lowerings(), []
     result = _checked(SCORECARDS[task](bench, policy, brief), task)
     warnings += result.pop("warnings", [])
+    warnings += _add_gentleness(result, bench)
     if bench.config.harness:
         result["summary"] = {**result["summary"], **bench.lowerings.summary()}
         result["checks"] = [*result["checks"], Check("trials left on the stand", bench.lowerings.still_held, 0)]
@@ -149,6 +137,37 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
             "conditions": bench.config.portable().plain(),
         }
     )
+
+
+def _add_gentleness(result: dict[str, Any], bench: Bench) -> list[str]:
+    """For each motion, its loads beside their limits and a table of the servos. Return the warnings.
+
+    Those of a binding allowance are checks, and the cost gains their means and any that are near a limit.
+    """
+    motions = result.pop("loads", {"": (Loads.joined(bench.loads), Allowance())} if bench.loads else {})
+    did_its_task = all(check.plain()["passed"] for check in result["checks"])
+    result["gentleness"], over = [], list[str]()
+    for doing, (loads, allowed) in motions.items():
+        checks = gentleness(loads, allowed, bench.robot, bench.rating, doing)
+        result["_".join(["servos", *doing.split()])] = servo_table(loads, bench.robot.joints)
+        figures = {"_".join([*check.name.lower().split(), _unit_key(check.unit)]): check.value for check in checks}
+        result["summary"] = {**result["summary"], **figures}
+        result["gentleness"] += [{"load": c.name, "value": c.value, "limit": c.limit, "unit": c.unit} for c in checks]
+        if not allowed.binding:
+            over += [f"{c.name} {c.value:.3g} {c.unit} (limit {c.limit:g})" for c in checks if c.value > c.limit]
+            continue
+        result["checks"] = [*result["checks"], *checks]
+        misses = sum(not check.plain()["passed"] for check in checks)
+        if did_its_task and misses:
+            result["verdict"] = "straining"
+        if result["cost"] is not None:
+            shares = np.fmin([check.value / (check.limit or np.nan) for check in checks], 4.0)
+            result["cost"] += float(shares[:3].mean() + 2 * (shares - NEAR_LIMIT).clip(min=0).sum() + misses / 4) / 2
+    return [f"It asks more than real servos should bear: {', '.join(over)}."] if over and did_its_task else []
+
+
+def _unit_key(unit: str) -> str:
+    return unit.lower().replace("/", "_").replace(" ", "")
 
 
 def _checked(result: Any, task: str) -> dict[str, Any]:

@@ -59,7 +59,11 @@ class SimulatedRobots:
             self.sim.actuators.signals.voltage.numpy()[:, None],
         )
 
+    def in_the_robots_order(self, values: np.ndarray) -> np.ndarray:
+        """From one value for each of the policy's joints, (num_envs, joints), those of the servos."""
+        return values[:, self._servos]
+
     def write(self, targets: np.ndarray) -> None:
         """Send the targets [rad], and let one control tick pass."""
-        self.sim.actuators.signals.command.write(slice(None), targets[:, self._servos])
+        self.sim.actuators.signals.command.write(slice(None), self.in_the_robots_order(targets))
         self.sim.step()

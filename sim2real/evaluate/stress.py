@@ -17,6 +17,7 @@ import pydantic
 
 from sim2real.errors import InputError, unknown
 from sim2real.evaluate.bench import Bench, EvalConfig
+from sim2real.evaluate.gentleness import Loads, servo_table
 from sim2real.evaluate.probe import Outcomes, Trials, probe_for
 from sim2real.evaluate.scorecard import finite
 from sim2real.evaluate.trained import trained_on
@@ -96,6 +97,8 @@ class StressResult(Settings):
     unsolved_steps: int
     axes: dict[str, AxisResult] = pydantic.Field(min_length=1)
     maps: list[MapResult]
+    servos: list[dict[str, str | float | None]] = []  # what the nominal cell asked of each, as in a scorecard
+    strained_servos: list[dict[str, str | float | None]] = []  # the most that any cell within a safe interval did
     conditions: dict[str, Any]
 
     @pydantic.model_validator(mode="after")
@@ -130,6 +133,8 @@ def stress(
     """
     if config.randomization.daemon_share or config.randomization.delay_jitter:
         raise InputError("Stress sets each trial's chain and delay. Leave daemon_share and delay_jitter off.")
+    if config.randomization.builds:
+        raise InputError("Stress is of one build. Leave randomization.builds out, and set the actuator instead.")
     robot = config.checked_robot()
     nominal = _nominal(config, robot)
     values = {name: _values(name, middle, robot) for name, middle in nominal.items()}
@@ -152,10 +157,14 @@ def stress(
     edge_trials = max(trials, math.ceil(EDGE_TRIALS / probe.cases) * probe.cases)
     widened, unsolved = _widened(config, values), list[int]()
 
+    loads: dict[int, Loads] = {}  # of each cell's first trials
+
     def batch(chosen: np.ndarray, count: int) -> Outcomes:
         bench = Bench(widened.model_copy(update={"seed": config.seed + len(unsolved)}))  # Each batch draws anew.
         outcomes = _run_cells(policy, bench, dict(zip(nominal, table[chosen].T, strict=True)), count)
         unsolved.append(bench.unsolved_steps)
+        for k, index in enumerate(chosen.tolist()):
+            loads.setdefault(index, bench.loads[-1][k * count : (k + 1) * count])
         return outcomes
 
     def run(chosen: np.ndarray, count: int) -> Outcomes:
@@ -172,6 +181,12 @@ def stress(
         | {"falls": _rounded(found.falls[line]), "error": _rounded(found.error[line])}
         for (name, line), ends in zip(lines.items(), found.ends, strict=True)
     }
+    safe = [
+        index
+        for line, ends in zip(lines.values(), found.ends, strict=True)
+        if ends
+        for index in line[ends[0] : ends[1] + 1]
+    ]
     return StressResult.parse(
         {
             "policy_sha256": fingerprint(policy),
@@ -187,8 +202,23 @@ def stress(
                 {"x": x, "y": y, "falls": _rounded(found.falls[plane]), "error": _rounded(found.error[plane])}
                 for (x, y), plane in planes.items()
             ],
+            "servos": _servo_rows([loads[cell({})]], robot),
+            "strained_servos": _servo_rows([loads[index] for index in safe], robot),
             "conditions": config.portable().plain(),
         }
+    )
+
+
+def _servo_rows(cells: Sequence[Loads], robot: Robot) -> Any:
+    """Each figure of each servo, from the cell in which it is highest."""
+    return finite(
+        [
+            {
+                key: value if key == "servo" else round(max(row[key] for row in rows), 4)
+                for key, value in rows[0].items()
+            }
+            for rows in zip(*(servo_table(loads, robot.joints) for loads in cells), strict=True)
+        ]
     )
 
 

@@ -1,14 +1,13 @@
 """What the recipe depends on besides a robot's size: how stiff and how quick its legs are, and what parts it has."""
 
-import math
 from dataclasses import dataclass
 from itertools import compress
 from statistics import median
 from typing import Any, Self
 
-from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, DcMotorClamp, FrictionDRBamActuator
-from sim2real.actuators.drives import CurrentDrive, VoltageDrive
-from sim2real.actuators.kinds import AnyActuator, JointActuator, stiffness
+from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, FrictionDRBamActuator
+from sim2real.actuators.kinds import AnyActuator, stiffness
+from sim2real.actuators.rating import free_speed
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.geometry import ancestors, posed
 from sim2real.robot.scale import Scale
@@ -57,17 +56,6 @@ class Build:
         axes = posed(robot.model, robot.home_qpos).xaxis[robot.joint_ids(robot.servos)][_is_on_a_leg(robot)]
         ankle_roll = feet == 2 and sum(abs(axes).argmax(axis=1) == 0) >= 4
         return cls(_share(compliance), _share(quickness), feet, len(robot.head_slots) > 0, bool(ankle_roll))
-
-
-def free_speed(joint: JointActuator, voltage: float) -> float:
-    """The most that the motor's back-EMF, its firmware and its clamps allow [rad/s]."""
-    drive = joint.drive.built()
-    limits = [clamp.velocity_limit for clamp in joint.clamps if isinstance(clamp, DcMotorClamp)]
-    if isinstance(drive, VoltageDrive):
-        limits += [voltage * drive.max_pwm / drive.kt, drive.max_slew]
-    elif isinstance(drive, CurrentDrive):
-        limits.append(voltage / drive.kt)
-    return min(limits, default=math.inf)
 
 
 def _share(ratio: float) -> float:

@@ -90,7 +90,10 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
     """Train to the end, and judge the exported policy."""
     config, run = job.config, job.run
     engine, reason = config.physics.choose(job.robot.model, config.device)
-    selection = Bench(judged_under(config).model_copy(update={"physics": config.physics, "seed": SELECTION_SEED}))
+    on_cpu = config.physics  # Checkpoints are judged there, where `auto` may take another engine, with other room.
+    if config.device != "cpu" and on_cpu.engine == "auto":
+        on_cpu = on_cpu.model_copy(update={"max_contacts": None})
+    selection = Bench(judged_under(config).model_copy(update={"physics": on_cpu, "seed": SELECTION_SEED}))
     trainer = make_trainer(config, job.robot)
 
     def judge(onnx: bytes) -> dict[str, Any]:

@@ -61,9 +61,18 @@ def delay(end: int, seconds: float, *, _root_: DictConfig) -> float:
     return round(seconds * _root_.robot.delay_range[end] / REFERENCE["delay_range"][end], 5)
 
 
-def if_daemon(value: float, *, _root_: DictConfig) -> float:
-    """The value if the robot has an onboard daemon, and otherwise 0."""
-    return value if _root_.robot.daemon else 0.0
+def if_daemon(value: object, otherwise: object = 0.0, *, _root_: DictConfig) -> object:
+    """The value if the robot has an onboard daemon."""
+    return value if _root_.robot.daemon else otherwise
+
+
+def other_builds(*, _root_: DictConfig) -> Any:
+    """The other builds of the daemon's robot, if the actuator is its usual one. Otherwise none."""
+    from sim2real.interface.daemon import shipped_daemons
+
+    servos = _root_.actuator
+    usual = servos.get("params") == REFERENCE["servos"]["params"] and not (servos.joints or servos.impact_guard)
+    return OmegaConf.create(shipped_daemons()[_root_.robot.daemon].builds if _root_.robot.daemon and usual else [])
 
 
 def by_stiffness(soft: float, rigid: float, *, _root_: DictConfig) -> float:
@@ -112,5 +121,5 @@ def reference(key: str) -> Any:
 
 def register_resolvers() -> None:
     by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head, if_ankle_roll)
-    for resolver in (*by_size, *by_build, battery, delay, if_daemon, fit, reference):
+    for resolver in (*by_size, *by_build, battery, delay, if_daemon, other_builds, fit, reference):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

@@ -65,7 +65,7 @@ def named_servos(raw: Mapping[str, Any]) -> Any:
 
 def own_actuator(robot: Robot, asked: Mapping[str, Any]) -> dict[str, Any]:
     """The config of the model's own actuators, in place of that of a BAM actuator whose `params` ask for them."""
-    settings = [key for key in ("max_current", "max_supply_current", "joints") if asked.get(key)]
+    settings = [key for key in ("max_current", "max_supply_current", "impact_guard", "joints") if asked.get(key)]
     settings += ["joints"] if robot.config.servos.get("joints") else []
     if settings or asked["kind"] != "BacklashEncoderBamActuator":
         raise InputError(

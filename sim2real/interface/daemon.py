@@ -45,6 +45,7 @@ class Daemon:
     bus_joints: list[str]  # in the order of its logs, with those that no policy drives
     filters: Filters
     rise_s: float  # after which it hands a rising robot to its walker
+    builds: list[dict[str, Any]]  # in which its robot is made besides the usual one, as settings of the actuator
     walker: str  # the shipped policy that is most like that one
 
     @property

@@ -6,6 +6,7 @@
 | `robot` | The robot's profile, with the digest of its model |
 | `held` | The joints that their servos held, with the positions, if there were any |
 | `actuator`, `real_actuator`, `algorithm`, `seed`, `num_envs`, `init_from`, `engine`, `steps`, `version` | As trained |
+| `command_limits` | The lowest and the highest values of each command block in training. Version 1 did not keep them |
 | `difficulty`, `randomization` | How far the curriculum came, and the ranges that were drawn from there |
 | `plugins` | The files that its task, scorecard and terms came from, if any did |
 | `verdict` | The scorecard's result, once the file has been judged |

@@ -17,7 +17,7 @@ from sim2real.errors import InputError
 from sim2real.interface.limits import LIMITS_KEY
 from sim2real.interface.metadata import read_metadata
 from sim2real.learn.ppo.network import plain_layers, run_layers
-from sim2real.runtime.graph import action_bounds_at, limit_actions, limits_inside
+from sim2real.runtime.graph import action_bounds_at, limit_actions, limits_inside, rest_when_down, resting_actions
 from sim2real.runtime.policy import Policy
 
 OPSET = 18
@@ -49,7 +49,10 @@ def export_policy(checkpoint: Mapping[str, Any], source: object = "The checkpoin
     actions = np.stack([policy(tick, memory) for tick in obs])
     clip = checkpoint["action_clip"]
     bounds = action_bounds_at(policy.interface, obs) if limits_inside(model) else (-clip, clip)
-    gap = np.abs(actions - expected.clip(-clip, clip).clip(*bounds)).max() / max(1.0, np.abs(expected).max())
+    expected = expected.clip(-clip, clip)
+    if checkpoint.get("rests_when_down"):
+        expected = resting_actions(policy.interface, obs, expected)
+    gap = np.abs(actions - expected.clip(*bounds)).max() / max(1.0, np.abs(expected).max())
     if not gap <= TOLERANCE:
         raise RuntimeError(f"The exported policy differs from the trained network by {gap:.3g}.")
     return content
@@ -64,6 +67,8 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
         raise InputError(f"{source} holds numbers that are not finite: its training diverged. Use an earlier one.")
 
     obs = torch.randn(*PROBE, len(encoder["low"]), generator=torch.Generator().manual_seed(0)) * 0.3
+    if rests := checkpoint.get("rests_when_down"):  # Most of the robots are upright, so that the network acts.
+        obs[:, 2:, read_metadata(checkpoint["metadata"], str(source))[0].layout.slices["projected_gravity"]] -= 1.0
     encoded = obs.clamp(encoder["low"], encoder["high"]) @ encoder["matrix"] + encoder["offset"]
     graph = _Graph(len(encoder["low"]))
     graph.then("Max", "above", low=encoder["low"])
@@ -75,6 +80,8 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
 
     model = graph.model(expected.shape[-1])
     helper.set_model_props(model, dict(checkpoint["metadata"]))
+    if rests:
+        rest_when_down(model, read_metadata(checkpoint["metadata"], str(source))[0])
     if LIMITS_KEY in checkpoint["metadata"]:
         limit_actions(model, read_metadata(checkpoint["metadata"], str(source))[0])
     onnx.checker.check_model(model)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from sim2real import __version__
@@ -70,6 +71,7 @@ class Trainer:
             "steps": self.steps,
             "learner": copy.deepcopy(self.ppo.save()),
             "action_clip": self.config.task.action_clip,
+            "rests_when_down": self.config.task.rests_when_down(),
             "metadata": write_metadata(self.env.interface, self._provenance()) | self._body.metadata(),
         }
 
@@ -119,6 +121,8 @@ class Trainer:
         config, task, difficulty = self.config.plain(), self.config.task, self.env.sim.difficulty
         robot = self.env.sim.robot.config
         profile = self.config.robot.model_copy(update={"scale": robot.scale, "daemon": robot.daemon}).portable()
+        ends = np.array([self.env.actor_inputs.low, self.env.actor_inputs.high])
+        limits = {name: ends[:, part] for name, part in self.env.interface.layout.slices.items()}
         return {
             "format_version": RECORD_VERSION,
             "task": task.name,
@@ -126,6 +130,7 @@ class Trainer:
             "plugins": self._plugins(),
             "robot": profile.plain(),
             **({"held": held} if (held := self.env.sim.robot.held) else {}),
+            "command_limits": {name: each.tolist() for name, each in limits.items() if np.isfinite(each).all()},
             "difficulty": difficulty,
             "randomization": self.config.randomization.reached(difficulty).plain(),
             **{key: config[key] for key in ("actuator", "real_actuator", "algorithm", "seed", "num_envs")},

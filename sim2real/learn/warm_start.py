@@ -51,7 +51,7 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
     assert isinstance(encoder, Encoder)
     untrained = {key: value.clone() for key, value in actor.state_dict().items()}
     # Commands are left out: the two may limit them differently.
-    probe = torch.randn(256, env.interface.layout.size, device=env.device) * 0.1
+    probe = torch.randn(256, env.interface.layout.size, device=env.device).clamp_(-3, 3) * 0.1
     for name, where in env.interface.layout.slices.items():
         probe[:, where] *= name not in env.interface.sources
     probe += env.tensor(env.actor_inputs.centre)

@@ -21,7 +21,7 @@ class Measures:
     """
 
     def __init__(self, sim: Simulation, view: Callable[[Field], Any], constant: Callable[[np.ndarray], Any]) -> None:
-        robot, arrays, sensors, signals = sim.robot, sim.arrays, sim.sensors, sim.actuators.signals
+        robot, arrays, sensors, signals, loads = sim.robot, sim.arrays, sim.sensors, sim.actuators.signals, sim.loads
         self.qpos, self.qvel = view(arrays.qpos), view(arrays.qvel)
         self.home = constant(robot.home.astype(np.float32))  # [rad], (num_joints,)
         self.home_height = float(robot.home_qpos[2])  # [m]
@@ -35,6 +35,9 @@ class Measures:
         self.current = view(signals.current)  # [A]
         self.voltage = view(signals.voltage)  # on the bus [V]
         self.touch = view(arrays.touch)  # the ground's normal force on each body [N]
+        self.effort_squared, self.stalled = view(loads.effort_squared), view(loads.stalled)  # see `LoadMeter`
+        self.peak_speed, self.peak_acceleration = view(loads.peak_speed), view(loads.peak_acceleration)
+        self.peak_stop_force, self.peak_touch = view(loads.peak_stop_force), view(loads.peak_touch)
         self.self_contacts = view(arrays.self_contacts)
         self.site_pos_w = view(arrays.site_pos_w).reshape(sim.num_envs, sim.model.nsite, 3)  # [m]
         self.site_vel_w = view(arrays.site_vel_w).reshape(sim.num_envs, sim.model.nsite, 3)  # [m/s]
@@ -44,7 +47,7 @@ class Measures:
         self._heights = constant(sim.terrain.heights()) if sim.terrain else None
         self._sites, self._bodies, self._head = map(constant, (robot.foot_sites, robot.foot_bodies, robot.head_slots))
         weld, own = sim.model.body_weldid, sim.model.body_rootid == robot.base_body
-        self._not_feet = constant((own & ~np.isin(weld, weld[robot.foot_bodies])).astype(np.float32))
+        self.not_feet = constant((own & ~np.isin(weld, weld[robot.foot_bodies])).astype(np.float32))  # by body
 
     @property
     def height(self) -> Any:
@@ -74,4 +77,4 @@ class Measures:
 
     def force_off_feet(self) -> Any:
         """Of the ground on all but the feet [N]."""
-        return self.touch @ self._not_feet
+        return self.touch @ self.not_feet

@@ -7,7 +7,7 @@ do, come from `scale_samples`.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pydantic
@@ -99,6 +99,9 @@ class Randomization(Settings):
     # Lists of one length, by parameter. An episode takes the same place in each, as a factor on top of the range.
     scale_samples: dict[str, tuple[Positive, ...]] = {}
 
+    # Other builds of the robot, each as settings over the actuator's. An episode has it or one of these, equally often.
+    builds: Annotated[tuple[dict[str, Any], ...], pydantic.Field(max_length=16)] = ()
+
     easy: dict[str, Share] = {}  # The share of a range's width, or of `push_speed`, that applies at difficulty 0.
 
     @pydantic.model_validator(mode="after")
@@ -173,4 +176,6 @@ class Randomization(Settings):
             chosen = rng.choice(np.transpose(list(self.scale_samples.values())), count).T
             for name, factors in zip(self.scale_samples, chosen, strict=True):
                 drawn[name] *= factors[:, None]
+        if self.builds:
+            drawn["build"] = rng.integers(len(self.builds) + 1, size=(count, 1))
         return drawn

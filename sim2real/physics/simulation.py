@@ -12,8 +12,9 @@ import numpy.typing as npt
 from scipy.spatial.transform import Rotation
 
 from sim2real.actuators import ActuatorConfig
-from sim2real.actuators.kinds import JointActuator
+from sim2real.actuators.kinds import JointActuator, declare_builds
 from sim2real.actuators.pipeline import Actuators
+from sim2real.actuators.rating import Rating
 from sim2real.compute.arrays import copies, quaternion_product
 from sim2real.compute.batch import Batch, Stage
 from sim2real.compute.devices import check_device
@@ -29,6 +30,7 @@ from sim2real.physics.randomization import PARAMETERS, Randomization
 from sim2real.physics.sensors.clearance import Clearance
 from sim2real.physics.sensors.contacts import ContactSensor
 from sim2real.physics.sensors.forces import ForceSensor
+from sim2real.physics.sensors.loads import LoadMeter
 from sim2real.physics.sensors.readings import Sensors, random_rotations
 from sim2real.robot import Robot
 from sim2real.robot.backlash import play_name
@@ -40,10 +42,10 @@ Start = np.ndarray | tuple[np.ndarray, np.ndarray]  # poses, (count, nq), at res
 Place = Callable[[np.ndarray], Start]  # from the usual poses
 
 
-def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> list[JointActuator]:
+def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> list[list[JointActuator]]:
     """Refuse what cannot be simulated as asked, without compiling anything.
 
-    Return the actuator of each of the robot's `joints`, and after them those of its `held` ones.
+    For each build, return the actuator of each of the robot's `joints`, and after them those of its `held` ones.
     """
     if not robot.floating:
         root = "a floating joint" if robot.urdf else "a <freejoint/> and no other joint"
@@ -57,8 +59,8 @@ def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomizatio
             f"randomization.daemon_share would do nothing: the robot in {robot.config.path} has no onboard daemon. "
             "Set it to 0, or name one with robot.daemon."
         )
-    joints = actuator.declare(robot.servos)
-    for name, joint in zip(robot.servos, joints, strict=True):
+    builds = declare_builds(actuator, conditions.builds, robot.servos)
+    for name, joint in (pair for joints in builds for pair in zip(robot.servos, joints, strict=True)):
         joint.drive.built().at_step(robot.physics_dt)
         damping = joint.friction.friction_viscous * conditions.bounds("damping_scale")[1]
         if joint.armature * conditions.bounds("armature_scale")[0] <= damping * robot.physics_dt / 2:
@@ -67,7 +69,7 @@ def check_setup(robot: Robot, actuator: ActuatorConfig, conditions: Randomizatio
                 f"{damping * robot.physics_dt / 2:.3g} kg m^2. Raise the armature or robot.physics_hz, or lower "
                 "the damping."
             )
-    return joints
+    return builds
 
 
 class Simulation:
@@ -77,6 +79,7 @@ class Simulation:
         parameters: Each environment's current draw of every physical parameter, (size,).
         difficulty: From 0 to 1: how much of the ranges under `conditions.easy` later draws use.
         holders: The actuators of the robot's `held` joints, or None.
+        rating, loads: What its servos can do, and what the last tick asked of them.
         harness: What holds the trunk from each reset on, or None.
         terrain: The robot's scenery, if that is a terrain. By default robots start on its highest level.
     """
@@ -94,7 +97,7 @@ class Simulation:
         harness: Stand | Assist | None = None,
     ) -> None:
         physics = physics or PhysicsConfig()
-        joints = check_setup(robot, actuator, conditions)
+        joints, *_ = builds = check_setup(robot, actuator, conditions)
         conditions = conditions.on(robot.config.battery)
         assert conditions.vin_min
         self.robot, self.conditions, self.num_envs, self.difficulty = robot, conditions, num_envs, difficulty
@@ -122,12 +125,18 @@ class Simulation:
         common = robot.physics_dt, conditions.vin_min, *delay, *implicit
         driven = len(robot.joints)
         self.actuators = Actuators(batch, joints[:driven], wiring, self.arrays, self.parameters, *common)
+        self._armatures = np.array([[joint.armature for joint in build[:driven]] for build in builds])
+        if conditions.builds:
+            self.parameters["build"] = batch.field("parameters/build", [0.0])
+            self.actuators.vary(builds, self.parameters["build"])
         self.holders = self._hold(joints[driven:], servos[driven:], common) if robot.held else None
         self.engine = physics.build(self.engine_name, batch, model, self.arrays, robot.home_qpos)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
+        self.rating = Rating.of(joints[:driven], robot.config.battery.voltage)
+        self.loads = LoadMeter(batch, model, servos[:driven], self.arrays, self.actuators.signals, self.rating)
 
         count = robot.config.decimation
-        steps = [stage for k in range(count) for stage in self._physics_step(report=k == count - 1)]
+        steps = [stage for k in range(count) for stage in (*self._physics_step(), self.loads.stage(k, count))]
         self._step = batch.program([*steps, *self.sensors.stages(False)])
         attach = [self.harness.attach] if self.harness else []
         self._begin = batch.program([*attach, *self.engine.refresh(), *self.sensors.stages(True)])
@@ -155,8 +164,8 @@ class Simulation:
         holders.signals.command.write(slice(None), np.array(list(self.robot.held.values())))
         return holders
 
-    def _physics_step(self, report: bool) -> list[Stage]:
-        engine = self.engine.step(report)
+    def _physics_step(self) -> list[Stage]:
+        engine = self.engine.step(True)
         if self.harness:
             engine = [self.harness.before, *engine, self.harness.after]
         return [*self.actuators.stages, *(self.holders.stages if self.holders else ()), *engine]
@@ -316,6 +325,8 @@ class Simulation:
         a.body_ipos.write(ids, com.reshape(count, -1))
 
         armature = each(model.dof_armature)
+        if "build" in drawn:
+            armature[:, robot.dof_index] = np.take_along_axis(self._armatures, drawn["build"].astype(int), axis=0)
         armature[:, robot.dof_index] *= drawn["armature_scale"]
         a.dof_armature.write(ids, armature)
 

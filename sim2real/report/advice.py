@@ -10,6 +10,15 @@ from sim2real.runs.folder import RunFolder
 
 MOST = 3  # causes from the task's own diagnosis
 FAULTS = 20  # Fewer episodes that diverged do a run no harm.
+PENALTIES = {  # that act on each check of gentleness
+    **{"RMS": "straining", "copper loss": "heating", "action rate": "action_rate", "peak joint speed": "overspeed"},
+    **{
+        "peak joint acceleration": "jolts",
+        "longest stall": "servo_stall",
+        "force on": "stop_load",
+        "impact": "impacts",
+    },
+}
 GAINING = 0.9  # The last evaluations still gain if their best cost is under this share of the earlier ones'.
 
 
@@ -22,7 +31,7 @@ def advice(
     outcome = Outcome(config, card, metrics)
     task = str(outcome.setting("task.name"))
     diagnose = getattr(TASKS.get(task), "diagnose", None)  # A report is also written without the task's plugin.
-    own = list(diagnose(outcome))[:MOST] if diagnose else []
+    own = [*(diagnose(outcome) if diagnose else ()), *_strain(outcome)][:MOST]
     return [*_physics(outcome), *_more_steps(outcome, run), *(own or [_missed(outcome)])]
 
 
@@ -41,6 +50,21 @@ def _physics(outcome: Outcome) -> list[str]:
         else:
             found.append(f"{cause} It is at the edge of a limit, and other trials tipped it over.")
     return found
+
+
+def _strain(outcome: Outcome) -> list[str]:
+    """Where a policy does its task, and asks too much of the servos."""
+    missed = [check for check in outcome.card["checks"] if not check["passed"]]
+    if outcome.card["verdict"] != "straining":
+        return []
+    figures = ", ".join(
+        f"{c['name']} {c['value']:.3g} {c['unit']} (at most {c['at_most']:g})" for c in missed if c["value"]
+    )
+    terms = {term for start, term in PENALTIES.items() for check in missed if check["name"].startswith(start)}
+    heavier = outcome.times({f"task.rewards.{term}.weight": 2 for term in sorted(terms)})
+    lacking = [term for term in sorted(terms) if f"task.rewards.{term}.weight" not in heavier]
+    add = f" Add the reward terms that it lacks: {', '.join(lacking)}." if lacking else ""
+    return [f"It does its task, but asks too much of real servos: {figures}.{outcome.trying(heavier)}{add}"]
 
 
 def _more_steps(outcome: Outcome, run: RunFolder) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.patches import Rectangle
 
+from sim2real.evaluate.gentleness import SERVO_COLUMNS
 from sim2real.evaluate.stress import AXES, FALL_RATE, MISS_CHANCE, MOST_ERROR, AxisResult, MapResult, StressResult
 from sim2real.report.page import COLORS, Page, heat_map, panels
 
@@ -70,6 +71,14 @@ def interval_rows(result: StressResult) -> list[list[str]]:
     return rows
 
 
+def servo_tables(result: StressResult) -> list[tuple[str, list[list[Any]]]]:
+    """Each with its caption. A result of an earlier release has none."""
+    tables = {"On the nominal robot:": result.servos, "The most within the safe intervals:": result.strained_servos}
+    return [
+        (caption, [list(rows[0]), *(list(row.values()) for row in rows)]) for caption, rows in tables.items() if rows
+    ]
+
+
 def write_stress_page(path: Path, result: StressResult, name: str) -> None:
     page = Page(f"{name} under stress")
     add_stress(page, result)
@@ -96,6 +105,12 @@ def add_stress(page: Page, result: StressResult) -> None:
             for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
         }
         figure.legend(legend.values(), legend, loc="outside upper center", ncols=4)
+    if result.servos:
+        page.heading("Load on each servo")
+        page.text(SERVO_COLUMNS)
+    for caption, rows in servo_tables(result):
+        page.text(caption)
+        page.table(rows)
     if result.maps:
         page.heading("Maps")
     for plane in result.maps:

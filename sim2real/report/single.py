@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sim2real.evaluate import Bench, Trace
+from sim2real.evaluate.gentleness import SERVO_COLUMNS
 from sim2real.evaluate.probe import Probe, probe_for
 from sim2real.evaluate.scorecard import SCORECARD_SEED
 from sim2real.files import read_text
@@ -63,8 +64,10 @@ def _add_scorecard(page: Page, card: Card) -> None:
         limit = f"at most {check.at_most}" if check.at_least is None else f"at least {check.at_least}"
         rows.append([check.name, check.value, f"{limit} {check.unit}", "ok" if check.passed else "FAILED"])
     page.table(rows)
-    for table in (card.model_extra or {}).values():
+    for name, table in (card.model_extra or {}).items():
         if isinstance(table, list) and table and all(isinstance(row, dict) for row in table):
+            if name.startswith("servos"):
+                page.text(f"The load on each {name.replace('servos', 'servo').replace('_', ' ')}. {SERVO_COLUMNS}")
             page.table([list(table[0]), *(list(row.values()) for row in table)])
     page.table([["figure", "measured"], *map(list, card.summary.items())])
 

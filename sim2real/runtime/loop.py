@@ -37,6 +37,11 @@ class ControlLoop:
         self._targets = np.tile(np.array(self.policy.interface.home, np.float32), (len(self._daemon), 1))
         self.held = np.zeros(len(self._daemon), bool)
 
+    def restart(self, where: np.ndarray) -> None:
+        """Forget the filters, the last action and the memory of the robots `where`."""
+        self.chain.reset(where, self._daemon[where])
+        self._memory[where] = 0.0
+
     def switch(self, policy: Policy) -> None:
         """Go on under a policy with the same joints and layout. Only the memory is cleared."""
         self.policy, self.chain = policy, ControlChain(policy.interface, self._state)
@@ -68,8 +73,7 @@ class ControlLoop:
         targets = self.chain.targets(action)
         if self._hold_unless_finite(targets):
             targets = np.where(self.held[:, None], self._targets, targets)
-            self.chain.reset(self.held, self._daemon[self.held])  # Or the filters would carry the fault on.
-            self._memory[self.held] = 0.0
+            self.restart(self.held)  # Or the filters would carry the fault on.
         self._targets = targets
         return targets
 

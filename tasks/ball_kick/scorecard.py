@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sim2real.evaluate import Bench, task_settings
+from sim2real.evaluate.gentleness import BRIEF
 from sim2real.evaluate.probe import Trials
 from sim2real.evaluate.scorecard import Check
 from sim2real.robot import Robot
@@ -78,5 +79,6 @@ def ball_kick_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, 
     }
     return card | {
         "checks": [Check("kicks and stays up", card["summary"]["success_share"], MIN_SHARE, at_least=True)],
+        "loads": {"": (bench.loads[-1], BRIEF)},
         "summary": card["summary"] | figures,
     }

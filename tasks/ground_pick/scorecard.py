@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sim2real.evaluate import Bench, Trace, task_settings
+from sim2real.evaluate.gentleness import BRIEF
 from sim2real.evaluate.probe import Trials
 from sim2real.evaluate.scorecard import Check
 from sim2real.physics import Simulation
@@ -65,13 +66,17 @@ def ground_pick_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str
     case, daemon = on_each_chain(bench.chains(policy), ["pick"], TRIALS)
     bows = _bow(bench, policy, daemon)
     reached, returned, touching = bows["reached"], bows["returned"], mean(bows["touched"])
-    card = counted(case, daemon, {"not reaching": ~reached, "not returning": ~returned}, "picking", touching / 20)
+    card = counted(case, daemon, {"not reaching": ~reached, "not returning": ~returned}, "picking", 5 * touching)
     figures = {
         "lowest_beak_m": mean(bows["lowest"]),
         "back_at_phase": mean(bows["back"][returned]),
         "floor_touch_share": touching,
     }
     return card | {
-        "checks": [Check("picks, returns and lets go", mean(reached & returned), MIN_SHARE, at_least=True)],
+        "checks": [
+            Check("picks, returns and lets go", mean(reached & returned), MIN_SHARE, at_least=True),
+            Check("head or body on the floor", int(bows["touched"].sum()), 0, f"in {len(daemon)} trials"),
+        ],
+        "loads": {"": (bench.loads[-1], BRIEF)},
         "summary": card["summary"] | figures,
     }

@@ -33,13 +33,10 @@ def slip(trace: Trace) -> float:
     return mean(np.linalg.norm(trace.foot_vel_w[..., :2], axis=-1)[trace.foot_contact])
 
 
-def servo_load(trace: Trace, joints: tuple[str, ...], dt: float) -> tuple[dict[str, float], dict[str, float]]:
-    """Figures of what the gait asks of the servos and the battery, and each servo's RMS current [A]."""
-    rms = {joint: mean(np.square(trace.current[..., j])) ** 0.5 for j, joint in enumerate(joints)}
-    figures = {
+def drive_figures(trace: Trace, dt: float) -> dict[str, float]:
+    """Of what the gait asks of the firmware and the battery."""
+    return {
         "action_rate_per_s": mean(np.square(np.diff(trace.action, axis=0))) ** 0.5 / dt,
         "full_duty_share": mean(np.abs(trace.duty) >= 0.95),
-        "highest_rms_current_a": max(rms.values()),
         "lowest_voltage_v": float(trace.voltage.min()) if trace.voltage.size else float("nan"),
     }
-    return figures, rms

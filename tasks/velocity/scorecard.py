@@ -3,12 +3,14 @@
 Figures are the reference robot's, and scale with the robot that is judged.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from sim2real.evaluate import Bench, Trace, task_settings
 from sim2real.evaluate.bench import CHAINS
+from sim2real.evaluate.gentleness import Allowance
 from sim2real.evaluate.scorecard import Check
 from sim2real.evaluate.trained import knows_settings
 from sim2real.robot import Robot
@@ -18,6 +20,7 @@ from ..common.stance import has_fallen
 from ..common.trials import fell, halves, mean
 from . import gait
 from .commands import Commands
+from .falls import lies_still
 
 TWIST_UNITS = ("m/s", "m/s", "rad/s")  # of vx, vy and the yaw rate
 COMMANDS = (
@@ -62,8 +65,14 @@ def walking_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, An
     commands = _within_training(usual, policy)
     twist = np.tile(np.repeat(commands, TRIALS, axis=0), (2, 1))
     daemon = halves(bench.chains(policy), len(twist) // 2)
-    trace = bench.run(policy, lambda _: {"twist": twist}, daemon, robot.scaled(SECONDS, "s"))
+    trace = bench.run(policy, lambda _: {"twist": twist}, daemon, robot.scaled(SECONDS, "s"), counts=steady(robot))
     card = judge_walk(trace, twist, daemon, robot)
+    loads = bench.loads[-1][twist.any(axis=1) & ~fell(trace, robot)] if twist.any() else bench.loads[-1]
+    current = dict(zip(robot.joints, np.nan_to_num(loads.mean("current_squared")) ** 0.5, strict=True))
+    card |= {"loads": {"": (loads, Allowance())}, "rms_current_a": current}
+    card["summary"]["highest_rms_current_a"] = max(current.values())
+    if not policy.interface.role.gets_up:
+        card["checks"].append(lies_still(bench, policy))
     if not np.array_equal(commands, usual):
         card["warnings"] = [
             "The policy was trained on a narrower range of commands than usual, and is judged within it."
@@ -71,6 +80,11 @@ def walking_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, An
     if not brief:
         card["extremes"], card["summary"]["head_error_rad"] = _extremes(bench, policy)
     return card
+
+
+def steady(robot: Robot) -> Callable[[Trace, float], bool]:
+    """For `Bench.run`'s `counts`: once a gait has settled."""
+    return lambda _, time: time >= robot.scaled(SETTLING, "s")
 
 
 def twist_factors(robot: Robot) -> np.ndarray:
@@ -142,7 +156,6 @@ def judge_walk(trace: Trace, twist: np.ndarray, daemon: np.ndarray, robot: Robot
     ]
     walking = steady[:, twist.any(axis=1) & ~down]
     typical_swing, stride_rate = gait.swings(walking, dt)
-    load, rms_current = gait.servo_load(walking, robot.joints, dt)
     speed_share = (achieved * twist)[:, :2].sum() / asked if (asked := np.square(twist[:, :2]).sum()) else reach
     misses = sum(not check.plain()["passed"] for check in checks)
     # Each figure as a share of what passing allows. The two worst cases count half: they are noisier than the means.
@@ -165,9 +178,8 @@ def judge_walk(trace: Trace, twist: np.ndarray, daemon: np.ndarray, robot: Robot
             "strides_per_s": stride_rate,
             "slip_m_s": gait.slip(walking),
             "self_contact_share": mean(walking.self_contacts > 0),
-            **load,
+            **gait.drive_figures(walking, dt),
         },
-        "rms_current_a": rms_current,
     }
 
 

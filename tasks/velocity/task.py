@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from sim2real.env import Task, TaskConfig
+from sim2real.env.config import in_use
 from sim2real.errors import InputError
 from sim2real.robot import Robot
 from sim2real.settings import Share
@@ -38,6 +39,11 @@ class VelocityConfig(TaskConfig):
         ranges = self.commands.model_dump(mode="json", include={"vx_range", "vy_range", "yaw_rate_range"})
         return super().judged() | {"commands": ranges}
 
+    def rests_when_down(self) -> bool:
+        """Episodes end with a fall, so the network knows nothing of the floor, and would thrash there."""
+        senses = {"projected_gravity", "joint_pos"} <= in_use(self.observations).keys()
+        return senses and "fallen" in in_use(self.terminations) and not self.role().gets_up
+
     def check_fits(self, robot: Robot) -> None:
         super().check_fits(robot)
         if len(robot.foot_sites) < 2:
@@ -50,7 +56,7 @@ class VelocityConfig(TaskConfig):
 
 
 class VelocityTask(Task):
-    """Follow a twist (vx, vy, yaw rate) and a head pose.
+    """Follow a twist (vx, vy, yaw rate) and a head pose, and when standing a height, a roll and a pitch.
 
     Attributes:
         moving: 1 where the twist is not zero, (num_envs,).
@@ -65,13 +71,17 @@ class VelocityTask(Task):
 
     def __init__(self, env: Environment, config: VelocityConfig) -> None:
         super().__init__(env, config)
-        head = np.ones(len(env.sim.robot.head_slots)) * config.commands.head_limits
+        self._head_limits = head = config.commands.head_ranges(env.sim.robot)
         low, high = config.commands.twist_limits()
         self.slow = env.scaled(SLOW, "m/s")
         self.twist = env.buffer("twist_command", 3)
         self.head = env.buffer("head_command", len(head))
         self.commands = {"twist": self.twist, "head_command": self.head}
         self.command_limits = {"twist": (np.minimum(low, 0), np.maximum(high, 0)), "head_command": (-head, head)}
+        if config.commands.body_share:
+            low, high = config.commands.body_limits()
+            self.commands["body_command"] = env.buffer("body_command", 6)
+            self.command_limits["body_command"] = np.minimum(low, 0), np.maximum(high, 0)
         self.average_twist = env.buffer("average_twist", 3)
         self.head_error = env.buffer("head_error", len(head))  # averaged [rad]
         self._time_left = env.buffer("command_time_left", 1)[:, 0]  # [s]
@@ -80,6 +90,21 @@ class VelocityTask(Task):
     def average_lift(self) -> Tensor:
         """The memory of the reward `taking_turns`, (num_envs, feet). Only a run that has the term stores it."""
         return self.env.buffer("average_lift", len(self.env.sim.robot.foot_sites))
+
+    def body_error(self) -> Tensor:
+        """The trunk's height [m], and gravity's x and y in its frame, less those asked for, (num_envs, 3).
+
+        A body command counts only when standing, and so does the height.
+        """
+        state, standing = self.env.state, 1 - self.moving
+        error = state.gravity_b.clone()
+        error[:, 0], error[:, 1:] = (state.height - state.home_height) * standing, state.gravity_b[:, :2]
+        if (body := self.commands.get("body_command")) is not None:
+            height, roll, pitch = body[:, 2:5].T * standing
+            error[:, 0] -= height
+            error[:, 1] -= pitch.sin()
+            error[:, 2] += roll.sin() * pitch.cos()
+        return error
 
     def reset(self, ids: np.ndarray) -> None:
         self.average_twist[ids] = 0.0
@@ -109,7 +134,10 @@ class VelocityTask(Task):
 
     def _draw(self, ids: np.ndarray) -> None:
         env, commands = self.env, self.config.commands
-        twist, head = commands.draw(len(ids), self.head.shape[1], env.rng)
-        self.twist[ids], self.head[ids] = env.tensor(twist), env.tensor(head)
+        twist, head = commands.draw(len(ids), self._head_limits, env.rng)
+        share = commands.easy_share + (1 - commands.easy_share) * env.sim.difficulty
+        self.twist[ids], self.head[ids] = env.tensor(twist), env.tensor(head * share)
+        if commands.body_share:
+            self.commands["body_command"][ids] = env.tensor(commands.draw_body(twist, env.rng) * share)
         shortest, longest = commands.interval_range
         self._time_left[ids] = env.tensor(env.rng.uniform(shortest, longest, len(ids)))

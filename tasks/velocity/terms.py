@@ -30,6 +30,20 @@ def yaw_precision(env: Environment, width: Positive) -> torch.Tensor:
 
 
 @reward
+def planar_miss(env: Environment) -> torch.Tensor:
+    """The error itself [m/s]. On a bell's flat tail, a gentle walker gives up on the commands that cost most."""
+    error: torch.Tensor = env.task.planar_error
+    return error
+
+
+@reward
+def yaw_miss(env: Environment) -> torch.Tensor:
+    """Likewise [rad/s]."""
+    error: torch.Tensor = env.task.yaw_error
+    return error
+
+
+@reward
 def progress(env: Environment) -> torch.Tensor:
     """1 at the speed asked for, 0 at a standstill, down to -1. Unlike a bell, it pays for the first slow steps."""
     return 1 - env.task.shortfall.clamp(max=2.0)
@@ -97,6 +111,19 @@ def idle_steps(env: Environment) -> torch.Tensor:
 def head_tracking(env: Environment, width: Positive) -> torch.Tensor:
     """Falls in a straight line, to zero at an error of `width` [rad]: on a bell's flat tail the head becomes a limb."""
     return 1 - env.task.head_error.square().sum(dim=1).sqrt_() / width
+
+
+@reward
+def tilt_tracking(env: Environment, width: Positive) -> torch.Tensor:
+    """As `upright`, about the roll and the pitch that are asked for."""
+    return bell(env.task.body_error()[:, 1:].square().sum(dim=1), width)
+
+
+@reward
+def body_tracking(env: Environment, height_width: Positive, tilt_width: Positive) -> torch.Tensor:
+    """When standing, falls in a straight line, to zero at an error of `height_width` [m] or `tilt_width` [rad]."""
+    shares = env.task.body_error() * env.tensor((1 / height_width, 1 / tilt_width, 1 / tilt_width))
+    return (1 - shares.square().sum(dim=1).sqrt_()) * (1 - env.task.moving)
 
 
 @critic_input("twist")

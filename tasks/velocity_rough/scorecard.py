@@ -7,13 +7,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sim2real.evaluate import Bench, task_settings
+from sim2real.evaluate.gentleness import Allowance
 from sim2real.evaluate.scorecard import Check
 from sim2real.robot.terrain import Terrain
 from sim2real.runtime import Policy
 
 from ..common.trials import fell, mean, on_each_chain, shares
+from ..velocity.falls import lies_still
 from ..velocity.probe import WALKING
-from ..velocity.scorecard import MIN_REACH, SECONDS, SETTLING
+from ..velocity.scorecard import MIN_REACH, SECONDS, SETTLING, steady
 
 SPEEDS = (0.1, 0.2, 0.3)  # in turn, on the reference robot [m/s]
 TRIALS = 21  # of each kind of ground on each chain
@@ -58,8 +60,11 @@ def velocity_rough_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[
     kind, daemon = on_each_chain(bench.chains(policy), terrain.kinds, TRIALS)
     speed = np.resize(speeds, len(kind))
     twist, starts = speed[:, None] * (1, 0, 0), _starts(bench, terrain, np.array([*map(terrain.kinds.index, kind)]))
-    trace = bench.run(policy, lambda _: {"twist": twist}, daemon, robot.scaled(SECONDS, "s"), **starts)
+    trace = bench.run(
+        policy, lambda _: {"twist": twist}, daemon, robot.scaled(SECONDS, "s"), counts=steady(robot), **starts
+    )
     down = fell(trace, robot)
+    loads = bench.loads[-1][~down]
     achieved = np.nan_to_num(trace.twist[robot.ticks(robot.scaled(SETTLING, "s")) :, :, 0].mean(axis=0, dtype=float))
     checks, rows = [], []
     for name in terrain.kinds:
@@ -70,7 +75,8 @@ def velocity_rough_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[
     falls, reach = mean(down), min(check.value for check in checks if check.at_least)
     ground = {"step_height_m": terrain.step_height, "slope": terrain.slope}
     return {
-        "checks": checks,
+        "checks": [*checks, lies_still(bench, policy)],
+        "loads": {"": (loads, Allowance())},
         "verdict": "falling" if falls > MAX_FALL_SHARE else "stuck" if reach < MIN_REACH else "walking",
         "cost": float(falls / MAX_FALL_SHARE + abs(1 - reach) / (1 - MIN_REACH)),
         "trials": shares(kind, daemon, ~down),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,11 +11,11 @@ import numpy as np
 from sim2real.interface import Role
 from sim2real.robot import Robot
 from sim2real.robot.checks import require_body_shapes
-from sim2real.settings import Positive, Share
+from sim2real.settings import NonNegative, Positive, Share
 
 from ..common.starts import resting, scattered
 from ..velocity.task import VelocityConfig, VelocityTask
-from .scorecard import GETTING_UP, velstand_scorecard
+from .scorecard import GETTING_UP, MAX_TILT, velstand_scorecard
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,12 +23,25 @@ if TYPE_CHECKING:
     from sim2real.env import Environment
 
 START_POSES = 2048
+ON_A_SIDE = 0.45  # the share of them with any roll, as a fall leaves it
+MOMENT = 0.6  # that a landing takes, and the steadying after a rise [s]
+WHILE_LANDING = 0.1  # the share of a penalty on `rising` that a landing pays
+NEARLY_UP = 0.8  # of the trunk's height at home
 
 
 class VelstandConfig(VelocityConfig):
-    phases: ClassVar = ("up", "down")
-    training_only: ClassVar = (*VelocityConfig.training_only, "down_share", "tumbled_share", "longest_down_s")
+    phases: ClassVar = ("up", "down", "rising")
+    training_only: ClassVar = (
+        *VelocityConfig.training_only,
+        "down_share",
+        "tumbled_share",
+        "longest_down_s",
+        "unhurried_s",
+    )
 
+    unhurried_s: NonNegative = (
+        0.0  # An episode that begins on the floor is not `up` for this long, so haste gains little.
+    )
     down_share: Share  # of episodes, which begin on the floor
     tumbled_share: Share  # of those, which begin at any tilt and in any pose. They show the later stages of rising.
     longest_down_s: Positive  # An episode is cut short after this long on the floor.
@@ -40,7 +54,11 @@ class VelstandConfig(VelocityConfig):
 
 
 class VelstandTask(VelocityTask):
-    """The robot is `down` while the velocity task would call it fallen, and `up` otherwise."""
+    """The robot is `down` while the velocity task would call it fallen, and `up` otherwise.
+
+    It is `rising` from then until it has been near upright and near its height at home for a moment. The fall itself
+    counts little, or the robot would walk timidly for fear of it.
+    """
 
     Config = VelstandConfig
     scorecard = staticmethod(velstand_scorecard)
@@ -49,10 +67,14 @@ class VelstandTask(VelocityTask):
     def __init__(self, env: Environment, config: VelstandConfig) -> None:
         super().__init__(env, config)
         self._time_down = env.buffer("time_down", 1)[:, 0]  # [s]
+        self._rising_left = env.buffer("rising_left", 1)[:, 0]  # [s]
+        self._landing_left = env.buffer("landing_left", 1)[:, 0]  # [s]
+        self.unhurried_left = env.buffer("unhurried_left", 1)[:, 0]  # [s]
+        self._moment = env.scaled(MOMENT, "s")
         rng, robot = np.random.default_rng(0), env.sim.robot
         tumbled = rng.random(START_POSES) < config.tumbled_share
         pitch = np.pi / 2 * np.where(tumbled, rng.uniform(-1.2, 1.2, START_POSES), rng.choice((-1, 1), START_POSES))
-        roll = rng.uniform(-1, 1, START_POSES) * np.where(rng.random(START_POSES) < 0.15, np.pi / 2, 0.1)
+        roll = rng.uniform(-1, 1, START_POSES) * np.where(rng.random(START_POSES) < ON_A_SIDE, np.pi / 2, 0.1)
         joints = scattered(robot, np.where(tumbled, 1.6, 0.3), rng, symmetric=rng.random(START_POSES) < 0.75)
         self._starts = resting(robot, joints, pitch, roll)
 
@@ -64,10 +86,22 @@ class VelstandTask(VelocityTask):
     def reset(self, ids: np.ndarray) -> None:
         super().reset(ids)
         self._time_down[ids] = 0.0
+        self._rising_left[ids] = 0.0
+        self._landing_left[ids] = 0.0
+        self.unhurried_left[ids] = self.config.unhurried_s
 
     def measure(self) -> Mapping[str, Tensor]:
         down = self.is_down().float()
-        self.phases = {"up": 1 - down, "down": down}
+        state = self.env.state
+        low = (state.height < NEARLY_UP * state.home_height) | (state.gravity_b[:, 2] > -math.cos(MAX_TILT))
+        under_way = down.maximum(low.float() * (self._rising_left > 0).float())
+        self._rising_left.copy_((self._rising_left - self.env.dt).maximum(under_way * self._moment))
+        rising = (self._rising_left > 0).float()
+        self._landing_left.copy_((self._landing_left - self.env.dt).maximum((1 - rising) * self._moment))
+        rising = rising * (1 - (1 - WHILE_LANDING) * (self._landing_left > 0).float())
+        began_down = down.maximum((self.unhurried_left < self.config.unhurried_s - self.env.dt / 2).float())
+        self.unhurried_left.copy_((self.unhurried_left - self.env.dt).clamp(min=0) * began_down)
+        self.phases = {"up": (1 - down) * (self.unhurried_left <= 0).float(), "down": down, "rising": rising}
         measures = super().measure()
         asked = (self.twist[:, 0].hypot(self.twist[:, 1]) * (1 - down)).sum()
         progress = 1 - (self.planar_error * (1 - down)).nansum() / asked.clamp(min=1e-6)

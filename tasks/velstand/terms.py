@@ -3,6 +3,9 @@
 import torch
 
 from sim2real.env import Environment, critic_input, reward
+from sim2real.settings import NonNegative
+
+from ..gentleness import jolts, overspeed
 
 
 @reward
@@ -25,6 +28,18 @@ def feet_under(env: Environment) -> torch.Tensor:
     return 1 - (torch.hypot(offset[:, 0], offset[:, 1]) + state.foot_height.mean(dim=1)) / state.home_height
 
 
+@reward
+def rushing(env: Environment, speed: NonNegative, acceleration: NonNegative) -> torch.Tensor:
+    """`overspeed` and `jolts` above these shares, for the tighter limits of getting up."""
+    return overspeed(env, speed) + jolts(env, acceleration)
+
+
 @critic_input("same")
 def is_down(env: Environment) -> torch.Tensor:
     return env.task.is_down().float()[:, None]
+
+
+@critic_input("same")
+def unhurried_left(env: Environment) -> torch.Tensor:
+    """[s]"""
+    return env.task.unhurried_left[:, None]

@@ -209,3 +209,11 @@ def test_a_task_without_a_probe_is_told_what_to_do_instead(tmp_path, capsys, mon
     monkeypatch.setattr(TASKS["sitstand"], "probe", None)
     assert main(["stress", "sitstand", "--out", str(tmp_path)]) == 2
     assert "Judge it with eval" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_the_load_on_each_servo_is_given_for_the_nominal_robot_and_for_the_worst_safe_one(result, walker, tmp_path):
+    nominal, worst = ({row["servo"]: row for row in rows} for rows in (result.servos, result.strained_servos))
+    assert list(nominal) == list(walker.interface.joints) and 0.2 < nominal["left_knee"]["rms_a"] < 0.6
+    assert all(worst[name]["rms_a"] > row["rms_a"] for name, row in nominal.items())
+    write_stress_page(tmp_path / "page.html", result, "walker")
+    assert (tmp_path / "page.html").read_text().count("left_knee") == 2

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from training_cases import trainer
+from training_cases import config, trainer
 
 from sim2real.learn.export import export_policy
 from sim2real.shipped import asset
@@ -39,7 +39,16 @@ def act(content, obs):
 
 
 def observations(count=200):
-    return np.random.default_rng(0).normal(size=(count, 61)) * np.geomspace(0.01, 3, count)[:, None]
+    obs = np.random.default_rng(0).normal(size=(count, 61)) * np.geomspace(0.01, 3, count)[:, None]
+    obs[:, 5] = -0.9 - np.abs(obs[:, 5])  # The robot is not down.
+    return obs
+
+
+def test_a_walker_that_is_down_leaves_its_joints_nearly_where_they_are_unless_it_gets_up(default):
+    obs = observations().clip(-0.3, 0.3)
+    obs[:, 5] = np.linspace(-0.81, 1, len(obs))
+    np.testing.assert_allclose(act(default[1], obs) * 0.7, 0.8 * obs[:, 6:20], atol=1e-6)
+    assert not config("task=velstand").task.rests_when_down()
 
 
 @pytest.mark.parametrize("changes", [{}, {"algorithm.symmetric": False, "algorithm.actor_hidden": [33, 17, 9]}])

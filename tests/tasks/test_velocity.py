@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from engine_cases import EVERYONE
+from scipy.spatial.transform import Rotation
 from training_cases import config, environment
 
 SHARES = ("stand", "turn", "straight", "sideways", "head")
@@ -69,7 +70,7 @@ def test_a_walkers_constant_error_is_logged_by_axis():
 
 def test_sampled_commands_have_the_configured_shares_and_go_both_ways():
     commands = config().task.commands
-    twist, head = commands.draw(100_000, 4, np.random.default_rng(0))
+    twist, head = commands.draw(100_000, np.full(4, 0.3), np.random.default_rng(0))
     kinds = {"stand": (0, 0, 0), "turn": (0, 0, 1), "straight": (1, 0, 0), "sideways": (0, 1, 0)}
     shares = {name: ((twist != 0) == axes).all(axis=1).mean() for name, axes in kinds.items()}
     for name, share in (shares | {"head": head.any(axis=1).mean()}).items():
@@ -87,3 +88,24 @@ def test_difficulty_brings_in_the_fall_penalty_and_the_hard_weights():
     env = asked_for((0, 0, 0), rewards=terms, fall_penalty=10.0, curriculum={"threshold": 1.0, "steps": 10**12})
     np.testing.assert_allclose([reward(d, False) for d in (0, 0.5, 1)], [0.02, 0.06, 0.1], rtol=1e-3)
     np.testing.assert_allclose([reward(d, True) for d in (0, 0.5, 1)], [0.02, -4.94, -9.9], rtol=1e-3)
+
+
+def test_the_whole_gamepad_is_drawn_and_a_body_command_comes_with_standing():
+    env = environment("experiment=polish")
+    commands, rng = env.task.config.commands, np.random.default_rng(0)
+    twist, head = commands.draw(100_000, commands.head_ranges(env.sim.robot), rng)
+    assert (twist.max(axis=0) >= (0.3, 0.3, 1.5)).all() and (twist.min(axis=0) <= (-0.3, -0.3, -1.5)).all()
+    low, high = np.array([env.sim.robot.ranges[name] for name in env.sim.robot.config.head_joints]).T
+    pose = env.sim.robot.home[env.sim.robot.head_slots] + head
+    assert ((low < pose) & (pose < high)).all() and np.abs(head).max() > 1.2
+    body, standing = commands.draw_body(twist, rng).any(axis=1), ~twist.any(axis=1)
+    assert body[standing].mean() == pytest.approx(commands.body_share, abs=0.01) and body[~standing].mean() < 0.05
+
+
+def test_a_trunk_at_the_commanded_height_roll_and_pitch_has_no_error():
+    env, asked = environment("experiment=polish", "randomization=none"), (0, 0, -0.02, 0.15, -0.1, 0)
+    env.task.commands["body_command"][:], env.task.moving = torch.tensor(asked), torch.arange(16) // 8.0
+    env.state.gravity_b[:] = env.tensor(Rotation.from_euler("xyz", asked[3:]).inv().apply((0, 0, -1)))
+    env.state.height[:] = env.state.home_height - 0.02
+    standing, walking = env.task.body_error().abs().chunk(2)
+    assert standing.max() < 1e-6 and walking[:, 0].max() == 0 and walking[:, 1:].min() > 0.09

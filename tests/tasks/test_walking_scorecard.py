@@ -1,8 +1,6 @@
 """The walking scorecard on made traces, in which each fault is planted alone."""
 
-import copy
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +8,7 @@ import training_cases
 
 from sim2real.evaluate import Trace
 from sim2real.evaluate.scorecard import finite
-from sim2real.runtime import Policy
-from sim2real.tasks.velocity.scorecard import walking_scorecard
+from sim2real.tasks.velocity.scorecard import COMMANDS, judge_walk
 
 HOME_HEIGHT = 0.117
 FALLS, PLANAR, YAW, REACH, DRIFT, STANCE, SWING = range(7)
@@ -39,15 +36,9 @@ def walked(twist):
 
 
 def judged(spoil=lambda trace, twist: None):
-    def run(policy, schedule, daemon, seconds):
-        assert (len(daemon), daemon.sum(), seconds) == (110, 55, 10.0)
-        spoil(trace := walked(twist := schedule(0.0)["twist"]), twist)
-        return trace
-
-    robot = copy.copy(training_cases.robot())
-    robot.joints = ("hip", "knee")
-    bench = SimpleNamespace(run=run, robot=robot, chains=lambda _: ("raw", "daemon"))
-    card = walking_scorecard(bench, Policy.load("velocity"), True)
+    twist = np.tile(np.repeat(COMMANDS, 5, axis=0), (2, 1))
+    spoil(trace := walked(twist), twist)
+    card = judge_walk(trace, twist, np.arange(110) >= 55, training_cases.robot())
     return card, {k for k, check in enumerate(card.pop("checks")) if not check.plain()["passed"]}
 
 
@@ -56,12 +47,12 @@ def test_a_perfect_walker_passes_and_its_figures_are_the_planted_ones():
         trace.twist[:100] = 0.0  # The first 2 s do not count.
         trace.twist[..., 1] += 0.1 * np.sin(np.arange(500) * np.pi / 10)[:, None]  # Nor does the sway.
         trace.foot_vel_w[:] = np.where(trace.foot_contact[..., None], (0.003, 0.004, 0.0), 1.0)
-        trace.current[::2, :, 1], trace.duty[::4], trace.voltage[300, 20], trace.self_contacts[::10] = 2, -1, 6.3, 3
+        trace.duty[::4], trace.voltage[300, 20], trace.self_contacts[::10] = -1, 6.3, 3
 
     card, failed = judged(loaded)
     assert (card["verdict"], failed) == ("walking", set())
     planted = {"planar_error_m_s": 0, "lowest_swing_m": 0.012, "strides_per_s": 2.5, "slip_m_s": 0.005}
-    planted |= {"highest_rms_current_a": 2**0.5, "full_duty_share": 0.25, "lowest_voltage_v": 6.3}
+    planted |= {"full_duty_share": 0.25, "lowest_voltage_v": 6.3}
     planted |= {"self_contact_share": 0.1, "least_reach": 1, "stance_share": 1}
     assert {name: card["summary"][name] for name in planted} == pytest.approx(planted, abs=1e-6)
     forward = [(vx, 0, 0) for vx in (0, 0.1, 0.2, 0.3, 0.4, -0.15)]

@@ -20,11 +20,17 @@ critic_inputs:
   foot_contact: 1.0
   trunk_height: ${scaled:30.0,1/m}
   conditions: 0.5
+  servo_build: 1.0
 
 rewards:
   feet_down: {weight: 1.0}
   foot_slip: {weight: "${scaled:-3.0,s/m}"}
-  action_rate: {weight: -0.5, easy_weight: -0.1}
+  action_rate: {weight: -0.7, easy_weight: -0.1}
+  heating: {weight: -4.0, easy_weight: -1.0}
+  jolts: {weight: -5.0, easy_weight: 0.0, above: 0.45}
+  servo_stall: {weight: -2.0, easy_weight: 0.0}
+  stop_load: {weight: -18.0, easy_weight: -6.0, above: 0.15} # A seat or a bow may rest on a stop.
+  impacts: {weight: "${scaled:-0.5,1/N}", easy_weight: 0.0, above: "${scaled:10.0,N}"}
   trunk_rotation: {weight: "${scaled:-0.05,s2}"}
   crowding: {weight: -1.0, margin: "${scaled:0.002,m}"}
 fall_penalty: ${scaled:10.0,s}

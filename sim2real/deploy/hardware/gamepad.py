@@ -18,8 +18,9 @@ from sim2real.runtime.repertoire import Repertoire
 POLL_PERIOD = 0.005  # [s]
 DEAD_ZONE, PRESSED = 0.1, 0.5  # of a stick's and of a trigger's travel
 LEFT_X, LEFT_Y, RIGHT_X, RIGHT_Y, LEFT_TRIGGER, RIGHT_TRIGGER = range(6)  # SDL's axes
-HEAD_RANGE = 0.3  # at full stick [rad]
-# At full stick: the height, as a share of the trunk's, and roll and pitch [rad]. A walker trains on little of either.
+# Full stick is the end of what the policy trained on. These are for one that does not tell.
+HEAD_RANGE = 0.3  # [rad]
+# The height, as a share of the trunk's, and roll and pitch [rad]. The official walker trains on little of either.
 BODY_RANGES = {"stand": (0.25, 0.25), "walk": (0.04, 0.05)}
 MOVE_BUTTONS = {
     **{"x": "X", "y": "Y", "leftshoulder": "Left bumper", "rightshoulder": "Right bumper"},
@@ -151,8 +152,15 @@ def _steering(max_twist: np.ndarray, repertoire: Repertoire) -> dict[str, np.nda
         axis = body.hinges[name].axis
         if sticks := free[about := int(np.argmax(np.abs(axis)))]:
             stick, sign = sticks.pop(0)
-            head[interface.head_joints.index(name), stick] = HEAD_RANGE * sign * np.sign(axis[about])
+            head[interface.head_joints.index(name), stick] = sign * np.sign(axis[about])
+    pose[(2, 3, 4), (LEFT_Y, RIGHT_X, RIGHT_Y)] = 1, -1, 1
     rise, lean = BODY_RANGES.get(interface.role.slot, BODY_RANGES["walk"])
-    pose[(2, 3, 4), (LEFT_Y, RIGHT_X, RIGHT_Y)] = rise * body.height, -lean, lean
-    sizes, blocks = dict(interface.layout.blocks), {"head_command": head, "body_command": pose}
+    reach = {"head_command": np.array(HEAD_RANGE), "body_command": np.array([0, 0, rise * body.height, lean, lean, 0])}
+    reach |= {
+        name: np.abs(ends).max(axis=0) for name, ends in repertoire.resting.training.get("command_limits", {}).items()
+    }
+    blocks = {
+        name: matrix * reach[name][..., None] for name, matrix in (("head_command", head), ("body_command", pose))
+    }
+    sizes = dict(interface.layout.blocks)
     return {"twist": twist} | {name: matrix for name, matrix in blocks.items() if sizes.get(name) == len(matrix) > 0}

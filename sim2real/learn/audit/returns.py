@@ -17,8 +17,8 @@ class Earnings:
     """Means over every robot and step."""
 
     terms: dict[str, float]  # each times its weight, per second
-    reward: float  # their sum, floored at zero in each step; per second, without the fall penalty
-    floored_share: float  # of the steps, in which that sum is zero or less
+    reward: float  # their sum, after any floor in each step; per second, without the fall penalty
+    floored_share: float  # of the steps, in which that sum is at the floor
     falls_per_second: float  # that ended an episode
     progress: float  # the task's own measure, which drives the curriculum
     value: float  # the discounted return from a step on, with the fall penalty: what PPO maximises
@@ -78,7 +78,7 @@ def earnings(env: Rehearsal, behaviour: Behaviour, ticks: int, gamma: float) -> 
             name.removeprefix("reward/"): value + 0.0 for name, value in metrics.items() if name.startswith("reward/")
         },
         reward=float(before_penalty.mean(dtype=float) / env.dt),
-        floored_share=float((before_penalty < NOTHING).mean()),
+        floored_share=float((before_penalty < NOTHING).mean()) * env.config.floor_rewards,
         falls_per_second=metrics["task/falls_per_second"],
         progress=metrics["task/progress"],
         value=discounted_value(rewards, terminated, timed_out, gamma),

@@ -1,0 +1,47 @@
+# What the shipped walkers change in the velocity task: all that a gamepad can ask, exactly and gently.
+commands:
+  vx_range: ["${scaled:-0.32,m/s}", "${scaled:0.45,m/s}"]
+  vy_range: ["${scaled:-0.32,m/s}", "${scaled:0.32,m/s}"]
+  yaw_rate_range: ["${scaled:-1.6,rad/s}", "${scaled:1.6,rad/s}"]
+  least_twist: ["${scaled:0.05,m/s}", "${scaled:0.05,m/s}", "${scaled:0.25,rad/s}"]
+  stand_share: 0.2
+  turn_share: 0.08
+  straight_share: 0.28
+  sideways_share: 0.14
+  rim_share: 0.12
+  slow_share: 0.04
+  head_share: 0.4
+  head_limits: 1.4
+  body_share: 0.8
+  body_height_range: ["${scaled:-0.025,m}", 0.0]
+  body_tilt_limit: 0.2
+twist_smoothing: ${smoothing:0.05}
+input_scales:
+  twist: ["${scaled:5.0,s/m}", "${scaled:6.0,s/m}", "${scaled:1.2,s}"]
+  head_command: 1.5
+  body_command: [0.0, 0.0, "${scaled:50.0,1/m}", 4.0, 4.0, 0.0]
+critic_inputs:
+  servo_build: 1.0
+rewards:
+  planar_tracking: {weight: 4.0, easy_weight: null, width: "${scaled:0.2,m/s}"}
+  planar_precision: {weight: 6.0, width: "${scaled:0.05,m/s}"}
+  planar_miss: {weight: "${scaled:-85.0,s/m}"}
+  progress: {weight: 4.0}
+  yaw_tracking: {weight: 2.0, width: "${scaled:0.6,rad/s}"}
+  yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
+  yaw_miss: {weight: "${scaled:-8.0,s}"}
+  swing_height: {weight: 3.0, enough: "${scaled:0.014,m}"}
+  upright: null
+  tilt_tracking: {weight: 1.5, width: 0.224}
+  body_tracking: {weight: 22.0, height_width: "${scaled:0.035,m}", tilt_width: 0.35}
+  standing: {weight: 14.0, easy_weight: null}
+  idle_steps: {weight: "${scaled:-450.0,1/m}", easy_weight: null}
+  posture: {weight: 0.3, easy_weight: null}
+  head_tracking: {weight: "${if_head:13.0}", easy_weight: null, width: 1.0}
+  head_shake: {weight: "${scaled:-0.2,s2}"}
+  action_rate: {weight: -0.85, easy_weight: null}
+  heating: {weight: -5.5}
+  straining: {weight: -6.0, above: 0.32}
+  stop_load: {weight: -2.0, easy_weight: 0.0}
+  jolts: {weight: -40.0, above: 0.56}
+  alive: {weight: 16.0}
