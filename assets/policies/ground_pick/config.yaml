@@ -20,17 +20,22 @@ task:
     twist: [2.0, 2.0, 0.0]
     head_command: 0.0
     body_command: 0.0
-  critic_inputs: {true_twist: 5.0, foot_contact: 1.0, trunk_height: 30.0, conditions: 0.5, payload: 40.0, beak_height: 10.0,
-    blend: 3.0}
+  critic_inputs: {true_twist: 5.0, foot_contact: 1.0, trunk_height: 30.0, conditions: 0.5, servo_build: 1.0, payload: 40.0,
+    beak_height: 10.0, blend: 3.0}
   rewards:
     feet_down: {weight: 2.0, easy_weight: null, when: null}
     foot_slip: {weight: -3.0, easy_weight: null, when: null}
-    action_rate: {weight: -0.5, easy_weight: -0.1, when: null}
+    action_rate: {weight: -0.7, easy_weight: -0.1, when: null}
+    heating: {weight: -4.0, easy_weight: -1.0, when: null}
+    jolts: {weight: -5.0, easy_weight: 0.0, when: null, above: 0.45}
+    servo_stall: {weight: -2.0, easy_weight: 0.0, when: null}
+    stop_load: {weight: -18.0, easy_weight: -6.0, when: null, above: 0.15}
+    impacts: {weight: -0.5, easy_weight: 0.0, when: null, above: 10.0}
     trunk_rotation: {weight: -0.05, easy_weight: null, when: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, margin: 0.002}
     pose_tracking: {weight: 6.0, easy_weight: null, when: null, width: 0.8}
     beak_tracking: {weight: 8.0, easy_weight: null, when: null, width: 0.25}
-    beak_precision: {weight: 8.0, easy_weight: null, when: low, width: 0.012}
+    beak_precision: {weight: 16.0, easy_weight: null, when: low, width: 0.012}
     upright: {weight: 3.0, easy_weight: null, when: standing, width: 0.2}
     posture:
       weight: 5.0
@@ -38,6 +43,7 @@ task:
       when: standing
       widths: {'*': 0.25}
     body_load: {weight: -1.5, easy_weight: null, when: null}
+  floor_rewards: true
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
@@ -50,7 +56,7 @@ task:
   period_s: 4.0
   bow: [0.35, 0.425, 0.66]
   beak_height: 0.009
-  head_load: 6.0
+  head_load: 0.0
   payload_range: [0.005, 0.045]
   beak: beak_tip
   max_tilt: 1.213
@@ -76,6 +82,7 @@ robot:
     kp: null
     max_current: null
     max_supply_current: null
+    impact_guard: false
     joints: {}
   battery: {voltage: 7.4, range: null}
   delay_range: [0.015, 0.03]
@@ -94,6 +101,7 @@ actuator:
   kp: null
   max_current: null
   max_supply_current: null
+  impact_guard: false
   joints: {}
 real_actuator: null
 randomization:
@@ -108,7 +116,7 @@ randomization:
   resistance_scale_range: [0.85, 1.1]
   kp_scale_range: null
   armature_scale_range: [0.9, 1.1]
-  delay_range: [0.015, 0.03]
+  delay_range: [0.005, 0.045]
   delay_jitter: false
   backlash_range: [0.009, 0.026]
   encoder_bias_range: [-0.015, 0.015]
@@ -128,33 +136,44 @@ randomization:
   push_speed: 0.12
   push_interval_range: [3.0, 6.0]
   scale_samples: {}
+  builds:
+  - {impact_guard: true}
+  - joints:
+      '*_hip_pitch': {params: xl330_metal/m6}
+      '*_knee': {params: xl330_metal/m6}
+      neck_pitch: {params: xl330_metal/m6}
+  - joints:
+      '*_hip_pitch': {params: xl330_metal/m6}
+      '*_knee': {params: xl330_metal/m6}
+      neck_pitch: {params: xl330_metal/m6}
+    impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: auto, lanes: null, threads: 1, max_contacts: null}
+physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
-  num_learning_epochs: 2
-  num_mini_batches: 16
+  num_learning_epochs: 1
+  num_mini_batches: 32
   gamma: 0.98
   lam: 0.95
   clip_param: 0.4
   entropy_coef: 0.002
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.04
-  kl_half_life: 15000000
+  desired_kl: 0.06
+  kl_half_life: 5000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.87
-  init_std: 0.3
-  init_head_std: 0.3
+  init_std: 0.2
+  init_head_std: 0.2
   actor_hidden: [128, 128]
   critic_hidden: [128, 128]
   symmetric: true
-selection: {every_steps: 2000000, patience: 3, min_gain: 0.1}
+selection: {every_steps: 1500000, patience: 4, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 36000000
-init_from: null
+max_steps: 12000000
+init_from: pick3

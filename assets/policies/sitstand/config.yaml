@@ -1,9 +1,16 @@
-format_version: 1
+format_version: 2
 task:
   name: sitstand
   episode_s: 10.0
   action_scale: 1.0
   action_clip: 3.0
+  limit_targets: false
+  observations:
+    base_ang_vel: {}
+    projected_gravity: {}
+    joint_pos: {}
+    joint_vel: {}
+    actions: {}
   input_scales:
     base_ang_vel: 0.5
     projected_gravity: 5.0
@@ -13,19 +20,28 @@ task:
     twist: [2.0, 0.0, 0.0]
     head_command: 4.0
     body_command: 0.0
-  critic_inputs: {true_twist: 5.0, foot_contact: 1.0, trunk_height: 30.0, conditions: 0.5, blend: 3.0}
+  critic_inputs: {true_twist: 5.0, foot_contact: 1.0, trunk_height: 30.0, conditions: 0.5, servo_build: 1.0, blend: 3.0}
   rewards:
     feet_down: {weight: 1.0, easy_weight: null, when: null}
     foot_slip: {weight: -3.0, easy_weight: null, when: null}
-    action_rate: {weight: -0.5, easy_weight: -0.1, when: null}
+    action_rate: {weight: -0.7, easy_weight: -0.1, when: null}
+    heating: {weight: -4.0, easy_weight: -1.0, when: null}
+    jolts: {weight: -5.0, easy_weight: 0.0, when: null, above: 0.45}
+    servo_stall: {weight: -2.0, easy_weight: 0.0, when: null}
+    stop_load: {weight: -18.0, easy_weight: -6.0, when: null, above: 0.15}
+    impacts: {weight: -0.5, easy_weight: 0.0, when: null, above: 10.0}
     trunk_rotation: {weight: -0.05, easy_weight: null, when: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, margin: 0.002}
     height_tracking: {weight: 8.0, easy_weight: null, when: null, width: 0.012}
     pose_tracking: {weight: 4.0, easy_weight: null, when: null, width: 0.6}
-    settled: {weight: 2.0, easy_weight: null, when: seated, enough: 1.5}
+    settled: {weight: 4.0, easy_weight: null, when: seated, enough: 1.5}
     upright: {weight: 3.0, easy_weight: null, when: null, width: 0.25}
     head_tracking: {weight: 1.5, easy_weight: null, when: null, width: 1.0}
-    haste: {weight: -80.0, easy_weight: -10.0, when: null, limit: 0.07}
+    haste: {weight: -80.0, easy_weight: -10.0, when: null, limit: 0.08}
+  floor_rewards: true
+  terminations:
+    fallen: {time_out: false}
+    expired: {time_out: true}
   fall_penalty: 10.0
   curriculum: {threshold: 0.6, steps: 4000000}
   pose: {left_hip_yaw: 0.0, left_hip_pitch: -0.3, left_knee: 1.55, left_ankle: 1.5, right_hip_yaw: 0.0, right_hip_pitch: 0.3,
@@ -33,13 +49,42 @@ task:
   pose_pitch: 0.0
   midway_share: 0.3
   seat_height: 0.063
-  slide_s: 1.2
+  slide_s: 0.95
   interval_range: [2.0, 4.0]
   seated_share: 0.3
   head_share: 0.5
   head_limit: 0.3
-robot: {path: microduck/microduck.xml, joints: null, home: null, feet: null, head_joints: null, imu: null, forward: null,
-  mirror: null}
+robot:
+  path: microduck/microduck.xml
+  joints: null
+  held: []
+  passive: []
+  home: null
+  feet: null
+  head_joints: null
+  imu: null
+  up: null
+  forward: null
+  mirror: null
+  scale: {length: 1.0, mass: 1.0}
+  servos:
+    params: {actuator: xl330, model: m6, kt: 0.36601349688984386, R: 2.8113923539223227, armature: 0.0018077432831600838,
+      friction_base: 0.004771183165566, friction_viscous: 0.005359668274599504, friction_stribeck: 0.004676345799486616, dtheta_stribeck: 2.890372094130307,
+      alpha: 8.683259907618984, load_friction_motor: 0.2667860954283698, load_friction_external: 8.515871897059342e-06, load_friction_motor_stribeck: 1.0722918395099123e-05,
+      load_friction_external_stribeck: 0.08077928978935671, load_friction_motor_quad: 0.009972471242139415, load_friction_external_quad: 0.004902565732332559,
+      q_offset: 0.0271132870444849}
+    kp: null
+    max_current: null
+    max_supply_current: null
+    impact_guard: false
+    joints: {}
+  battery: {voltage: 7.4, range: null}
+  delay_range: [0.015, 0.03]
+  control_hz: 50.0
+  physics_hz: null
+  daemon: microduck
+  bus: null
+  digest: 7adfc4cf46ff85a5
 actuator:
   kind: BacklashEncoderBamActuator
   params: {actuator: xl330, model: m6, kt: 0.36601349688984386, R: 2.8113923539223227, armature: 0.0018077432831600838, friction_base: 0.004771183165566,
@@ -50,11 +95,12 @@ actuator:
   kp: null
   max_current: null
   max_supply_current: null
+  impact_guard: false
   joints: {}
 real_actuator: null
 randomization:
   vin_range: [6.5, 8.2]
-  vin_min: 6.0
+  vin_min: null
   vin_drop_gain_range: [0.0, 0.2]
   wire_resistance_range: null
   friction_scale_range: [0.9, 1.1]
@@ -64,7 +110,7 @@ randomization:
   resistance_scale_range: [0.85, 1.1]
   kp_scale_range: null
   armature_scale_range: [0.9, 1.1]
-  delay_range: [0.015, 0.03]
+  delay_range: [0.005, 0.045]
   delay_jitter: false
   backlash_range: [0.009, 0.026]
   encoder_bias_range: [-0.015, 0.015]
@@ -84,33 +130,44 @@ randomization:
   push_speed: 0.12
   push_interval_range: [3.0, 6.0]
   scale_samples: {}
+  builds:
+  - {impact_guard: true}
+  - joints:
+      '*_hip_pitch': {params: xl330_metal/m6}
+      '*_knee': {params: xl330_metal/m6}
+      neck_pitch: {params: xl330_metal/m6}
+  - joints:
+      '*_hip_pitch': {params: xl330_metal/m6}
+      '*_knee': {params: xl330_metal/m6}
+      neck_pitch: {params: xl330_metal/m6}
+    impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: auto, lanes: null, threads: 1, max_contacts: null}
+physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
-  num_learning_epochs: 2
-  num_mini_batches: 16
+  num_learning_epochs: 1
+  num_mini_batches: 32
   gamma: 0.98
   lam: 0.95
   clip_param: 0.4
   entropy_coef: 0.002
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.04
-  kl_half_life: 15000000
+  desired_kl: 0.06
+  kl_half_life: 5000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.87
-  init_std: 0.3
-  init_head_std: 0.3
+  init_std: 0.2
+  init_head_std: 0.2
   actor_hidden: [128, 128]
   critic_hidden: [128, 128]
   symmetric: true
-selection: {every_steps: 2000000, patience: 3, min_gain: 0.1}
+selection: {every_steps: 1500000, patience: 4, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 36000000
-init_from: null
+max_steps: 12000000
+init_from: sit4.onnx

@@ -1,67 +1,129 @@
-format_version: 1
+format_version: 2
 task:
   name: velstand
-  episode_s: 8.0
+  episode_s: 10.0
   action_scale: 1.0
   action_clip: 3.0
+  limit_targets: false
+  observations:
+    base_ang_vel: {}
+    projected_gravity: {}
+    joint_pos: {}
+    joint_vel: {}
+    actions: {}
   input_scales:
     base_ang_vel: 0.5
     projected_gravity: 5.0
     joint_pos: 4.0
     joint_vel: 0.4
     actions: 1.5
-    twist: [5.0, 10.0, 1.5]
-    head_command: 4.0
-    body_command: 0.0
-  critic_inputs: {true_twist: 5.0, twist_error: 8.0, foot_contact: 1.0, foot_time: 5.0, foot_height: 25.0, trunk_height: 25.0,
-    head_error: 3.0, conditions: 0.5, is_down: 1.0}
+    twist: [5.0, 6.0, 1.2]
+    head_command: 1.5
+    body_command: [0.0, 0.0, 50.0, 4.0, 4.0, 0.0]
+  critic_inputs: {true_twist: 5.0, true_tilt: 5.0, true_bounce: 8.0, trunk_com: 70.0, twist_error: 8.0, foot_contact: 1.0,
+    foot_time: 5.0, foot_height: 25.0, trunk_height: 25.0, head_error: 3.0, conditions: 0.5, servo_build: 1.0, is_down: 1.0,
+    unhurried_left: 1.5}
   rewards:
-    planar_tracking: {weight: 3.5, easy_weight: null, when: up, width: 0.18}
-    planar_precision: {weight: 2.0, easy_weight: null, when: up, width: 0.05}
-    progress: {weight: 2.0, easy_weight: null, when: up}
-    yaw_tracking: {weight: 1.5, easy_weight: null, when: up, width: 0.5}
-    yaw_precision: {weight: 1.5, easy_weight: null, when: up, width: 0.2}
+    planar_tracking: {weight: 4.0, easy_weight: null, when: up, width: 0.2}
+    planar_precision: {weight: 6.0, easy_weight: null, when: up, width: 0.05}
+    planar_miss: {weight: -85.0, easy_weight: null, when: up}
+    progress: {weight: 4.0, easy_weight: null, when: up}
+    yaw_tracking: {weight: 2.0, easy_weight: null, when: up, width: 0.6}
+    yaw_precision: {weight: 2.5, easy_weight: null, when: up, width: 0.17}
     flight_time: {weight: 3.0, easy_weight: null, when: up, enough: 0.08, longest: 0.3}
-    swing_height: {weight: 2.0, easy_weight: null, when: up, enough: 0.012, longest: 0.3}
-    standing: {weight: 7.0, easy_weight: null, when: up}
-    idle_steps: {weight: -100.0, easy_weight: null, when: up}
-    upright: {weight: 1.0, easy_weight: null, when: null, width: 0.224}
+    swing_height: {weight: 5.0, easy_weight: null, when: up, enough: 0.014, longest: 0.3}
+    standing: {weight: 14.0, easy_weight: null, when: up}
+    stalling: {weight: -4.0, easy_weight: null, when: up, after: 0.25}
+    idle_steps: {weight: -450.0, easy_weight: null, when: up}
+    upright: null
     posture:
-      weight: 0.5
+      weight: 0.3
       easy_weight: null
       when: up
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 1.0, easy_weight: null, when: up, width: 0.6}
-    action_rate: {weight: -0.2, easy_weight: -0.05, when: null}
+    head_tracking: {weight: 13.0, easy_weight: null, when: up, width: 1.0}
+    action_rate: {weight: -1.1, easy_weight: null, when: null}
+    heating: {weight: -5.5, easy_weight: null, when: null}
+    straining: {weight: -9.0, easy_weight: null, when: up, above: 0.32}
+    overspeed: null
+    jolts: {weight: -40.0, easy_weight: null, when: null, above: 0.56}
+    stop_load: {weight: -110.0, easy_weight: null, when: rising}
     foot_slip: {weight: -0.5, easy_weight: null, when: up}
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, margin: 0.004}
-    righting: {weight: 6.0, easy_weight: null, when: null}
-    rising: {weight: 4.0, easy_weight: null, when: null}
-    feet_under: {weight: 2.0, easy_weight: null, when: null}
+    alive: {weight: 20.0, easy_weight: null, when: up}
+    yaw_miss: {weight: -8.0, easy_weight: null, when: up}
+    tilt_tracking: {weight: 1.5, easy_weight: null, when: null, width: 0.224}
+    body_tracking: {weight: 22.0, easy_weight: null, when: up, height_width: 0.035, tilt_width: 0.35}
+    head_shake: {weight: -0.2, easy_weight: null, when: up}
+    righting: {weight: 12.0, easy_weight: null, when: null}
+    rising: {weight: 7.0, easy_weight: null, when: null}
+    feet_under: {weight: 3.0, easy_weight: null, when: null}
+    rushing: {weight: -900.0, easy_weight: -100.0, when: rising, speed: 0.26, acceleration: 0.43}
+    servo_stall: {weight: -35.0, easy_weight: null, when: rising}
+    impacts: {weight: -2.0, easy_weight: null, when: rising, above: 10.0}
+  floor_rewards: false
+  terminations:
+    fallen: {time_out: false}
+    expired: {time_out: true}
   fall_penalty: 0.0
-  curriculum: {threshold: 0.3, steps: 25000000}
+  curriculum: {threshold: 0.0, steps: 10000000}
   commands:
-    vx_range: [-0.25, 0.55]
-    vy_range: [-0.15, 0.15]
-    yaw_rate_range: [-1.2, 1.2]
-    least_twist: [0.05, 0.04, 0.25]
+    vx_range: [-0.32, 0.45]
+    vy_range: [-0.32, 0.32]
+    yaw_rate_range: [-1.6, 1.6]
+    least_twist: [0.05, 0.05, 0.25]
     interval_range: [3.0, 5.0]
-    stand_share: 0.12
-    turn_share: 0.12
-    straight_share: 0.3
-    sideways_share: 0.1
-    slow_share: 0.0
-    head_share: 0.5
-    head_limits: 0.3
-  twist_smoothing: 0.06
+    stand_share: 0.2
+    turn_share: 0.08
+    straight_share: 0.28
+    sideways_share: 0.14
+    slow_share: 0.04
+    head_share: 0.4
+    head_limits: 1.4
+    body_share: 0.8
+    body_height_range: [-0.025, 0.0]
+    body_tilt_limit: 0.2
+    rim_share: 0.12
+    easy_share: 1.0
+  twist_smoothing: 0.05
   head_smoothing: 0.1
-  down_share: 0.75
-  tumbled_share: 0.6
-  longest_down_s: 3.0
-robot: {path: microduck/microduck.xml, joints: null, home: null, feet: null, head_joints: null, imu: null, forward: null,
-  mirror: null}
+  unhurried_s: 2.2
+  down_share: 0.45
+  tumbled_share: 0.3
+  longest_down_s: 4.0
+robot:
+  path: microduck/microduck.xml
+  joints: null
+  held: []
+  passive: []
+  home: null
+  feet: null
+  head_joints: null
+  imu: null
+  up: null
+  forward: null
+  mirror: null
+  scale: {length: 1.0, mass: 1.0}
+  servos:
+    params: {actuator: xl330, model: m6, kt: 0.36601349688984386, R: 2.8113923539223227, armature: 0.0018077432831600838,
+      friction_base: 0.004771183165566, friction_viscous: 0.005359668274599504, friction_stribeck: 0.004676345799486616, dtheta_stribeck: 2.890372094130307,
+      alpha: 8.683259907618984, load_friction_motor: 0.2667860954283698, load_friction_external: 8.515871897059342e-06, load_friction_motor_stribeck: 1.0722918395099123e-05,
+      load_friction_external_stribeck: 0.08077928978935671, load_friction_motor_quad: 0.009972471242139415, load_friction_external_quad: 0.004902565732332559,
+      q_offset: 0.0271132870444849}
+    kp: null
+    max_current: null
+    max_supply_current: null
+    impact_guard: false
+    joints: {}
+  battery: {voltage: 7.4, range: null}
+  delay_range: [0.015, 0.03]
+  control_hz: 50.0
+  physics_hz: null
+  daemon: microduck
+  bus: null
+  digest: 7adfc4cf46ff85a5
 actuator:
   kind: BacklashEncoderBamActuator
   params: {actuator: xl330, model: m6, kt: 0.36601349688984386, R: 2.8113923539223227, armature: 0.0018077432831600838, friction_base: 0.004771183165566,
@@ -72,11 +134,12 @@ actuator:
   kp: null
   max_current: null
   max_supply_current: null
+  impact_guard: false
   joints: {}
 real_actuator: null
 randomization:
   vin_range: [6.5, 8.2]
-  vin_min: 6.0
+  vin_min: null
   vin_drop_gain_range: [0.0, 0.2]
   wire_resistance_range: null
   friction_scale_range: [0.9, 1.1]
@@ -86,7 +149,7 @@ randomization:
   resistance_scale_range: [0.85, 1.1]
   kp_scale_range: null
   armature_scale_range: [0.9, 1.1]
-  delay_range: [0.015, 0.03]
+  delay_range: [0.005, 0.045]
   delay_jitter: false
   backlash_range: [0.009, 0.026]
   encoder_bias_range: [-0.015, 0.015]
@@ -103,36 +166,47 @@ randomization:
   joint_vel_noise: 0.25
   imu_lag_share: 0.25
   daemon_share: 0.6
-  push_speed: 0.3
-  push_interval_range: [3.0, 6.0]
+  push_speed: 0.45
+  push_interval_range: [2.0, 6.0]
   scale_samples: {}
+  builds:
+  - {impact_guard: true}
+  - joints:
+      '*_hip_pitch': {params: xl330_metal/m6}
+      '*_knee': {params: xl330_metal/m6}
+      neck_pitch: {params: xl330_metal/m6}
+  - joints:
+      '*_hip_pitch': {params: xl330_metal/m6}
+      '*_knee': {params: xl330_metal/m6}
+      neck_pitch: {params: xl330_metal/m6}
+    impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: auto, lanes: null, threads: 1, max_contacts: null}
+physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
-  num_learning_epochs: 2
-  num_mini_batches: 16
-  gamma: 0.98
+  num_learning_epochs: 1
+  num_mini_batches: 24
+  gamma: 0.985
   lam: 0.95
   clip_param: 0.4
-  entropy_coef: 0.004
+  entropy_coef: 0.002
   max_grad_norm: 1.0
   learning_rate: 0.002
   desired_kl: 0.06
-  kl_half_life: null
+  kl_half_life: 24000000
   critic_learning_rate: 0.003
   optimizer: soap
-  weight_averaging: 0.9
-  init_std: 0.6
-  init_head_std: 0.6
+  weight_averaging: 0.95
+  init_std: 0.17
+  init_head_std: 0.2
   actor_hidden: [192, 128]
   critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 3000000, patience: 4, min_gain: 0.1}
+selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 33000000
-init_from: velocity
+max_steps: 72000000
+init_from: vs3.onnx
