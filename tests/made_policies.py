@@ -10,6 +10,7 @@ from sim2real.interface import Role
 from sim2real.interface.limits import Limits
 from sim2real.interface.metadata import write_metadata
 from sim2real.runtime import Policy
+from sim2real.shipped import asset
 
 
 def linear_policy(weight, bias=0.0, input_name="obs", batch=1, metadata=None):
@@ -40,5 +41,8 @@ def with_role(slot, duration_s=None, gets_up=False, content=None, task=None, tra
     interface = replace(
         shipped.interface, role=Role(slot, duration_s, gets_up), **{"sources": {}, "limits": Limits({})} | changes
     )
-    record = shipped.training | {"task": task or f"made_{slot}"} | (training or {})
+    record = {key: value for key, value in shipped.training.items() if key != "task_settings"}
+    if task and asset("policies", task).is_dir():
+        record["task_settings"] = Policy.load(task).training["task_settings"]
+    record |= {"task": task or f"made_{slot}"} | (training or {})
     return with_metadata(content or shipped.content, write_metadata(interface, record))

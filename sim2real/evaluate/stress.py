@@ -163,7 +163,7 @@ def stress(
         bench = Bench(widened.model_copy(update={"seed": config.seed + len(unsolved)}))  # Each batch draws anew.
         outcomes = _run_cells(policy, bench, dict(zip(nominal, table[chosen].T, strict=True)), count)
         unsolved.append(bench.unsolved_steps)
-        for k, index in enumerate(chosen.tolist()):
+        for k, index in enumerate(chosen.tolist() if bench.loads else ()):
             loads.setdefault(index, bench.loads[-1][k * count : (k + 1) * count])
         return outcomes
 
@@ -202,8 +202,8 @@ def stress(
                 {"x": x, "y": y, "falls": _rounded(found.falls[plane]), "error": _rounded(found.error[plane])}
                 for (x, y), plane in planes.items()
             ],
-            "servos": _servo_rows([loads[cell({})]], robot),
-            "strained_servos": _servo_rows([loads[index] for index in safe], robot),
+            "servos": _servo_rows([loads[cell({})]] if loads else [], robot),
+            "strained_servos": _servo_rows([loads[index] for index in safe if loads], robot),
             "conditions": config.portable().plain(),
         }
     )

@@ -67,7 +67,8 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
         raise InputError(f"{source} holds numbers that are not finite: its training diverged. Use an earlier one.")
 
     obs = torch.randn(*PROBE, len(encoder["low"]), generator=torch.Generator().manual_seed(0)) * 0.3
-    if rests := checkpoint.get("rests_when_down"):  # Most of the robots are upright, so that the network acts.
+    rests = checkpoint.get("rests_when_down") and checkpoint["metadata"]
+    if rests:  # Most of the robots are upright, so that the network acts.
         obs[:, 2:, read_metadata(checkpoint["metadata"], str(source))[0].layout.slices["projected_gravity"]] -= 1.0
     encoded = obs.clamp(encoder["low"], encoder["high"]) @ encoder["matrix"] + encoder["offset"]
     graph = _Graph(len(encoder["low"]))

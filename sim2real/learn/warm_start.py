@@ -50,10 +50,10 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
     teacher, encoder, actor = Teacher(policy, env), ppo.encoders["actor"], ppo.actor.mlp
     assert isinstance(encoder, Encoder)
     untrained = {key: value.clone() for key, value in actor.state_dict().items()}
-    # Commands are left out: the two may limit them differently.
+    # Commands are left out: the two may limit them differently. The robots are upright: a walker rests otherwise.
     probe = torch.randn(256, env.interface.layout.size, device=env.device).clamp_(-3, 3) * 0.1
     for name, where in env.interface.layout.slices.items():
-        probe[:, where] *= name not in env.interface.sources
+        probe[:, where] *= (name not in env.interface.sources) * (0.3 if name == "projected_gravity" else 1.0)
     probe += env.tensor(env.actor_inputs.centre)
     remembers = policy.new_memory(1).size > 0
     if (

@@ -146,7 +146,7 @@ def test_a_file_that_is_not_a_whole_policy_is_one_line(shipped, tmp_path, capsys
         ("actuator", {"kind": "os.system"}, "Unknown actuator kind"),
         ("actuator", {"kind": "PdActuator", "_target_": "os.getcwd"}, "Unknown key '_target_'"),
         ("actuator", 3, "actuator"),
-        ("robot", {"path": "${oc.env:HOME}"}, "no file '${oc.env:HOME}'"),
+        ("robot", {"path": "${oc.env:HOME}", "scale": {"length": 1, "mass": 1}}, "no file '${oc.env:HOME}'"),
         ("robot", [], "robot"),
         ("randomization", {"vin_range": "high"}, "vin_range"),
     ],

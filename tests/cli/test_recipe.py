@@ -117,7 +117,7 @@ def test_only_a_biped_whose_ankles_roll_is_still_penalised_for_stalling_once_it_
     (file := tmp_path / "robot.xml").write_text(mjcf(links()))
     rough = compose(["task=velocity_rough", "init_from=null", f"robot.path={file}", "robot.servos.params=mx106"])
     assert ("stalling" in rough.task.rewards) == penalised
-    assert "stalling" not in compose(["task=velstand"]).task.rewards and "stalling" in compose().task.rewards
+    assert compose(["task=velstand"]).task.rewards["stalling"].when == "up" and "stalling" in compose().task.rewards
 
 
 def test_the_walks_tuning_is_for_its_feed_forward_learner_and_gives_way_to_a_users_file(tmp_path):
@@ -125,7 +125,7 @@ def test_the_walks_tuning_is_for_its_feed_forward_learner_and_gives_way_to_a_use
     (tmp_path / "algorithm" / "mine.yaml").write_text("defaults: [ppo, _self_]\ngamma: 0.9\n")
     choices = ["algorithm=ppo", "algorithm=mine", "algorithm=lstm", "task=velocity_rough"]
     learners = [compose([choice], config_dir=tmp_path).algorithm for choice in choices]
-    assert [(each.num_learning_epochs, each.gamma) for each in learners] == [(1, 0.95), (1, 0.9), (2, 0.97), (2, 0.97)]
+    assert [(each.num_learning_epochs, each.gamma) for each in learners] == [(1, 0.95), (1, 0.9), (2, 0.97), (1, 0.97)]
 
 
 def test_the_desired_kl_halves_three_times_and_then_holds():

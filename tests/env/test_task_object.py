@@ -127,7 +127,8 @@ def test_a_skill_that_feeds_itself_a_command_is_refused():
 )
 def test_a_task_is_as_symmetric_as_its_networks(task, changes):
     """Eight robots are the mirror images of eight others. They must see the mirror image, and earn the same."""
-    env = environment(f"task={task}", "randomization=none", changes=changes)
+    alike = {"randomization.builds": [], "randomization.delay_range": None}
+    env = environment(f"task={task}", "randomization=none", changes=changes | alike)
     robot = env.sim.robot
 
     def mirrored(values, mirror):

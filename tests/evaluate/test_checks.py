@@ -108,7 +108,10 @@ def test_a_tilted_axis_is_named_once_and_no_zero_below_it_is_blamed(capsys, tmp_
             ("<site size", '<geom contype="0" conaffinity="0"/><site size'),
             "problem stance: It has no feet: no part can touch",
         ),
-        (("<contact>", '<equality><joint joint1="head_yaw"/></equality><contact>'), "warning engines: .*aba cannot"),
+        (
+            ("<contact>", '<tendon><fixed><joint joint="head_yaw" coef="1"/></fixed></tendon><contact>'),
+            "warning engines: .*aba cannot",
+        ),
     ],
 )
 def test_a_planted_fault_is_named(capsys, tmp_path, edit, complaint):

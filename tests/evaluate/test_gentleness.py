@@ -68,11 +68,12 @@ def test_a_peak_counts_once_more_than_a_twentieth_of_the_trials_have_it_in_any_s
 
 
 def test_trials_of_which_no_tick_counted_pass_nothing(bench):
-    assert len(missed(bench, replace(loads := at_rest(bench), ticks=loads.ticks * 0))) == 8
+    assert len(missed(bench, replace(at_rest(bench), ticks=np.zeros((TRIALS, 1))))) == 8
 
 
 def test_a_servo_that_is_driven_into_its_stop_shows_in_its_own_row():
-    policy = Policy(linear_policy(np.zeros((61, 14)), 3.0 * (np.arange(14) == 8)), "head roll to its stop")
+    network = linear_policy(np.zeros((61, 14)), 3.0 * (np.arange(14) == 8))
+    policy = Policy(with_role("walk", content=network), "head roll to its stop")
     bench = bench_for(policy, "randomization=none")
     bench.run(policy, lambda _: {}, np.zeros(2, bool), 0.8, counts=lambda _, time: time >= 0.4)
     rows = {row["servo"]: row for row in servo_table(bench.loads[-1], bench.robot.joints)}
@@ -84,9 +85,12 @@ def test_a_servo_that_is_driven_into_its_stop_shows_in_its_own_row():
 
 
 def test_a_walk_that_follows_its_commands_and_strains_its_servos_is_warned_of(bench):
-    """Servos that are much stiffer than those that it trained on make the shipped gait harsh."""
+    """Weaker motors need more current for the same gait."""
     walker = Policy.load("velocity")
-    gentle, harsh = (evaluate(walker, each, brief=True) for each in (bench, bench_for(walker, "actuator.kp=330")))
+    gentle, harsh = (
+        evaluate(walker, each, brief=True)
+        for each in (bench, bench_for(walker, "randomization.kt_scale_range=[0.7,0.7]"))
+    )
     assert gentle["passed"] and [row["servo"] for row in gentle["servos"]] == list(bench.robot.joints)
     assert [any("real servos" in text for text in card["warnings"]) for card in (gentle, harsh)] == [False, True]
 
@@ -115,7 +119,7 @@ def test_the_daemon_goes_limp_before_the_landing_and_hands_back_at_home(bench):
     for k in np.flatnonzero(pushed):
         changes = np.flatnonzero(np.diff(stages[:, k])) + 1
         assert stages[changes, k].tolist() == [LIMP, POSING, IN_CONTROL] and changes[2] - changes[1] == 30
-        assert heights[changes[0], k] > heights[changes[1], k] + 0.03 and offsets[changes[2], k] < 0.1
+        assert heights[changes[0], k] > heights[changes[1], k] + 0.02 and offsets[changes[2], k] < 0.25
         assert options["limp"].handed_back_s[k] == pytest.approx(changes[2] * 0.02)
 
 

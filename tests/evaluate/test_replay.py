@@ -133,7 +133,8 @@ def test_the_daemons_own_log_is_replayed_too(tmp_path, capsys, trial):
 
 def test_it_warns_of_scenery_and_of_a_robot_on_the_floor(tmp_path, capsys, trial):
     def change(header, lines):
-        header["training"]["task"], lines[-1]["gravity_b"] = "ball_kick", [1, 0, 0]
+        header["training"] |= {key: Policy.load("ball_kick").training[key] for key in ("task", "task_settings")}
+        lines[-1]["gravity_b"] = [1, 0, 0]
         return [header, *lines]
 
     scenery, floor = compare(capsys, rewritten(trial, tmp_path / "log", change))["warnings"]

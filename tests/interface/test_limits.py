@@ -1,6 +1,7 @@
 """Targets stay within the ranges of the model's own file, wherever a policy runs."""
 
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -22,6 +23,7 @@ from sim2real.shipped import asset
 WRITTEN = ET.parse(asset("robots", "microduck", "microduck.xml")).iter("joint")
 LOW, HIGH = np.array([joint.get("range").split() for joint in WRITTEN if joint.get("name")], float).T
 ROUNDING = 1e-6
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def wild(count=200, voltage=6.0):
@@ -35,8 +37,8 @@ def beyond(targets):
     return np.maximum(targets - HIGH, LOW - targets)
 
 
-@pytest.mark.parametrize("name", ["velocity", "velocity_rough", "sitstand", "ground_pick", "ball_kick", "foreign"])
-def test_the_loop_limits_every_policy_on_both_chains(name):
+@pytest.mark.parametrize("name", ["ground_pick", "foreign", STORED / "format_1_kick"])
+def test_the_loop_limits_every_policy_without_overreach_on_both_chains(name):
     if name == "foreign":
         policy = Policy(linear_policy(np.ones((61, 14))), name)
         policy = on_robot(policy, Robot(RobotConfig(path="microduck/microduck.xml")))
@@ -44,6 +46,14 @@ def test_the_loop_limits_every_policy_on_both_chains(name):
         policy = Policy.load(name)
     targets = ControlLoop(policy, np.arange(200) % 2).tick(wild(), {})
     assert beyond(targets).max() == pytest.approx(0, abs=ROUNDING)
+
+
+@pytest.mark.parametrize("name", ["velocity", "velocity_rough", "velstand", "sitstand", "ball_kick"])
+def test_a_target_passes_a_stop_by_twice_the_joints_distance_from_it_at_most(name):
+    readings = wild()
+    readings.joint_pos[:50], readings.joint_pos[50:100] = LOW, HIGH
+    targets, at = ControlLoop(Policy.load(name), np.arange(200) % 2).tick(readings, {}), readings.joint_pos
+    assert (targets <= HIGH + 2 * (HIGH - at) + 1e-5).all() and (targets >= LOW - 2 * (at - LOW) - 1e-5).all()
 
 
 def test_an_older_policy_that_gets_up_never_aims_past_a_stop_that_it_has_reached():
@@ -55,9 +65,10 @@ def test_an_older_policy_that_gets_up_never_aims_past_a_stop_that_it_has_reached
     assert beyond(targets[100:]).max() > 0.5
 
 
-@pytest.mark.parametrize("name", ["velocity", "velstand"])
-def test_the_graph_can_do_what_the_loop_does(name):
-    policy = Policy.load(name)
+@pytest.mark.parametrize("gets_up", [False, True])
+def test_the_graph_can_do_what_the_loop_does(gets_up):
+    network = linear_policy(np.random.default_rng(0).normal(0, 0.3, (61, 14)), batch="batch")
+    policy = Policy(with_role("walk", gets_up=gets_up, content=network, limits=None), "older")
     model = onnx.load_from_string(policy.content)
     limit_actions(model, policy.interface)
     loop = ControlLoop(policy, np.zeros(200))

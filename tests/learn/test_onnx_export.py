@@ -102,7 +102,7 @@ def test_a_mirrored_observation_gives_the_mirrored_action(default):
 def test_commands_that_training_never_drew_do_no_more_than_those_that_it_did(default):
     learner, content = default
     _, highest = learner.config.task.commands.twist_limits()
-    beyond, edge, inside = (observations(8) * 0.1 for _ in range(3))
+    beyond, edge, inside = (observations(8) * 0.1 - (np.arange(61) == 5) for _ in range(3))
     beyond[:, 48:51], edge[:, 48:51], inside[:, 48:51] = 5 * highest, highest, 0.9 * highest
     beyond[:, 55:] = 1.0
     np.testing.assert_allclose(act(content, beyond), act(content, edge), atol=1e-6)

@@ -270,6 +270,7 @@ def test_without_self_collision_the_legs_cross_and_the_ball_is_still_hit():
 def test_a_model_whose_scratch_would_overflow_the_stack_steps_on_narrower_lanes():
     spec = on_a_floor()
     (body := spec.worldbody.add_body(pos=(0, 0, 0.009))).add_freejoint()
+    body.add_geom(size=(0.005, 0, 0))
     for k in range(20):
         body = body.add_body(pos=(0.1 * bool(k), 0, 0))
         body.add_joint(axis=(0, 1, 0), armature=0.01)

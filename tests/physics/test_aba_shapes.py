@@ -137,10 +137,7 @@ def test_a_cad_export_on_mesh_soles_steps_like_mujoco(tmp_path):
             ("</worldbody>", '<geom name="wall" type="plane" size="1 1 1" pos="-1 0 0" zaxis="1 0 0"/></worldbody>'),
             "geom 'wall'",
         ),
-        (
-            ("</worldbody>", '<body><joint name="toy" type="free" damping="1"/><geom size="0.03"/></body></worldbody>'),
-            "on the free joint 'toy'",
-        ),
+        (('<joint name="head_roll"', '<joint name="head_roll" margin="0.1"'), "margin on joint 'head_roll'"),
     ],
 )
 def test_what_aba_cannot_simulate_is_named(tmp_path, edit, reason):

@@ -27,6 +27,7 @@ CHANGES = {
     "push_speed": (PUSH, 0.1),
     "push_interval_range": (PUSH, [0.06, 0.08]),
     "scale_samples": ({}, {"kt_scale": [0.8, 0.9]}),
+    "builds": ({}, [{"kp": 100}]),
     "easy": (PUSH, {"push_speed": 0.5}),
 }
 

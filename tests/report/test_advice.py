@@ -4,7 +4,6 @@ import html
 import re
 import shlex
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +17,7 @@ from sim2real.experiments.compose import lookup
 from sim2real.learn.standing import Standing
 from sim2real.report.advice import advice
 from sim2real.runs.folder import RunFolder
-from sim2real.tasks.velocity.scorecard import walking_scorecard
+from sim2real.tasks.velocity.scorecard import COMMANDS, judge_walk
 
 TICKS = 500
 
@@ -31,8 +30,7 @@ def robot():
 def card(spoil):
     """The scorecard of a perfect walker's trials, after `spoil(trace, twist)`."""
 
-    def run(policy, schedule, daemon, seconds):
-        twist = schedule(0.0)["twist"]
+    def run(twist):
         shape = (TICKS, len(twist))
         airborne = ((np.arange(TICKS)[:, None, None] + np.array([0, 10])) % 20 < 7) & twist.any(axis=1)[:, None]
         feet = np.zeros((*shape, 2, 3))
@@ -54,8 +52,8 @@ def card(spoil):
         spoil(trace, twist)
         return trace
 
-    bench = SimpleNamespace(run=run, robot=robot(), chains=lambda policy: ("raw", "daemon"))
-    result = walking_scorecard(bench, SimpleNamespace(training={}), True)
+    twist = np.tile(np.repeat(COMMANDS, 5, axis=0), (2, 1))
+    result = judge_walk(run(twist), twist, np.arange(110) >= 55, robot())
     checks = [check.plain() for check in result["checks"]]
     return finite(result | {"checks": checks, "passed": all(check["passed"] for check in checks)})
 

@@ -133,7 +133,7 @@ def test_a_follower_has_no_servo_and_is_fixed_where_walking_does_not_feel_it(tmp
     extra = follower("jaw", leader.removesuffix("_joint"), leader, mass)
     robot = load(file := humanoid_urdf(tmp_path, extra=extra), True, held=held, home={leader: 0.4})
     assert "jaw" not in robot.servos and (robot.welded, [*robot.gears]) == ((["jaw"], []) if welded else ([], ["jaw"]))
-    assert bool(unsupported_features(robot.model)) != welded
+    assert (robot.model.neq, unsupported_features(robot.model)) == (0 if welded else 1, [])
     plain = load(edited(file.parent, ("<mimic[^>]*>", ""), source=file), home={leader: 0.4, "jaw": 0.3 - 2 * 0.4})
     np.testing.assert_allclose(*(posed(r.model, r.home_qpos).body("jaw").xipos for r in (robot, plain)), atol=1e-9)
 

@@ -50,8 +50,8 @@ def test_a_robot_that_stays_down_is_cut_short_and_has_not_failed():
     env = environment("task=velstand", changes={"task.down_share": 1.0, "task.tumbled_share": 0.0})
     env.episode_length_buf.zero_()
     assert (env.state.gravity_b[:, 0].abs() > 0.5).sum() > 10
-    ends = [still(env)[2:] for _ in range(155)]
-    assert not any(done.any() for done, _ in ends[:148])
+    ends = [still(env)[2:] for _ in range(205)]
+    assert not any(done.any() for done, _ in ends[:198])
     assert sum(done.sum() for done, _ in ends) == sum(extras["time_outs"].sum() for _, extras in ends) == 16
 
 
@@ -78,7 +78,7 @@ def test_the_beak_takes_its_load_only_at_the_floor_and_lets_go_only_late_and_sta
 
 def test_the_ball_lies_before_the_right_foot_and_only_the_critic_sees_it():
     env = environment("task=ball_kick")
-    assert env.sim.engine_name == "mujoco"
+    assert env.sim.engine_name == "aba"
     offset = env.task.turned(env.task.ball_pos_w - env.state.qpos[:, :2])
     np.testing.assert_allclose(offset, np.tile((0.09, -0.042), (16, 1)), atol=0.0181)
     env._observe()

@@ -31,7 +31,9 @@ def standing(seconds, trials):
 
 def judged(scorecard, run, task):
     policy = Policy.load(task)
-    bench = SimpleNamespace(run=run, robot=robot(), config=SimpleNamespace(seed=0), chains=lambda _: ("raw", "daemon"))
+    bench = SimpleNamespace(
+        run=run, robot=robot(), config=SimpleNamespace(seed=0), chains=lambda _: ("raw", "daemon"), loads=[None]
+    )
     card = scorecard(bench, policy, False)
     return all(check.plain()["passed"] for check in card["checks"]), card["verdict"]
 

@@ -31,7 +31,8 @@ rewards:
   yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
   yaw_miss: {weight: "${scaled:-8.0,s}"}
   swing_height: {weight: 3.0, enough: "${scaled:0.014,m}"}
-  upright: null
+  flight_time: {easy_weight: null}
+  upright: {weight: null}
   tilt_tracking: {weight: 1.5, width: 0.224}
   body_tracking: {weight: 22.0, height_width: "${scaled:0.035,m}", tilt_width: 0.35}
   standing: {weight: 14.0, easy_weight: null}
