@@ -32,6 +32,7 @@ NEW_RECIPE = {  # of the walk, as CHANGELOG.md says
     *(f"algorithm.{key}" for key in ("desired_kl", "kl_half_life")),
 }
 GENTLE_RECIPES = (  # what those of the shipped policies may change
+    "randomization.daemon_share",
     *("algorithm.", "selection.", "max_steps", "init_from", "randomization.delay_range", "randomization.push_"),
     *(f"task.{key}" for key in ("rewards.", "commands.", "input_scales.", "curriculum.", "fall_penalty", "episode_s")),
     *(

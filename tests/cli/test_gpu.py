@@ -48,7 +48,7 @@ def test_without_a_gpu_it_says_so(capsys):
 
 
 @pytest.mark.parametrize(
-    ("override", "cause"), [("algorithm=lstm", "algorithm=ppo"), ("task=sitstand", "a fused tick")]
+    ("override", "cause"), [("algorithm=lstm", "algorithm=ppo"), ("task=velocity_rough", "a fused tick")]
 )
 def test_what_cannot_be_compared_is_refused(capsys, override, cause):
     assert cause in refusal(capsys, *ON_THE_CPU, override)

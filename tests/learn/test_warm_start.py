@@ -29,7 +29,9 @@ def test_our_own_policy_is_copied_and_every_curriculum_is_at_its_start(overrides
     critic = torch.cat([p.flatten() for p in made.ppo.critic.parameters()]).clone()
     assert made.warm_start() == "copied"
     obs = observations(made)
-    within_the_stops = Policy.load(made.config.init_from)(obs).clip(*action_bounds_at(made.env.interface, np.asarray(obs)))
+    within_the_stops = Policy.load(made.config.init_from)(obs).clip(
+        *action_bounds_at(made.env.interface, np.asarray(obs))
+    )
     np.testing.assert_allclose(exported(made)(obs), within_the_stops, atol=1e-3)
     assert not torch.equal(critic, torch.cat([p.flatten() for p in made.ppo.critic.parameters()]))
     assert (made.steps, made.env.sim.difficulty, made.env.progress) == (0, 0.0, 0.0)

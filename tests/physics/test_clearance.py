@@ -29,7 +29,7 @@ def test_nothing_is_crowded_at_home(robot):
 
 
 def test_crowding_follows_the_distances_that_mujoco_finds(robot):
-    model, pairs = robot.model, colliding_pairs(robot.model, robot.base_body)
+    model, pairs = robot.model, list(colliding_pairs(robot.model))
     poses = np.repeat(robot.home_qpos[None], 400, axis=0)
     poses[:, 2] = 1.0
     poses[:, robot.qpos_index] += np.random.default_rng(0).uniform(-0.4, 0.4, (400, len(robot.joints)))
