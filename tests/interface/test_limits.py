@@ -37,7 +37,7 @@ def beyond(targets):
     return np.maximum(targets - HIGH, LOW - targets)
 
 
-@pytest.mark.parametrize("name", ["ground_pick", "foreign", STORED / "format_1_kick"])
+@pytest.mark.parametrize("name", ["ground_pick", "foreign", STORED / "format_1"])
 def test_the_loop_limits_every_policy_without_overreach_on_both_chains(name):
     if name == "foreign":
         policy = Policy(linear_policy(np.ones((61, 14))), name)
