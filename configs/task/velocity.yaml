@@ -3,16 +3,16 @@ defaults:
   - _self_
 
 name: velocity
-episode_s: ${scaled:10.0,s}
+episode_s: ${scaled:4.0,s} # Most falls come in the first steps from the home pose, so there must be many of those.
 action_scale: ${by_stiffness:1.0,0.2} # A target must cover the motion, and what the servo gives way under its load.
 action_clip: ${by_stiffness:3.0,6.0} # Smaller actions must still reach as far as a joint moves.
 
 commands:
-  vx_range: ["${scaled:-0.25,m/s}", "${scaled:${by_speed:0.55,0.4},m/s}"] # never under the scorecard's 0.4
+  vx_range: ["${scaled:-0.22,m/s}", "${scaled:${by_speed:0.45,0.4},m/s}"] # never under the scorecard's 0.4
   vy_range: ["${scaled:-0.15,m/s}", "${scaled:0.15,m/s}"]
   yaw_rate_range: ["${scaled:-1.2,rad/s}", "${scaled:1.2,rad/s}"]
   least_twist: ["${scaled:0.05,m/s}", "${scaled:0.04,m/s}", "${scaled:0.25,rad/s}"]
-  interval_range: ["${scaled:3.0,s}", "${scaled:5.0,s}"]
+  interval_range: ["${scaled:2.0,s}", "${scaled:4.0,s}"]
   stand_share: 0.12
   turn_share: 0.12
   straight_share: 0.3
@@ -20,7 +20,7 @@ commands:
   slow_share: 0.0
   head_share: 0.5
   head_limits: 0.3
-  rim_share: 0.0
+  rim_share: 0.15
   body_share: 0.0
   body_height_range: [0.0, 0.0]
   body_tilt_limit: 0.0
@@ -53,14 +53,16 @@ critic_inputs:
 rewards:
   planar_tracking: {weight: 3.5, easy_weight: 2.0, width: "${scaled:0.18,m/s}"}
   planar_precision: {weight: 2.0, width: "${scaled:0.05,m/s}"}
+  planar_miss: {weight: "${scaled:-25.0,s/m}", easy_weight: 0.0}
   progress: {weight: 4.0}
   yaw_tracking: # Stiff legs twist the trunk at each step, which blurs it. Four legs try a turn only if it is wide.
     weight: ${by_feet:${by_stiffness:1.5,2.4},4.0}
     width: ${scaled:${by_feet:0.5,1.2},rad/s}
   yaw_precision: {weight: "${by_feet:${by_stiffness:1.5,3.0},1.5}", width: "${scaled:0.2,rad/s}"}
+  yaw_miss: {weight: "${scaled:-4.0,s}", easy_weight: 0.0}
   flight_time: {weight: 3.0, enough: "${scaled:0.08,s}", longest: "${scaled:0.3,s}"}
   swing_height: # Stiff legs, or four, otherwise lift their feet too little for long.
-    weight: ${by_feet:${by_stiffness:2.0,4.5},4.0}
+    weight: ${by_feet:${by_stiffness:3.0,4.5},4.0}
     enough: ${scaled:0.012,m}
     longest: ${scaled:0.3,s}
   taking_turns: # A term whose weight is null is left out.
@@ -78,13 +80,19 @@ rewards:
     kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: "${by_feet:0.35,0.5}"} # by a joint's axis; foot is the last of a leg
     widths: {} # by name, over those: {"*_knee": 0.4}
   head_tracking: {weight: "${if_head:1.0}", easy_weight: "${if_head:2.5}", width: 0.6}
-  action_rate: {weight: "${by_feet:${by_stiffness:-0.3,-0.24},-0.15}", easy_weight: -0.02}
+  action_rate: {weight: "${by_feet:${by_stiffness:-0.4,-0.24},-0.15}", easy_weight: -0.02, keeps_within: target_rate}
+  heating: {weight: -3.0, easy_weight: -0.5, keeps_within: copper_loss}
+  straining: {weight: -3.0, easy_weight: 0.0, above: 0.3, keeps_within: rms_effort}
+  overspeed: {weight: -20.0, easy_weight: 0.0, above: 0.55, keeps_within: speed}
+  jolts: {weight: -35.0, easy_weight: 0.0, above: 0.55, keeps_within: acceleration}
+  stop_load: {weight: -2.0, easy_weight: 0.0, keeps_within: stop_force}
   foot_slip: # On four legs, one can be dragged.
     weight: ${scaled:${by_feet:-0.5,-2.6},s/m}
     easy_weight: ${by_feet:null,${scaled:-1.3,s/m}}
   trunk_rotation: {weight: "${scaled:-0.02,s2}"}
   crowding: {weight: -1.0, margin: "${scaled:0.004,m}"}
-fall_penalty: ${scaled:15.0,s}
+  alive: {weight: 7.0, easy_weight: 0.0}
+fall_penalty: ${scaled:20.0,s}
 
 curriculum:
   threshold: 0.3

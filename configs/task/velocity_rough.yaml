@@ -2,6 +2,7 @@ defaults:
   - velocity
 
 name: velocity_rough
+episode_s: ${scaled:10.0,s}
 terrain:
   kinds: [blocks, steps, steps, slopes] # A kind that is listed twice is trained on twice as much.
   levels: 4
@@ -14,6 +15,7 @@ demote_at: 0.3
 
 commands:
   vx_range: ["${scaled:-0.2,m/s}", "${scaled:0.4,m/s}"]
+  interval_range: ["${scaled:3.0,s}", "${scaled:5.0,s}"]
   straight_share: 0.45
   stand_share: 0.1
   turn_share: 0.07
@@ -32,14 +34,13 @@ rewards:
   idle_steps: null
   posture: {easy_weight: null}
   head_tracking: {easy_weight: null}
-  planar_miss: {weight: "${scaled:-75.0,s/m}"}
+  planar_miss: {weight: "${scaled:-75.0,s/m}", easy_weight: null}
   action_rate: {weight: -0.45, easy_weight: null}
-  heating: {weight: -3.5}
-  stop_load: {weight: -2.0, easy_weight: 0.0}
-  straining: {weight: -4.0, above: 0.3}
-  overspeed: {weight: -30.0, above: 0.52}
+  heating: {weight: -3.5, easy_weight: null}
+  straining: {weight: -4.0, easy_weight: null}
+  overspeed: {weight: -30.0, easy_weight: null, above: 0.52}
   jolts: {weight: -450.0, easy_weight: -20.0, above: 0.56}
-  alive: {weight: 24.0}
+  alive: {weight: 24.0, easy_weight: null}
 floor_rewards: false # A floor would make a stubbed toe cheap.
 fall_penalty: ${scaled:35.0,s}
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from sim2real.actuators.kinds import JointActuator
 # The limits on speed and acceleration rest on reports of broken XL330s. Other servos are held to what their motors can
 # do by themselves: the free speed, and twice the stall effort's acceleration, which reversing at that speed gives.
 STURDY = 1 / 0.6, 2 / 0.75
+
+Load = Literal["rms_effort", "copper_loss", "target_rate", "speed", "acceleration", "stall_s", "stop_force", "impact"]
 
 
 def free_speed(joint: JointActuator, voltage: float) -> float:

@@ -47,6 +47,9 @@ class Environment(VecEnv):
         rng: The task's random numbers. In a fused tick they come from `stream`.
         dt: The length of a control tick [s].
         scaled: Turns a figure for the reference robot into this one's, as in `scaled(0.3, "m/s")`.
+        weight_factors: By name, for the reward terms that have `keeps_within`. Training sets them.
+        raised_mean: The recent mean of what those factors add to the reward. It is taken off again, so that a raised
+            penalty neither makes a fall pay nor is lost under the reward's floor.
         observations: The current ones by group. Each step overwrites them.
     """
 
@@ -64,6 +67,7 @@ class Environment(VecEnv):
         self.rng = np.random.default_rng([seed, 1])
         self.stream = Stream(sim.batch, seed)
         self.progress = 0.0
+        self.raised_mean: Any = 0.0
         self._faults = sim.batch.field("env/faults", 0, np.int32).torch()
         self._episode_length = sim.batch.field("env/episode_length", 0, np.int32).torch()
         self._sums: dict[str, Any] = defaultdict(float)
@@ -87,6 +91,7 @@ class Environment(VecEnv):
         self._command = signals.command.torch()
         self._rewards = in_use(config.rewards)
         self._reward_terms = [self._bound(name, term) for name, term in self._rewards.items()]
+        self.weight_factors: dict[str, Any] = {name: 1.0 for name, term in self._rewards.items() if term.keeps_within}
         self._terminations = [
             (partial(TERMINATIONS[name], self, **term.settings), term.time_out)
             for name, term in in_use(config.terminations).items()
@@ -183,8 +188,10 @@ class Environment(VecEnv):
 
         fallen = self._ended(time_out=False)
         terms = torch.stack([term() for term in self._reward_terms])
-        weights = self.tensor([term.at(self.sim.difficulty) for term in self._rewards.values()])
+        weights, raised = self._weights()
         total = (weights @ terms).clamp(min=0) if self.config.floor_rewards else weights @ terms
+        if self.weight_factors:
+            total = total + raised @ terms - self.raised_mean
         earned = total * self.dt - fallen * (self.config.fall_penalty * self.sim.difficulty)
 
         r = self._readings
@@ -197,13 +204,22 @@ class Environment(VecEnv):
         self._episode_length += 1
         terminated = fallen | faulty
         done = terminated | (self.episode_length_buf >= self.max_episode_length) | self._ended(time_out=True)
-        figures = {"falls_per_second": fallen.float().mean() / self.dt, "rewards": weights * terms.mean(dim=1)}
+        means = terms.mean(dim=1)
+        figures = {"falls_per_second": fallen.float().mean() / self.dt, "rewards": (weights + raised) * means}
+        if self.weight_factors:
+            figures["raised_penalties"] = (raised * means).sum()
         self.task.advance()
         ids = np.flatnonzero(done.cpu().numpy())
         if len(ids):
             self._begin_episodes(ids)
         self._observe()
         return Outcome(earned, done, done & ~terminated, {**measures, **figures})
+
+    def _weights(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The terms' own weights, and what `weight_factors` adds to them."""
+        weights = {name: term.at(self.sim.difficulty) for name, term in self._rewards.items()}
+        raised = [weights[name] * (self.weight_factors[name] - 1) if name in self.weight_factors else 0.0 for name in weights]
+        return self.tensor(list(weights.values())), self.tensor(raised)
 
     def _begin_episodes(self, ids: np.ndarray) -> None:
         self._reset_robots(ids)
@@ -229,6 +245,9 @@ class Environment(VecEnv):
         for name, value in figures.items():
             # Not in place: a runner's inference mode may have made it.
             self._sums[name] = self._sums[name] + self.tensor(value) * ticks
+        if self.weight_factors:
+            kept = (1 - PROGRESS_SMOOTHING) ** ticks
+            self.raised_mean = kept * self.raised_mean + (1 - kept) * float(figures["raised_penalties"])
         self._follow_curriculum(float(figures["progress"]), ticks)
 
     def _follow_curriculum(self, progress: float, ticks: int) -> None:
@@ -257,6 +276,7 @@ class Environment(VecEnv):
                 for name, value in zip(self._rewards, means.pop("rewards").tolist(), strict=True)
             },
             **{f"task/{name}": float(value) for name, value in means.items()},
+            **{f"weight_factor/{name}": factor for name, factor in self.weight_factors.items()},
             "task/difficulty": self.sim.difficulty,
             "health/faults": self.faults,
             "health/unsolved_steps": float(np.nansum(self.sim.arrays.unsolved.numpy())),
@@ -265,8 +285,11 @@ class Environment(VecEnv):
 
     def state_dict(self) -> dict[str, Any]:
         """Everything that later steps depend on. The buffers are among the simulation's fields."""
-        return {"sim": self.sim.state_dict(), "rng": self.rng.bit_generator.state, "progress": self.progress}
+        raised = {"weight_factors": dict(self.weight_factors), "raised_mean": self.raised_mean}
+        return {"sim": self.sim.state_dict(), "rng": self.rng.bit_generator.state, "progress": self.progress, **raised}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.sim.load_state_dict(state["sim"])
         self.rng.bit_generator.state, self.progress = state["rng"], state["progress"]
+        self.weight_factors |= state.get("weight_factors", {})
+        self.raised_mean = state.get("raised_mean", 0.0)

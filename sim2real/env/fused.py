@@ -25,7 +25,7 @@ from sim2real.registry import CRITIC_INPUTS, OBSERVATIONS, REWARDS, TASKS, TERMI
 class Tick:
     """Write `action`, run `stages`, and read `reward`, `done`, `timed_out` and the environment's `observations`.
 
-    Call `begin` before a series of ticks and `settle` after it. The difficulty holds still in between.
+    Call `begin` before a series of ticks and `settle` after it. The difficulty and the weights hold still in between.
 
     Attributes:
         unfused: Why the only stage is a call of the torch code; None if the tick is fused.
@@ -59,7 +59,8 @@ class Tick:
 
     def begin(self) -> None:
         if self.unfused is None:
-            self._recording.settings.fill_(self._env.sim.difficulty)
+            live = [self._env.sim.difficulty, self._env.raised_mean, *self._env.weight_factors.values()]
+            self._recording.settings.copy_(torch.tensor(live), non_blocking=True)
 
     def settle(self, ticks: int) -> None:
         """Bring the metrics and the curriculum up to date. On a GPU, this waits for the ticks."""
@@ -91,6 +92,8 @@ def _tracing(env: Environment) -> Iterator[Recorder]:
         with torch.no_grad(), recorder:
             env.rng = sim.rng = recorder.rng  # type: ignore[assignment]
             sim.difficulty = recorder.live(sim.difficulty)
+            env.raised_mean = recorder.live(env.raised_mean)
+            env.weight_factors = {name: recorder.live(factor) for name, factor in env.weight_factors.items()}
             yield recorder
     finally:
         for now, then in [*before, *held]:

@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import pydantic
 
+from sim2real.actuators.rating import Load
 from sim2real.registry import CRITIC_INPUTS, REWARDS, TERMINATIONS
 from sim2real.settings import Settings
 
@@ -59,6 +60,13 @@ class RewardConfig(TermConfig):
     weight: float  # per second
     easy_weight: float | None = None  # the weight at difficulty 0, if it differs
     when: str | None = None  # one of the task's `phases`, outside which the term is zero
+    keeps_within: Load | None = None  # The weight rises while checkpoints are near the scorecard's limit on this load.
+
+    @pydantic.model_validator(mode="after")
+    def _is_a_penalty(self) -> Self:
+        if self.keeps_within and self.weight > 0:
+            raise ValueError("keeps_within raises a penalty, and this weight is positive. Leave it out")
+        return self
 
     def at(self, difficulty: float) -> float:
         easy = self.weight if self.easy_weight is None else self.easy_weight

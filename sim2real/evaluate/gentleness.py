@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sim2real.actuators.rating import Rating
+from sim2real.actuators.rating import Load, Rating
 from sim2real.evaluate.check import Check
 from sim2real.physics.measures import Measures
 from sim2real.robot import Robot
@@ -17,6 +17,7 @@ SERVO_COLUMNS = (
     "The columns are the RMS current and effort, the mean copper loss, and the RMS rate of the servo's target. Then "
     "come the peaks that 95% of trials stay under: speed, acceleration, longest stall, and force on an end stop."
 )
+NEAR_LIMIT = 0.9  # Training aims for loads under this share of their limits: on other draws they are higher.
 HEAD_IMPACT = 0.75  # of the limit for other links
 
 
@@ -35,7 +36,6 @@ class Allowance:
     stall_s: float = 0.1  # without a break
     stop_force: float = 0.5  # of the stall effort (0.48 N m)
     impact: float = 20.0  # of the ground on any link but a foot, on the reference robot [N]
-    binding: bool = False  # whether a load over its limit fails the scorecard. Otherwise it is a warning.
 
 
 BRIEF = Allowance(rms_effort=0.38, copper_loss=0.0462)  # for a move of a few seconds, which heats little (1 A, 9 W)
@@ -125,30 +125,29 @@ def servo_table(loads: Loads, joints: Sequence[str]) -> list[dict[str, Any]]:
     return [{"servo": name} | {key: float(each[j]) for key, each in columns.items()} for j, name in enumerate(joints)]
 
 
-def gentleness(loads: Loads, allowed: Allowance, robot: Robot, rating: Rating, doing: str = "") -> list[Check]:
+def gentleness(loads: Loads, allowed: Allowance, robot: Robot, rating: Rating, doing: str = "") -> dict[Load, Check]:
     """One check for each kind of load that the servos have a rating for, on the worst servo or link."""
-    motors = np.isfinite(rating.kt).all()
-    stall_current, rates = rating.stall_effort / rating.kt, loads.mean("target_rate_squared")
-    wanted = {
-        ("RMS current", "A"): (loads.mean("current_squared") ** 0.5, allowed.rms_effort * stall_current),
-        ("RMS effort", "N m"): (loads.mean("effort_squared") ** 0.5, allowed.rms_effort * rating.stall_effort),
-        ("copper loss", "W"): (
-            loads.mean("copper_loss").sum(),
-            allowed.copper_loss * np.delete(np.square(stall_current) * rating.resistance, robot.head_slots).sum(),
-        ),
-        ("action rate", "rad/s"): (rates.mean() ** 0.5, allowed.target_rate * rating.free_speed.mean()),
-        ("peak joint speed", "rad/s"): (loads.speed, allowed.speed * rating.speed),
-        ("peak joint acceleration", "rad/s2"): (loads.acceleration, allowed.acceleration * rating.acceleration),
-        ("longest stall", "s"): (loads.stall_s, allowed.stall_s),
-        ("force on an end stop", "N m"): (loads.stop_force, allowed.stop_force * rating.stall_effort),
-        ("impact off the feet", "N"): (loads.impact, _impact_limits(robot, allowed, loads.impact.shape[1])),
+    stall_current = rating.stall_effort / rating.kt
+    stall_loss = np.delete(np.square(stall_current) * rating.resistance, robot.head_slots).sum()
+    rms = ("RMS effort", "N m", loads.mean("effort_squared") ** 0.5, rating.stall_effort)
+    if np.isfinite(rating.kt).all():
+        rms = ("RMS current", "A", loads.mean("current_squared") ** 0.5, stall_current)
+    rate = loads.mean("target_rate_squared").mean() ** 0.5
+    wanted: dict[Load, tuple[str, str, Any, Any]] = {  # the name, the unit, the values, and what the allowance scales
+        "rms_effort": rms,
+        "copper_loss": ("copper loss", "W", loads.mean("copper_loss").sum(), stall_loss),
+        "target_rate": ("action rate", "rad/s", rate, rating.free_speed.mean()),
+        "speed": ("peak joint speed", "rad/s", loads.speed, rating.speed),
+        "acceleration": ("peak joint acceleration", "rad/s2", loads.acceleration, rating.acceleration),
+        "stall_s": ("longest stall", "s", loads.stall_s, 1.0),
+        "stop_force": ("force on an end stop", "N m", loads.stop_force, rating.stall_effort),
+        "impact": ("impact off the feet", "N", loads.impact, _impact_shares(robot, loads.impact.shape[1])),
     }
-    del wanted[("RMS effort", "N m") if motors else ("RMS current", "A")]
-    checks = []
-    for (name, unit), (values, limits) in wanted.items():
-        if np.isfinite(limits).any():
+    checks = {}
+    for kind, (name, unit, values, rated) in wanted.items():
+        if np.isfinite(limits := getattr(allowed, kind) * rated).any():
             value, limit = _worst(values[loads.ticks[:, 0] > 0] if np.ndim(values) == 2 else values, limits)
-            checks.append(Check(f"{name} {doing}".rstrip(), round(value, 6), float(f"{limit:.3g}"), unit))
+            checks[kind] = Check(f"{name} {doing}".rstrip(), round(value, 6), float(f"{limit:.3g}"), unit)
     return checks
 
 
@@ -162,8 +161,8 @@ def _worst(values: Any, limits: Any) -> tuple[float, float]:
     return float(values[trial, columns[trial]]), float(limits[trial, columns[trial]])
 
 
-def _impact_limits(robot: Robot, allowed: Allowance, bodies: int) -> np.ndarray:
+def _impact_shares(robot: Robot, bodies: int) -> np.ndarray:
     model = robot.model
     neck = set(model.jnt_bodyid[robot.joint_ids(robot.config.head_joints)].tolist())
     head = [body < model.nbody and not neck.isdisjoint(ancestors(model, body)) for body in range(bodies)]
-    return np.where(head, HEAD_IMPACT, 1.0) * robot.scaled(allowed.impact, "N")
+    return np.where(head, HEAD_IMPACT, 1.0) * robot.scaled(1.0, "N")

@@ -12,7 +12,7 @@ from sim2real.errors import InputError
 from sim2real.evaluate.bench import Bench, EvalConfig
 from sim2real.evaluate.check import Check
 from sim2real.evaluate.foreign import on_robot
-from sim2real.evaluate.gentleness import Allowance, Loads, gentleness, servo_table
+from sim2real.evaluate.gentleness import NEAR_LIMIT, Allowance, Loads, gentleness, servo_table
 from sim2real.evaluate.stand import Lowerings
 from sim2real.evaluate.trained import (
     check_model,
@@ -33,7 +33,6 @@ from sim2real.settings import Settings
 __all__ = ["SCORECARD_SEED", "SELECTION_SEED", "Check", "as_trained", "evaluate", "finite", "standard_conditions"]
 
 SCORECARD_VERSION = 1
-NEAR_LIMIT = 0.9  # A load above this share of its limit adds to the cost: on other draws it may fail.
 SCORECARD_SEED = 20_261_001
 SELECTION_SEED = 7  # Checkpoints are chosen on other draws than the scorecard's.
 
@@ -120,7 +119,7 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     bench.unsolved_steps, bench.lowerings, bench.loads = 0, Lowerings(), []
     result = _checked(SCORECARDS[task](bench, policy, brief), task)
     warnings += result.pop("warnings", [])
-    warnings += _add_gentleness(result, bench)
+    _add_gentleness(result, bench)
     if bench.config.harness:
         result["summary"] = {**result["summary"], **bench.lowerings.summary()}
         result["checks"] = [*result["checks"], Check("trials left on the stand", bench.lowerings.still_held, 0)]
@@ -139,23 +138,24 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
     )
 
 
-def _add_gentleness(result: dict[str, Any], bench: Bench) -> list[str]:
-    """For each motion, its loads beside their limits and a table of the servos. Return the warnings.
+def _add_gentleness(result: dict[str, Any], bench: Bench) -> None:
+    """For each motion, the checks on its loads and a table of the servos.
 
-    Those of a binding allowance are checks, and the cost gains their means and any that are near a limit.
+    The cost gains the means of the sustained loads, and any load that is near its limit.
     """
     motions = result.pop("loads", {"": (Loads.joined(bench.loads), Allowance())} if bench.loads else {})
     did_its_task = all(check.plain()["passed"] for check in result["checks"])
-    result["gentleness"], over = [], list[str]()
+    result["gentleness"] = []
     for doing, (loads, allowed) in motions.items():
-        checks = gentleness(loads, allowed, bench.robot, bench.rating, doing)
+        by_kind = gentleness(loads, allowed, bench.robot, bench.rating, doing)
+        checks = list(by_kind.values())
         result["_".join(["servos", *doing.split()])] = servo_table(loads, bench.robot.joints)
         figures = {"_".join([*check.name.lower().split(), _unit_key(check.unit)]): check.value for check in checks}
         result["summary"] = {**result["summary"], **figures}
-        result["gentleness"] += [{"load": c.name, "value": c.value, "limit": c.limit, "unit": c.unit} for c in checks]
-        if not allowed.binding:
-            over += [f"{c.name} {c.value:.3g} {c.unit} (limit {c.limit:g})" for c in checks if c.value > c.limit]
-            continue
+        result["gentleness"] += [
+            {"load": c.name, "kind": kind, "value": c.value, "limit": c.limit, "unit": c.unit}
+            for kind, c in by_kind.items()
+        ]
         result["checks"] = [*result["checks"], *checks]
         misses = sum(not check.plain()["passed"] for check in checks)
         if did_its_task and misses:
@@ -163,7 +163,6 @@ def _add_gentleness(result: dict[str, Any], bench: Bench) -> list[str]:
         if result["cost"] is not None:
             shares = np.fmin([check.value / (check.limit or np.nan) for check in checks], 4.0)
             result["cost"] += float(shares[:3].mean() + 2 * (shares - NEAR_LIMIT).clip(min=0).sum() + misses / 4) / 2
-    return [f"It asks more than real servos should bear: {', '.join(over)}."] if over and did_its_task else []
 
 
 def _unit_key(unit: str) -> str:

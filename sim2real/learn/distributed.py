@@ -136,6 +136,10 @@ class Leader(Member):
         _order("warm_start")
         return super().warm_start()
 
+    def set_weight_factors(self, factors: Mapping[str, float]) -> None:
+        _order("set_weight_factors", factors)
+        super().set_weight_factors(factors)
+
     def iterate(self) -> dict[str, float]:
         _order("iterate")
         return super().iterate()

@@ -26,6 +26,7 @@ from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
 from sim2real.learn.export import export_policy
 from sim2real.learn.logs import RunLog
 from sim2real.learn.standing import Standing
+from sim2real.learn.tightening import tightened
 from sim2real.learn.trainer import Trainer
 from sim2real.messages import say
 from sim2real.runs.folder import RunFolder
@@ -230,10 +231,12 @@ class Session:
         """Save, then judge the policy as it would be exported: without exploration noise, which can carry a gait.
 
         The outcome is saved with the next checkpoint. After a crash before that, the same networks are judged again.
+        What it does to the reward weights holds from the next checkpoint, so training need not wait for it.
         """
+        self._trainer.set_weight_factors(self._standing.weight_factors)
         began, networks = time.perf_counter(), self._trainer.networks()
         policy = export_policy(networks)  # It refuses networks that diverged, before they replace a sound checkpoint.
-        state = self._state()
+        state, difficulty = self._state(), self._trainer.env.sim.difficulty
 
         def save_and_judge() -> Mapping[str, Any]:
             save_checkpoint(self._run.checkpoint("last"), state)
@@ -243,6 +246,8 @@ class Session:
         if self._standing.record(card, self._config.selection):
             save_checkpoint(self._run.checkpoint("best"), networks)
             self._write_policy(policy)
+        if difficulty == 1:
+            self._standing.weight_factors = tightened(self._standing.weight_factors, card, self._config.task)
         self._standing.unjudged = None
         self._standing.seconds += time.perf_counter() - began - sum(each.seconds for each in self._ahead)
         return card

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sim2real.learn.config import Selection
@@ -22,6 +22,7 @@ class Standing:
     unjudged: dict[str, float] | None = None  # the last iteration's metrics, while its evaluation is still owed
     ended: bool = False  # by a callback
     limits: dict[str, Any] | None = None  # the `max_steps` and `selection` that it last trained under
+    weight_factors: dict[str, float] = field(default_factory=dict)  # for training from the next checkpoint on
 
     def __post_init__(self) -> None:
         if self.best is not None:

@@ -56,6 +56,9 @@ class Trainer:
     def _share_networks(self) -> None:
         """With the other processes, if there are any."""
 
+    def set_weight_factors(self, factors: Mapping[str, float]) -> None:
+        self.env.weight_factors |= factors
+
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Return its metrics."""
         env, ppo = self.env, self.ppo

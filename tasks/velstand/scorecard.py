@@ -27,7 +27,7 @@ JOINT_SPREAD = 0.2  # [rad]
 MAX_TIME = 4.0  # from the hand-back [s]
 HOLD = 1.0  # for which it must then stay up, at least [s]
 STEADYING = 0.5  # The loads count until it has been up for this long [s].
-GENTLY = replace(BRIEF, speed=0.346, acceleration=0.563, binding=True)  # On an XL330: 7 rad/s and 300 rad/s^2.
+GENTLY = replace(BRIEF, speed=0.346, acceleration=0.563)  # On an XL330: 7 rad/s and 300 rad/s^2.
 MAX_TILT = np.radians(25)
 MIN_HEIGHT = 0.09  # [m]
 MIN_SHARE = 0.95

@@ -25,11 +25,11 @@ critic_inputs:
 rewards:
   planar_tracking: {weight: 4.0, easy_weight: null, width: "${scaled:0.2,m/s}"}
   planar_precision: {weight: 6.0, width: "${scaled:0.05,m/s}"}
-  planar_miss: {weight: "${scaled:-85.0,s/m}"}
+  planar_miss: {weight: "${scaled:-85.0,s/m}", easy_weight: null}
   progress: {weight: 4.0}
   yaw_tracking: {weight: 2.0, width: "${scaled:0.6,rad/s}"}
   yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
-  yaw_miss: {weight: "${scaled:-8.0,s}"}
+  yaw_miss: {weight: "${scaled:-8.0,s}", easy_weight: null}
   swing_height: {weight: 3.0, enough: "${scaled:0.014,m}"}
   flight_time: {easy_weight: null}
   upright: {weight: null}
@@ -41,8 +41,7 @@ rewards:
   head_tracking: {weight: "${if_head:13.0}", easy_weight: null, width: 1.0}
   head_shake: {weight: "${scaled:-0.2,s2}"}
   action_rate: {weight: -0.85, easy_weight: null}
-  heating: {weight: -5.5}
-  straining: {weight: -6.0, above: 0.32}
-  stop_load: {weight: -2.0, easy_weight: 0.0}
-  jolts: {weight: -40.0, above: 0.56}
-  alive: {weight: 16.0}
+  heating: {weight: -5.5, easy_weight: null}
+  straining: {weight: -6.0, easy_weight: null, above: 0.32}
+  jolts: {weight: -40.0, easy_weight: null, above: 0.56}
+  alive: {weight: 16.0, easy_weight: null}
