@@ -26,7 +26,7 @@ real_actuator: null # what policies are judged on, if not the actuator that they
 
 selection:
   every_steps: ${ticks:1_000_000} # between evaluations and checkpoints
-  patience: 4 # Once passing, end after this many evaluations without a clear gain.
+  patience: 3 # End after this many passing evaluations in a row without a clear gain.
   min_gain: 0.1
 
 hydra:

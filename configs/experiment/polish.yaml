@@ -6,7 +6,7 @@ defaults:
   - _self_
 
 init_from: velocity
-max_steps: ${ticks:48_000_000}
+max_steps: ${ticks:75_000_000}
 
 selection:
   every_steps: ${ticks:3_000_000}
@@ -16,13 +16,13 @@ algorithm:
   num_steps_per_env: ${ticks:16}
   num_mini_batches: 24
   gamma: ${decay:0.975}
-  entropy_coef: 0.002
+  entropy_coef: 0.0015
   init_std: 0.16
   init_head_std: 0.18
   desired_kl: 0.06
-  kl_half_life: ${ticks:15_000_000}
+  kl_half_life: ${ticks:24_000_000}
   weight_averaging: 0.95
-  actor_hidden: [192, 128]
+  actor_hidden: [256, 160]
   critic_hidden: [192, 128]
 
 randomization:
@@ -31,6 +31,6 @@ randomization:
   daemon_share: ${if_daemon:0.6}
 
 task:
-  fall_penalty: ${scaled:35.0,s}
+  fall_penalty: ${scaled:45.0,s}
   curriculum:
     steps: ${ticks:2_000_000}

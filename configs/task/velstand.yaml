@@ -9,7 +9,6 @@ down_share: 0.45
 tumbled_share: 0.3
 unhurried_s: ${scaled:2.2,s}
 longest_down_s: ${scaled:4.0,s}
-floor_rewards: false # No fall ends an episode, and a floor would make one violent moment cheap.
 
 critic_inputs:
   trunk_height: ${scaled:25.0,1/m}

@@ -37,6 +37,9 @@ class Friction(Part):
     set_by: ClassVar[Mapping[str, str]] = {"friction_base": "frictionloss"}
 
 
+DRY = Friction.rows()[:STRIBECK_SPEED]  # The budget is proportional to these.
+
+
 @wp.func
 def friction_budget(p: Any, j: int, e: int, motor: Any, external: Any, speed: Any) -> Any:
     """base + load + s (stribeck + load_stribeck + quadratic), with s = exp(-|speed / dtheta_stribeck|^alpha) [N m].

@@ -118,12 +118,16 @@ class FrictionDRBamActuator(ActuatorConfig):
         "frictionloss": "BAM sets each joint's friction at every step. Use randomization.friction_scale_range"
     }
 
-    def declare(self, joints: Sequence[str]) -> list[JointActuator]:
+    def by_joint(self, joints: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """Each joint's values of the fields of `JointServo`."""
         settings = {joint: {key: getattr(self, key) for key in JointServo.model_fields} for joint in joints}
         for pattern, servo in self.joints.items():
             for joint in matching(pattern, joints):
                 settings[joint] |= {key: value for key, value in servo if value is not None}
-        fits = [(values.pop("params"), values) for values in settings.values()]
+        return settings
+
+    def declare(self, joints: Sequence[str]) -> list[JointActuator]:
+        fits = [(values.pop("params"), values) for values in self.by_joint(joints).values()]
         return [_bam_servo(fit, firmware, self.impact_guard) for fit, firmware in fits]
 
     def summary(self) -> str:

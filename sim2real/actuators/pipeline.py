@@ -13,7 +13,7 @@ import warp as wp
 
 from sim2real.actuators.chain import Chain
 from sim2real.actuators.encoder import Wiring, read_joints
-from sim2real.actuators.friction import apply_friction
+from sim2real.actuators.friction import DRY, apply_friction
 from sim2real.actuators.implicit import Implicit
 from sim2real.actuators.kinds import JointActuator
 from sim2real.actuators.part import SCALES, Group
@@ -149,6 +149,17 @@ class Actuators:
         shares = np.broadcast_to(_checked("A PWM factor", factors), (len(ids), len(self.firmware_kp)))
         for group in self._groups:
             group.scale(ids, "max_pwm", shares)
+
+    def scale_servos(self, ids: np.ndarray, factors: Mapping[str, np.ndarray]) -> None:
+        """Give each servo factors of its own until the next reset, (len(ids), num_joints).
+
+        They go by the names of the randomized scales, whose draws they replace, or for `friction_scale` multiply.
+        """
+        for name, values in factors.items():
+            for group in self._groups:
+                group.rescale(ids, name, values)
+            for field in DRY if name == "friction_scale" else ():
+                self._groups[0].scale(ids, field, values)
 
     def set_parameter(self, ids: np.ndarray, name: str, values: npt.ArrayLike) -> None:
         """Change a physical parameter until the next reset. `values` broadcasts to (len(ids), its size)."""

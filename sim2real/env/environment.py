@@ -218,7 +218,9 @@ class Environment(VecEnv):
     def _weights(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The terms' own weights, and what `weight_factors` adds to them."""
         weights = {name: term.at(self.sim.difficulty) for name, term in self._rewards.items()}
-        raised = [weights[name] * (self.weight_factors[name] - 1) if name in self.weight_factors else 0.0 for name in weights]
+        raised = [
+            weights[name] * (self.weight_factors[name] - 1) if name in self.weight_factors else 0.0 for name in weights
+        ]
         return self.tensor(list(weights.values())), self.tensor(raised)
 
     def _begin_episodes(self, ids: np.ndarray) -> None:

@@ -14,6 +14,7 @@ from sim2real.robot.crouch import ankles, crouched
 from sim2real.robot.feet import Soles
 from sim2real.robot.geometry import ancestors, floor_geoms, low_points, posed
 from sim2real.robot.mirror import in_trunk
+from sim2real.robot.reach import free_reach
 from sim2real.robot.scene import FLOOR
 from sim2real.robot.statics import leg_servos
 from sim2real.runtime.bodies import shipped_bodies
@@ -31,14 +32,18 @@ def body_of(robot: Robot, actuator: ActuatorConfig) -> Body:
     known = {*robot.joint_ids(robot.servos), *model.dof_jntid[robot.play_dof_index[robot.play_dof_index >= 0]]}
     hinged = model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE.value
     in_legs = [j for j in range(1, model.njnt) if model.jnt_bodyid[j] in legs]
+    servos = actuator.declare(robot.servos)[: len(robot.joints)]
+    stiffnesses = [stiffness(servo, robot.config.battery.floor) or np.inf for servo in servos]
+    ends = free_reach(robot, stiffnesses).T.round(3).tolist() if robot.floating else []
+    reach = {name: (low, high) for name, (low, high) in zip(robot.joints, ends, strict=False)}
     if not (robot.floating and in_legs and all(j in known and hinged[j] for j in in_legs)):
-        return Body(time_scale, 0.0, {})
+        return Body(time_scale, 0.0, {}, reach=reach)
     # The poses in a shipped robot's own file also lay its head down, which was tuned in simulation.
     tuned = shipped_bodies().get(robot.config.daemon or "")
     rest = tuned.body.rest if tuned else (_by_joint(robot, crouched(robot), robot.home),)
     balance = _by_joint(robot, ankles(robot) * _balance_gain(robot, actuator), 0.0)
     topples = not tuned and len(robot.foot_bodies) <= 2  # A crouch alone leaves a biped balanced on its ankles.
-    return Body(time_scale, round(float(robot.home_qpos[2]), 5), _hinges(robot, legs), rest, balance, topples)
+    return Body(time_scale, round(float(robot.home_qpos[2]), 5), _hinges(robot, legs), rest, balance, topples, reach)
 
 
 def _by_joint(robot: Robot, values: np.ndarray, usual: np.ndarray | float) -> dict[str, float]:

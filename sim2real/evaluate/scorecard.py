@@ -56,7 +56,7 @@ def standard_conditions(robot: RobotConfig, training: Mapping[str, Any], actuato
     servos = _Servos.parse({"actuator": actuator}).actuator
     trained = _Servos.parse({"actuator": training.get("actuator") or actuator}).actuator
     servos = _at_trained_gains(servos, trained, robot.servos)
-    sag = robot.scaled(SAG, "V/Nm")
+    sag = robot.scaled(SAG, "V/Nm") if robot.measured is None or robot.measured.sag is None else robot.measured.sag
     own = {"vin_range": robot.battery.typical, "vin_drop_gain_range": (sag, sag), "delay_range": robot.delay_range}
     return {
         "robot": robot.plain(),

@@ -125,7 +125,7 @@ def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[st
     OmegaConf.set_struct(config, False)
     asked = robot or resolved(config.robot)
     named = named_servos(unresolved(config))
-    config.robot = _literal((profile := completed(asked, named)).plain())
+    config.robot = literal((profile := completed(asked, named)).plain())
     with explained():
         voltages = Randomization.parse({"vin_range": resolved(config.randomization.get("vin_range"))}, "randomization")
     if (battery := profile.battery.trained_at(voltages.vin_range)) != profile.battery:
@@ -134,7 +134,7 @@ def plain(config: DictConfig, robot: Mapping[str, Any] | None = None) -> dict[st
                 "randomization.vin_range is {:g} to {:g} V, and the robot's battery gives {:g} to {:g} V. Leave the "
                 "range out, or change robot.battery.".format(*battery.at_rest, *profile.battery.at_rest)
             )
-        config.robot = _literal((profile := completed({**asked, "battery": battery.plain()}, named)).plain())
+        config.robot = literal((profile := completed({**asked, "battery": battery.plain()}, named)).plain())
     _follow_the_model(config, profile)
     actuator = _over_own_servos(resolved(config.actuator), profile.servos)
     settle_build(config, build := cache(partial(Build.of, profile, actuator)))
@@ -163,13 +163,26 @@ def _follow_the_model(config: DictConfig, profile: Any) -> None:
     from sim2real.robot.config import AUTO, OWN_SERVOS
     from sim2real.robot.sides import asymmetry
 
+    if profile.measured:
+        _use_measured_ranges(config.randomization, profile.measured.ranges)
     for key, asked in [(key, resolved(config.get(key))) for key in ("actuator", "real_actuator")]:
         if isinstance(asked, dict) and asked.get("params") == OWN_SERVOS:
-            config[key] = _literal(own_actuator(Robot(profile), asked))
+            config[key] = literal(own_actuator(Robot(profile), asked))
             for name in idle_ranges(unresolved(config.randomization)) if key == "actuator" else ():
                 config.randomization[name] = None
     if "algorithm" in config and str(config.algorithm.get("symmetric")).lower() == AUTO:
         config.algorithm.symmetric = asymmetry(Robot(profile)) is None
+
+
+def _use_measured_ranges(randomization: DictConfig, ranges: Mapping[str, Any]) -> None:
+    """In place of those that are as in `randomization=default`. A range that the user or a recipe chose stays."""
+    usual = yaml.safe_load((resources.files(CONFIG_MODULE) / "randomization" / "default.yaml").read_text())
+    choices, written = [key for key in usual if key.endswith("_range")], unresolved(randomization)
+    for key, bounds in ranges.items():
+        if key not in choices:
+            raise unknown("key in robot.measured.ranges", key, choices)
+        if written.get(key) == usual[key]:
+            randomization[key] = list(bounds)
 
 
 def unresolved(node: DictConfig) -> Any:
@@ -177,12 +190,12 @@ def unresolved(node: DictConfig) -> Any:
     return OmegaConf.to_container(node)
 
 
-def _literal(value: Any) -> Any:
+def literal(value: Any) -> Any:
     """Plain data that OmegaConf will not interpolate: a stored profile is a stranger's text."""
     if isinstance(value, dict):
-        return {key: _literal(item) for key, item in value.items()}
+        return {key: literal(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_literal(item) for item in value]
+        return [literal(item) for item in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 

@@ -38,23 +38,9 @@ def import_robot(
     force: bool = False,
 ) -> Path:
     """Write the profile `out`/robot/`name`.yaml, and return its path. `overrides` set keys of the profile."""
-    if not re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII) or name.lower() in (
-        "null",
-        "true",
-        "false",
-        "inf",
-        "nan",
-    ):
-        raise InputError(
-            f"--name '{name:.80}' cannot follow robot=. Begin with a letter; use letters, digits, _ and -."
-        )
-    if parse_overrides([f"robot={name}"])[0].value() != name:
-        raise InputError(f"robot={name} means the shipped {name.lower()}. Choose another --name.")
-    file = user_path(out) / "robot" / f"{name}.yaml"
+    file = new_profile(name, out, force)
     if not (model := user_path(model)).is_file():
         raise InputError(f"There is no file '{model}'. Give the path of an MJCF or a URDF.")
-    if file.exists() and not force:
-        raise InputError(f"{file} exists, and may have your changes. Choose another --name, or add --force.")
 
     given = _given(overrides)
     for key, value in {"servos.params": servo, "servos.kp": kp, "battery.voltage": voltage}.items():
@@ -74,6 +60,26 @@ def import_robot(
     text = "\n".join(_lines(name, robot, values, comments)) + "\n"
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(file, text)
+    return file
+
+
+def new_profile(name: str, out: Path, force: bool) -> Path:
+    """Where the profile of that name goes. Unless `force` holds, there must be none yet."""
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,63}", name, re.ASCII) or name.lower() in (
+        "null",
+        "true",
+        "false",
+        "inf",
+        "nan",
+    ):
+        raise InputError(
+            f"--name '{name:.80}' cannot follow robot=. Begin with a letter; use letters, digits, _ and -."
+        )
+    if parse_overrides([f"robot={name}"])[0].value() != name:
+        raise InputError(f"robot={name} means the shipped {name.lower()}. Choose another --name.")
+    file = user_path(out) / "robot" / f"{name}.yaml"
+    if file.exists() and not force:
+        raise InputError(f"{file} exists, and may have your changes. Choose another --name, or add --force.")
     return file
 
 

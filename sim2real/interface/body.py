@@ -5,7 +5,7 @@ and to lower it to the floor.
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from sim2real.errors import InputError
@@ -44,6 +44,7 @@ class Body:
         rest: The poses that take it from standing to the floor, in order. A joint that is not named stays home [rad].
         balance: On the way to the first of those, what each joint adds for each radian of forward tilt [rad].
         topples: Whether it may fall from the last of them without torque, so that a person should take hold of it.
+        reach: The least and the most that each joint may add to its home position, whatever the others do [rad].
     """
 
     time_scale: float
@@ -52,6 +53,7 @@ class Body:
     rest: tuple[Mapping[str, float], ...] = ()
     balance: Mapping[str, float] | None = None
     topples: bool = False
+    reach: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -66,7 +68,9 @@ class Body:
         *rest, balance = ({k: _finite(v) for k, v in pose.items()} for pose in (*values["rest"], values["balance"]))
         if not 0.1 <= (time_scale := _finite(values["time_scale"])) <= 10:
             raise ValueError("the time scale is out of range")
-        return cls(time_scale, _finite(values["height"]), hinges, tuple(rest), balance, bool(values.get("topples")))
+        reach = {name: (_finite(low), _finite(high)) for name, (low, high) in values.get("reach", {}).items()}
+        height, topples = _finite(values["height"]), bool(values.get("topples"))
+        return cls(time_scale, height, hinges, tuple(rest), balance, topples, reach)
 
     def plain(self) -> dict[str, Any]:
         return asdict(self) | {"balance": dict(self.balance or {})}

@@ -23,7 +23,7 @@ class Selection(Settings):
     """How the best checkpoint is chosen, and when the run ends early."""
 
     every_steps: Count  # between evaluations and checkpoints
-    patience: Count | None  # Once passing, end after this many evaluations without a clear gain; null never does.
+    patience: Count | None  # End after this many passes in a row without a clear gain; null never does.
     min_gain: Share  # A clear gain lowers the cost by this share.
 
 

@@ -16,7 +16,7 @@ class Standing:
     best: tuple[bool, float] | None = None  # of the best checkpoint: failed, cost
     idle: bool = False  # whether the best checkpoint makes no headway
     last_gain: float | None = None  # the cost at the last clear gain while passing
-    stale: int = 0  # evaluations since then
+    stale: int = 0  # passing evaluations in a row since then
     next_evaluation: int = 0  # [steps]
     seconds: float = 0.0  # spent on the run
     unjudged: dict[str, float] | None = None  # the last iteration's metrics, while its evaluation is still owed
@@ -38,8 +38,8 @@ class Standing:
         self.verdict = result["verdict"] + (", passing" if passed else "")
         if passed and (self.last_gain is None or cost < self.last_gain * (1 - selection.min_gain)):
             self.last_gain, self.stale = cost, 0
-        elif self.last_gain is not None:
-            self.stale += 1
+        else:  # A policy that passes only now and then is likely to fail on other draws.
+            self.stale = self.stale + 1 if passed else 0
         idle = not passed and bool(result.get("idle"))
         rank, best = (not passed, idle, cost), self.best and (self.best[0], self.idle, self.best[1])
         is_best = best is None or rank < best or (rank == best and cost == math.inf)

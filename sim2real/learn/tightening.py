@@ -12,7 +12,7 @@ from sim2real.evaluate.gentleness import NEAR_LIMIT
 
 GAIN = 3.0  # A factor changes by this power of the load's ratio to its aim,
 STEPS = (0.75, 1.35)  # and by no more than these for one checkpoint: the policy takes several to follow.
-MOST = 10.0
+MOST = 40.0
 
 
 def tightened(factors: Mapping[str, float], card: Mapping[str, Any], task: TaskConfig) -> dict[str, float]:

@@ -172,6 +172,9 @@ class Randomization(Settings):
                 drawn[name] = (first + np.floor(uniform * (last - first + 1))) * robot.physics_dt
             else:
                 drawn[name] = low + uniform * (high - low)
+        if measured := robot.config.measured:
+            drawn["backlash"] *= np.array([measured.backlash.get(j, NOMINAL_PLAY) for j in robot.joints]) / NOMINAL_PLAY
+            drawn["encoder_bias"] += np.array([measured.encoder_bias.get(joint, 0.0) for joint in robot.joints])
         if self.scale_samples:
             chosen = rng.choice(np.transpose(list(self.scale_samples.values())), count).T
             for name, factors in zip(self.scale_samples, chosen, strict=True):

@@ -132,6 +132,8 @@ class Simulation:
         self.holders = self._hold(joints[driven:], servos[driven:], common) if robot.held else None
         self.engine = physics.build(self.engine_name, batch, model, self.arrays, robot.home_qpos)
         self.sensors = Sensors(batch, self.arrays, self.actuators.wiring, self.parameters["encoder_bias"], conditions)
+        if measured := robot.config.measured:
+            self.sensors.mount(measured.imu_tilt, measured.imu_lag / robot.control_dt)
         self.rating = Rating.of(joints[:driven], robot.config.battery.voltage)
         self.loads = LoadMeter(batch, model, servos[:driven], self.arrays, self.actuators.signals, self.rating)
 

@@ -10,6 +10,7 @@ from sim2real.errors import InputError, unknown
 from sim2real.files import user_path
 from sim2real.interface.daemon import shipped_daemons
 from sim2real.robot.battery import Battery
+from sim2real.robot.measured import Measured
 from sim2real.robot.scale import Scale, Scaling
 from sim2real.settings import NonNegativeRange, Settings
 from sim2real.shipped import REFERENCE, asset
@@ -64,6 +65,7 @@ class RobotConfig(Settings):
 
     # The settings that the configs of the `actuator` group begin from. `params` may also be `OWN_SERVOS` or `AUTO`.
     servos: dict[str, Any] = REFERENCE["servos"] | {"params": AUTO}
+    measured: Measured | None = pydantic.Field(default=None, exclude_if=lambda measured: measured is None)
     battery: Battery = Battery()
     delay_range: NonNegativeRange = tuple(REFERENCE["delay_range"])  # From a reading to its target at the servo [s].
     control_hz: Annotated[float, pydantic.Field(ge=1, le=2000)] = REFERENCE["control_hz"]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import mujoco
 import numpy as np
 
-from sim2real.errors import InputError
+from sim2real.errors import InputError, unknown
 from sim2real.interface.daemon import fitting_daemon, shipped_daemons
 from sim2real.interface.layout import Mirror
 from sim2real.robot import trunk
@@ -20,6 +20,7 @@ from sim2real.robot.gears import find_gears, followed, idle_followers, weld
 from sim2real.robot.geometry import ancestors, floor_geoms, posed
 from sim2real.robot.home import bent_home
 from sim2real.robot.joints import AS_BUILT, BENT, head_joints, home_pose, matching_joints, scalar_joints, servo_joints
+from sim2real.robot.measured import weigh
 from sim2real.robot.mirror import find_mirror, find_site_mirror, given_mirror, in_trunk
 from sim2real.robot.mjcf import FREE, Written, explained, read_model
 from sim2real.robot.overlaps import ignore_overlaps
@@ -97,8 +98,13 @@ class Robot:
         self.overlaps: list[Finding] = []
         if inferring and self.floating:
             self.overlaps = ignore_overlaps(self.spec, self.model, self.base_body, self.home_qpos, self.urdf)
+        scale = config.scale or Scale.of(self.leg_length, float(self.model.body_subtreemass[self.base_body]))
+        if config.measured:
+            for name in {*config.measured.backlash, *config.measured.encoder_bias} - set(self.joints):
+                raise unknown("joint in robot.measured", name, self.joints)
+            weigh(self.spec, self._compile(), self.base_body, config.measured)
+            self._compile()
         self.mass = float(self.model.body_subtreemass[self.base_body])
-        scale = config.scale or Scale.of(self.leg_length, self.mass)
         self.scaled = config.model_copy(update={"scale": scale}).scaled
         scale_backlash(self.spec, plays, self.joints, self.scaled)
         model = self._compile()

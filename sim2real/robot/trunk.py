@@ -115,7 +115,7 @@ def reframe(
     if not moved and model.body_mass[root] == model.body_mass[trunk].max():
         return
     for k in range(1, model.nbody):
-        _set_inertia(
+        set_inertia(
             spec.body(model.body(k).name),
             model.body_mass[k],
             model.body_ipos[k],
@@ -125,9 +125,9 @@ def reframe(
     spec.compiler.inertiafromgeom, spec.compiler.settotalmass = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE, -1.0
     spec.compiler.boundmass = spec.compiler.boundinertia = 0.0
     for k in trunk.tolist():
-        _set_inertia(spec.body(model.body(k).name), 0.0, np.zeros(3), np.array([1.0, 0, 0, 0]), np.zeros(3))
+        set_inertia(spec.body(model.body(k).name), 0.0, np.zeros(3), np.array([1.0, 0, 0, 0]), np.zeros(3))
     body = spec.body(model.body(root).name)
-    _set_inertia(body, *_lumped(model, data, trunk, origin, axes))
+    set_inertia(body, *_lumped(model, data, trunk, origin, axes))
 
     children = [*body.bodies, *body.geoms, *body.sites, *body.cameras, *body.lights, *body.frames]
     frame = body.add_frame(pos=shift, quat=quaternion(turn))
@@ -149,7 +149,7 @@ def quaternion(rotation: np.ndarray) -> np.ndarray:
     return result
 
 
-def _set_inertia(body: mujoco.MjsBody, mass: float, centre: np.ndarray, axes: np.ndarray, moments: np.ndarray) -> None:
+def set_inertia(body: mujoco.MjsBody, mass: float, centre: np.ndarray, axes: np.ndarray, moments: np.ndarray) -> None:
     body.explicitinertial, body.ialt.type, body.fullinertia = (
         True,
         mujoco.mjtOrientation.mjORIENTATION_QUAT,

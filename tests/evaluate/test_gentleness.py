@@ -32,7 +32,9 @@ def at_rest(bench):
 
 
 def missed(bench, loads):
-    return [c.name for c in gentleness(loads, Allowance(), bench.robot, bench.rating) if not c.plain()["passed"]]
+    return [
+        c.name for c in gentleness(loads, Allowance(), bench.robot, bench.rating).values() if not c.plain()["passed"]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,7 @@ def test_a_servo_that_is_driven_into_its_stop_shows_in_its_own_row():
     assert 0.6 * pressed["rms_nm"] < pressed["stop_nm"] < 1.4 * pressed["rms_nm"]  # Friction makes the difference.
 
 
-def test_a_walk_that_follows_its_commands_and_strains_its_servos_is_warned_of(bench):
+def test_a_walk_that_follows_its_commands_and_strains_its_servos_fails(bench):
     """Weaker motors need more current for the same gait."""
     walker = Policy.load("velocity")
     gentle, harsh = (
@@ -92,19 +94,19 @@ def test_a_walk_that_follows_its_commands_and_strains_its_servos_is_warned_of(be
         for each in (bench, bench_for(walker, "randomization.kt_scale_range=[0.7,0.7]"))
     )
     assert gentle["passed"] and [row["servo"] for row in gentle["servos"]] == list(bench.robot.joints)
-    assert [any("real servos" in text for text in card["warnings"]) for card in (gentle, harsh)] == [False, True]
+    assert "RMS current" in [check["name"] for check in harsh["checks"] if not check["passed"]]
 
 
-@pytest.mark.parametrize(("binding", "verdict"), [(False, "standing"), (True, "straining")])
-def test_only_a_binding_allowance_fails_a_scorecard(bench, monkeypatch, binding, verdict):
+@pytest.mark.parametrize(("speed", "verdict"), [(5.0, "standing"), (15.0, "straining")])
+def test_a_load_over_its_limit_fails_any_scorecard(bench, monkeypatch, speed, verdict):
     def scorecard(bench, policy, brief):
-        (loads := at_rest(bench)).speed[:] = 15.0
+        (loads := at_rest(bench)).speed[:] = speed
         card = {"checks": [Check("falls", 0, 0)], "verdict": "standing", "cost": 0.0, "summary": {}}
-        return card | {"loads": {"": (loads, Allowance(binding=binding))}}
+        return card | {"loads": {"": (loads, Allowance())}}
 
     monkeypatch.setattr("sim2real.evaluate.scorecard.SCORECARDS", {"velocity": scorecard})
     card = evaluate(Policy.load("velocity"), bench)
-    assert (card["passed"], card["verdict"], card["cost"] > 0) == (not binding, verdict, binding)
+    assert (card["passed"], card["verdict"], card["cost"] > 0) == (speed < 12, verdict, speed > 12)
 
 
 def test_the_daemon_goes_limp_before_the_landing_and_hands_back_at_home(bench):

@@ -37,6 +37,7 @@ def test_a_shipped_body_is_its_models(name):
     assert shipped.ranges == {joint: list(stops) for joint, stops in robot.ranges.items()}
     body = body_of(robot, config.actuator)
     assert (body.hinges, body.height, body.topples) == (shipped.body.hinges, shipped.body.height, shipped.body.topples)
+    assert all(ends == pytest.approx(shipped.body.reach[joint], abs=0.01) for joint, ends in body.reach.items())
     assert body.balance == pytest.approx(shipped.body.balance, abs=0.01)
     assert all(own == pytest.approx(kept, abs=0.01) for own, kept in zip(body.rest, shipped.body.rest, strict=True))
 

@@ -23,40 +23,42 @@ task:
   critic_inputs: {true_twist: 5.0, true_tilt: 5.0, true_bounce: 8.0, trunk_com: 70.0, twist_error: 8.0, foot_contact: 1.0,
     foot_time: 5.0, foot_height: 50.0, trunk_height: 50.0, head_error: 3.0, conditions: 0.5, ground_ahead: 100.0}
   rewards:
-    planar_tracking: {weight: 3.5, easy_weight: null, when: null, width: 0.18}
-    planar_precision: {weight: 2.0, easy_weight: null, when: null, width: 0.05}
-    planar_miss: {weight: -75.0, easy_weight: null, when: null}
-    progress: {weight: 4.0, easy_weight: null, when: null}
-    yaw_tracking: {weight: 1.5, easy_weight: null, when: null, width: 0.5}
-    yaw_precision: {weight: 1.5, easy_weight: null, when: null, width: 0.2}
-    flight_time: {weight: 2.0, easy_weight: null, when: null, enough: 0.08, longest: 0.3}
-    swing_height: {weight: 4.0, easy_weight: null, when: null, enough: 0.025, longest: 0.3}
-    standing: {weight: 7.0, easy_weight: null, when: null}
+    planar_tracking: {weight: 3.5, easy_weight: null, when: null, keeps_within: null, width: 0.18}
+    planar_precision: {weight: 2.0, easy_weight: null, when: null, keeps_within: null, width: 0.05}
+    planar_miss: {weight: -90.0, easy_weight: null, when: null, keeps_within: null}
+    progress: {weight: 4.0, easy_weight: null, when: null, keeps_within: null}
+    yaw_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.5}
+    yaw_precision: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.2}
+    yaw_miss: {weight: -4.0, easy_weight: 0.0, when: null, keeps_within: null}
+    flight_time: {weight: 2.0, easy_weight: null, when: null, keeps_within: null, enough: 0.08, longest: 0.3}
+    swing_height: {weight: 4.0, easy_weight: null, when: null, keeps_within: null, enough: 0.025, longest: 0.3}
+    standing: {weight: 7.0, easy_weight: null, when: null, keeps_within: null}
     idle_steps: null
-    upright: {weight: 1.0, easy_weight: null, when: null, width: 0.224}
+    upright: {weight: 1.0, easy_weight: null, when: null, keeps_within: null, width: 0.224}
     posture:
       weight: 0.5
       easy_weight: null
       when: null
+      keeps_within: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 1.0, easy_weight: null, when: null, width: 0.6}
-    action_rate: {weight: -0.45, easy_weight: null, when: null}
-    heating: {weight: -3.5, easy_weight: null, when: null}
-    straining: {weight: -4.0, easy_weight: null, when: null, above: 0.3}
-    overspeed: {weight: -30.0, easy_weight: null, when: null, above: 0.52}
-    jolts: {weight: -450.0, easy_weight: null, when: null, above: 0.56}
-    stop_load: {weight: -2.0, easy_weight: 0.0, when: null}
-    foot_slip: {weight: -0.5, easy_weight: null, when: null}
-    trunk_rotation: {weight: -0.02, easy_weight: null, when: null}
-    crowding: {weight: -1.0, easy_weight: null, when: null, margin: 0.004}
-    alive: {weight: 24.0, easy_weight: null, when: null}
+    head_tracking: {weight: 1.0, easy_weight: null, when: null, keeps_within: null, width: 0.6}
+    action_rate: {weight: -0.45, easy_weight: null, when: null, keeps_within: target_rate}
+    heating: {weight: -3.5, easy_weight: null, when: null, keeps_within: copper_loss}
+    straining: {weight: -4.0, easy_weight: null, when: null, keeps_within: rms_effort, above: 0.3}
+    overspeed: {weight: -30.0, easy_weight: null, when: null, keeps_within: speed, above: 0.52}
+    jolts: {weight: -450.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
+    stop_load: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: stop_force}
+    foot_slip: {weight: -0.5, easy_weight: null, when: null, keeps_within: null}
+    trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
+    crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
+    alive: {weight: 24.0, easy_weight: null, when: null, keeps_within: null}
   floor_rewards: false
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
   fall_penalty: 35.0
-  curriculum: {threshold: 0.3, steps: 4000000}
+  curriculum: {threshold: 0.3, steps: 2000000}
   commands:
     vx_range: [-0.2, 0.4]
     vy_range: [-0.15, 0.15]
@@ -73,7 +75,7 @@ task:
     body_share: 0.0
     body_height_range: [0.0, 0.0]
     body_tilt_limit: 0.0
-    rim_share: 0.0
+    rim_share: 0.15
     easy_share: 1.0
   twist_smoothing: 0.06
   head_smoothing: 0.1
@@ -187,19 +189,19 @@ algorithm:
   max_grad_norm: 1.0
   learning_rate: 0.002
   desired_kl: 0.06
-  kl_half_life: 22000000
+  kl_half_life: 9000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.9
-  init_std: 0.22
+  init_std: 0.17
   init_head_std: 0.2
   actor_hidden: [192, 128]
   critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 2000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
-seed: 0
-max_steps: 57000000
-init_from: velocity
+seed: 1
+max_steps: 24000000
+init_from: velocity_rough

@@ -19,6 +19,7 @@ servos: # what the configs of the actuator group begin from
   max_current: null # in the motor [A]
   max_supply_current: null # from the battery [A]
   joints: {} # any of those four for some joints: {"*_knee": {params: xl330_metal/m6}}
+measured: null # how one built robot differs from its model; `sim2real fit` writes it
 battery:
   voltage: ${reference:voltage} # nominal [V]
   range: null # from empty to full, if it is not a lithium-ion pack [V]

@@ -1,16 +1,19 @@
 # What the shipped walkers change in the velocity task: all that a gamepad can ask, exactly and gently.
+episode_s: ${scaled:8.0,s}
+floor_rewards: false # A floor would make a miss, or one violent moment, cheap.
 commands:
-  vx_range: ["${scaled:-0.32,m/s}", "${scaled:0.45,m/s}"]
+  vx_range: ["${scaled:-0.32,m/s}", "${scaled:0.42,m/s}"]
   vy_range: ["${scaled:-0.32,m/s}", "${scaled:0.32,m/s}"]
   yaw_rate_range: ["${scaled:-1.6,rad/s}", "${scaled:1.6,rad/s}"]
   least_twist: ["${scaled:0.05,m/s}", "${scaled:0.05,m/s}", "${scaled:0.25,rad/s}"]
-  stand_share: 0.2
+  interval_range: ["${scaled:2.5,s}", "${scaled:5.0,s}"]
+  stand_share: 0.22
   turn_share: 0.08
   straight_share: 0.28
   sideways_share: 0.14
-  rim_share: 0.12
+  rim_share: 0.2
   slow_share: 0.04
-  head_share: 0.4
+  head_share: 0.5
   head_limits: 1.4
   body_share: 0.8
   body_height_range: ["${scaled:-0.025,m}", 0.0]
@@ -29,19 +32,19 @@ rewards:
   progress: {weight: 4.0}
   yaw_tracking: {weight: 2.0, width: "${scaled:0.6,rad/s}"}
   yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
-  yaw_miss: {weight: "${scaled:-8.0,s}", easy_weight: null}
+  yaw_miss: {weight: "${scaled:-13.0,s}", easy_weight: null}
   swing_height: {weight: 3.0, enough: "${scaled:0.014,m}"}
   flight_time: {easy_weight: null}
   upright: {weight: null}
   tilt_tracking: {weight: 1.5, width: 0.224}
-  body_tracking: {weight: 22.0, height_width: "${scaled:0.035,m}", tilt_width: 0.35}
-  standing: {weight: 14.0, easy_weight: null}
+  body_tracking: {weight: 30.0, height_width: "${scaled:0.025,m}", tilt_width: 0.35}
+  standing: {weight: 18.0, easy_weight: null}
   idle_steps: {weight: "${scaled:-450.0,1/m}", easy_weight: null}
   posture: {weight: 0.3, easy_weight: null}
-  head_tracking: {weight: "${if_head:13.0}", easy_weight: null, width: 1.0}
-  head_shake: {weight: "${scaled:-0.2,s2}"}
-  action_rate: {weight: -0.85, easy_weight: null}
-  heating: {weight: -5.5, easy_weight: null}
+  head_tracking: {weight: "${if_head:24.0}", easy_weight: null, width: 1.0}
+  head_shake: {weight: "${scaled:-0.3,s2}"}
+  action_rate: {weight: -1.0, easy_weight: null}
+  heating: {weight: -6.0, easy_weight: null}
   straining: {weight: -6.0, easy_weight: null, above: 0.32}
   jolts: {weight: -40.0, easy_weight: null, above: 0.56}
   alive: {weight: 16.0, easy_weight: null}

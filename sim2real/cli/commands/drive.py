@@ -10,6 +10,7 @@ from sim2real.messages import say
 
 if TYPE_CHECKING:
     from sim2real.runtime import Policy
+    from sim2real.runtime.repertoire import Repertoire
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument(
         "--twist", nargs=3, type=float, metavar=("VX", "VY", "YAW"), help="one command [m/s, rad/s], for --seconds"
     )
+    source.add_argument(
+        "--routine", action="store_true", help="in place of the policy, play the motions for `sim2real fit`, in the air"
+    )
     parser.add_argument("--seconds", type=float, default=math.inf, help="how long the policy runs at most")
     parser.add_argument(
         "--chain",
@@ -45,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--force", action="store_true", help="run a policy that has not passed, or on a chain that it never trained on"
     )
-    parser.add_argument("--record", type=Path, metavar="FILE", help="write a log for `sim2real compare`")
+    parser.add_argument("--record", type=Path, metavar="FILE", help="write a log for `sim2real compare` and `fit`")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -58,6 +62,10 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.runtime.repertoire import Repertoire
 
     repertoire = Repertoire.for_hardware([args.policy, *args.others], _from_model)
+    if not args.seconds > 0:
+        raise InputError(f"--seconds must be over 0, not {args.seconds:g}.")
+    if args.routine:
+        return _run_routine(args, repertoire)
     moves = list(repertoire.moves)
     if repertoire.resting.interface.role.slot in TIMED:
         raise InputError(
@@ -77,8 +85,6 @@ def run(args: argparse.Namespace) -> int:
         if chain not in trained_chains(policy) and not args.force:
             raise InputError(f"{policy.name} never trained on the {chain} chain. Leave out --chain, or add --force.")
     bus_map = BusMap.for_policy(repertoire.policies[0], args.bus)
-    if not args.seconds > 0:
-        raise InputError(f"--seconds must be over 0, not {args.seconds:g}.")
     if args.twist:
         if moves:
             raise InputError(f"With --twist nobody can ask for the {moves[0]}. Use the keyboard or --gamepad.")
@@ -100,6 +106,21 @@ def run(args: argparse.Namespace) -> int:
         say(f"{policy.name} says that its role is {interface.role.slot}, at {1 / interface.control_dt:g} Hz.")
     with controls:
         return drive(repertoire, args.port, bus_map, controls, Options(chain == "daemon", args.seconds, args.record))
+
+
+def _run_routine(args: argparse.Namespace, repertoire: "Repertoire") -> int:
+    from sim2real.deploy.hardware.busmap import BusMap
+    from sim2real.deploy.hardware.controls import Controls
+    from sim2real.deploy.hardware.drive import Options, drive
+    from sim2real.deploy.hardware.routine import RoutineRun
+
+    if args.others or args.chain or args.force:
+        raise InputError("With --routine no policy runs, so --with, --chain and --force do nothing. Leave them out.")
+    if not args.record:
+        raise InputError("The routine is played for its log. Add --record FILE.")
+    bus_map, controls = BusMap.for_policy(repertoire.policies[0], args.bus), Controls((0.0, 0.0, 0.0))
+    controls.help = "Ctrl-C turns the torque off at once. The robot is limp at the end, too."
+    return drive(repertoire, args.port, bus_map, controls, Options(False, args.seconds, args.record), RoutineRun)
 
 
 def _from_model(policy: "Policy") -> "Policy":

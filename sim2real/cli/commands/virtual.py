@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as randomization.vin_range=[6.8,6.8]")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
     parser.add_argument("--bus", type=Path, metavar="FILE", help="how it is wired; default: the policy's, or a draft")
+    parser.add_argument("--on-stand", action="store_true", help="it stays in the air, for `drive --routine`")
     parser.add_argument(
         "--fault",
         action="append",
@@ -29,6 +30,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate.body import body_of
     from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.physics import Simulation
+    from sim2real.physics.harness import Stand
     from sim2real.runtime import Policy
 
     policy = Policy.load(args.policy)
@@ -41,10 +43,11 @@ def run(args: argparse.Namespace) -> int:
         bus_map = draft_map(c.checked_robot(), c.actuator, policy)
     if c.randomization.daemon_share:
         raise InputError("randomization.daemon_share would do nothing here. Use `sim2real drive --chain daemon`.")
-    sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed)
+    stand = Stand(lift=0.0, hang_s=None) if args.on_stand else None
+    sim = Simulation(c.checked_robot(), c.actuator, c.randomization, 1, c.physics, seed=c.seed, harness=stand)
     sim.step()  # The first step compiles, and a client would not wait for that.
     wiring, body = with_trained_limits(bus_map, policy), body_of(sim.robot, c.actuator)
-    robot = VirtualRobot(sim, wiring, faults, half_crouch(sim.robot), body)
+    robot = VirtualRobot(sim, wiring, faults, half_crouch(sim.robot), body, args.on_stand)
     with Terminal(robot) as terminal, TemporaryDirectory() as folder:
         say_conditions(c, policy)
         options = "--port"

@@ -48,16 +48,24 @@ class Options:
     record: Path | None = None
 
 
-def drive(repertoire: Repertoire, port: str, bus_map: BusMap, controls: Controls, options: Options) -> int:
+def drive(
+    repertoire: Repertoire,
+    port: str,
+    bus_map: BusMap,
+    controls: Controls,
+    options: Options,
+    kind: "type[Run] | None" = None,
+) -> int:
     """Return the exit code. What is wrong before the torque goes on raises `InputError`."""
     with ExitStack() as stack:
         console = Console()
         stack.callback(console.close, outbox.CONSOLE_PATIENCE)
         with before_torque(bus_map):
-            run = Run(repertoire, stack.enter_context(BusRobot.open(port, bus_map)), controls, options, console)
+            robot = stack.enter_context(BusRobot.open(port, bus_map))
+            run = (kind or Run)(repertoire, robot, controls, options, console)
             run.check()
         run.open_log()
-        console.say(f"Hold the robot upright until the policy runs: it eases into the home pose.\n{controls.help}")
+        console.say(f"{run.opening}\n{controls.help}")
         with noting_signals(run.signals), _never_suspended():
             try:
                 end = run.until_it_ends()
@@ -90,6 +98,10 @@ class Run:
     Attributes:
         signals: Those that have come and are not dealt with yet. Append to it.
     """
+
+    opening = "Hold the robot upright until the policy runs: it eases into the home pose."
+    beginning = "The policy is running."
+    effort = 1.0  # of full PWM, from then on
 
     def __init__(
         self, repertoire: Repertoire, robot: BusRobot, controls: Controls, options: Options, console: Console
@@ -130,9 +142,9 @@ class Run:
 
     def until_it_ends(self) -> End:
         try:
-            self._ease_home(self._robot.engage(self._gains, EASE_EFFORT))
+            self._ease_home(self._robot.engage(self._gains, min(EASE_EFFORT, self.effort)))
             if not self._end:  # Until the policy runs, a person holds the robot.
-                self._say("The policy is running.")
+                self._say(self.beginning)
                 self._pace = pace = Pace(self._dt)
                 while self.tick(pace):
                     pace.wait()
@@ -162,10 +174,9 @@ class Run:
             self._warn("voltage", suitability.voltage_warning(policy, self._robot.battery.mean))
         if pace.missed > SLOW_SHARE * max(pace.ticks, 1 / self._dt):
             self._warn("slow", f"The loop cannot keep {1 / self._dt:g} Hz. Check the adapter's latency and the load.")
-        if self._log and readings is not None:  # Last, so that the log's thread works while this one sleeps.
-            missed, self._logged_missed = pace.missed - self._logged_missed, pace.missed
-            notes = {"doing": LOWERING if self._lowering else switcher.doing, "asked": asked, "missed": missed}
-            self._log.add(tick, time, readings, commands, sent[None], notes, vars(self._robot.health))
+        if readings is not None:  # Last, so that the log's thread works while this one sleeps.
+            notes = {"doing": LOWERING if self._lowering else switcher.doing, "asked": asked}
+            self._record(pace, time, readings, commands, sent, notes)
         if self._lowering is None and switcher.at_rest and self._repertoire.body:
             self._lowering = Lowering(self._repertoire.body, self._interface, self._targets)
             self._say(f"Now: {LOWERING}.")
@@ -186,6 +197,21 @@ class Run:
         if pace := self._pace:
             self._say(f"{pace.ticks} ticks, {pace.missed} missed; {self._robot.lost_reads} reads lost.")
 
+    def _record(
+        self,
+        pace: Pace,
+        time: float,
+        readings: Readings,
+        commands: Mapping[str, np.ndarray],
+        sent: np.ndarray,
+        notes: dict,
+    ) -> None:
+        if self._log:
+            tick, missed, self._logged_missed = pace.ticks + pace.missed, pace.missed - self._logged_missed, pace.missed
+            self._log.add(
+                tick, time, readings, commands, sent[None], notes | {"missed": missed}, vars(self._robot.health)
+            )
+
     def _ease_home(self, start: np.ndarray) -> None:
         """Then hold it until the controls start the policy, or end the run."""
         pace, gentle = Pace(self._dt), True
@@ -198,7 +224,7 @@ class Run:
                 if time >= EASE_TIME + SETTLE_TIME / 2:
                     self._check_at_home(readings.joint_pos[0])
                     if gentle:
-                        self._robot.limit_effort(1.0)
+                        self._robot.limit_effort(self.effort)
                         gentle = False
             share = (1 - math.cos(math.pi * min(1.0, time / EASE_TIME))) / 2
             self._robot.write(start + (self._home - start) * share)

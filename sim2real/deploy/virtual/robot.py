@@ -83,6 +83,7 @@ class VirtualRobot:
     """The first robot of `sim`, wired as `bus_map` says.
 
     The hand takes it in its zero pose, or with `stance` [rad]. It lays it down only if there is a `body` that topples.
+    With `on_stand` it stays in the air.
 
     Attributes:
         servos: By joint name.
@@ -99,10 +100,11 @@ class VirtualRobot:
         faults: Sequence[Fault] = (),
         stance: Mapping[str, float] | None = None,
         body: Body | None = None,
+        on_stand: bool = False,
     ) -> None:
         if odd := sorted(set(sim.robot.servos) ^ set(bus_map.joints)):
             raise InputError(f"Only one of the robot and the bus map has {', '.join(odd)}. Give robot.path=FILE.xml.")
-        self.sim, self._map, self._faults = sim, bus_map, faults
+        self.sim, self._map, self._faults, self._on_stand = sim, bus_map, faults, on_stand
         zeros = zip(sim.robot.servos, reference_pose(sim.robot.servos, sim.robot.ranges), strict=True)
         self._start = [(stance or {}).get(name, zero) for name, zero in zeros]
         homes = zip(sim.robot.joints, sim.robot.home, strict=True)
@@ -171,9 +173,12 @@ class VirtualRobot:
             self._begin_faults()
             if self._crouch:
                 self._lay_down(goals[: len(self._crouch)])
+        elif self._on_stand and not enabled.any():  # It is put on the stand once it is stiff.
+            sim.arrays.qpos.write(everyone, self.held)
+            sim.arrays.qvel.write(everyone, 0.0)
         else:
             gaps = np.abs(goals[: len(sim.robot.joints)] - sim.robot.home)
-            self._hold(self.held, bool(enabled.all() and gaps.max() < AT_HOME))
+            self._hold(self.held, bool(enabled.all() and gaps.max() < AT_HOME) and not self._on_stand)
         if "push" in self.active and sim.sensors.true_gravity_b.numpy()[0, 2] < 0:
             sim.arrays.qvel.numpy()[:, 4] = TOPPLING
         sim.step()

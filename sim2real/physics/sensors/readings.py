@@ -3,12 +3,15 @@
 The base of the robot is its trunk; `_b` is its frame: x forward, y left, z up. A servo reports its speed a tick late.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import warp as wp
+from scipy.spatial.transform import Rotation
 
 from sim2real.actuators.encoder import Wiring, behind_play
+from sim2real.compute.arrays import quaternion_product
 from sim2real.compute.batch import Batch, Field, Launch, kernel
 from sim2real.physics.engines.protocol import Arrays
 from sim2real.physics.randomization import Randomization
@@ -22,7 +25,8 @@ def _report_imu(
 ) -> None:  # fmt: skip
     state = seed[e]  # `randf` advances a local variable; through a `wp.ref` it would advance a copy.
     for axis in range(3):
-        out[axis, e] = wp.where(lag > 0.0 and not fresh, last[axis, e], value[axis]) + wp.randf(state, -noise, noise)
+        lagging = wp.where(lag < 1.0, wp.lerp(value[axis], last[axis, e], lag), last[axis, e])
+        out[axis, e] = wp.where(lag > 0.0 and not fresh, lagging, value[axis]) + wp.randf(state, -noise, noise)
         last[axis, e] = value[axis]
     seed[e] = state
 
@@ -131,6 +135,7 @@ class Sensors:
         self.true_joint_vel = field("true_joint_vel", count)  # [rad/s]
 
         self._conditions = c = conditions
+        self._built: tuple[np.ndarray, float] | None = None
         self._mounting = batch.field("sensors/mounting", (1.0, 0.0, 0.0, 0.0))
         self._lag = field("imu_lag", 2)
         self._imu_seed = batch.field("sensors/imu_seed", 0, np.uint32)
@@ -149,8 +154,15 @@ class Sensors:
             Launch(_sense_joints, [only_fresh, *self._joints], self.joint_pos.shape[0]),
         ]
 
+    def mount(self, tilt: Sequence[float], lag: float) -> None:
+        """Give every later episode's IMU this tilt, a rotation vector [rad], and at least this lag, up to 1 [ticks]."""
+        self._built = Rotation.from_rotvec(tilt).as_quat(scalar_first=True), min(lag, 1.0)
+
     def reset(self, ids: np.ndarray, imu_tilt: np.ndarray, rng: np.random.Generator) -> None:
-        self._mounting.write(ids, random_rotations(imu_tilt, rng))
-        self._lag.write(ids, rng.random((len(ids), 2)) < self._conditions.imu_lag_share)
+        mounting, lag = random_rotations(imu_tilt, rng), rng.random((len(ids), 2)) < self._conditions.imu_lag_share
+        if self._built:
+            mounting, lag = quaternion_product(mounting, self._built[0]), np.where(lag, 1.0, self._built[1])
+        self._mounting.write(ids, mounting)
+        self._lag.write(ids, lag)
         for seed in (self._imu_seed, self._joint_seed):
             seed.write(ids, rng.integers(1 << 31, size=(len(ids), *seed.shape)))

@@ -1,0 +1,1 @@
+"""Fits the simulator to one built robot, from what that robot logs."""
