@@ -1,7 +1,7 @@
 """Times `sim2real train` from the outside, as a user waits for it. Run it with nothing else running.
 
 seeds    default runs: the time to the first policy that passes, the whole run's time and speed, and its memory
-against  the same, each after a run of the commit `--ref`, which is installed beside this checkout
+against  the same, each after a whole run of the commit `--ref`, which is installed beside this checkout
 engines  the same short run on `aba` and on `mujoco`
 sizes    a short run with 4096 environments, and with ten times as many
 startup  `--help`, and the first iteration with a warm and a cold kernel cache
@@ -46,8 +46,8 @@ class Run:
         return [json.loads(line) for line in (file.read_text() if file.exists() else "").split("\n")[1:-1]]
 
     def rate(self) -> float:
-        """Steps per second, with the checkpoints' judging, up to the first pass."""
-        return self.first_pass_steps / (self.first_pass - self.first_iteration)
+        """Steps per second, from the first iteration to the end, with the checkpoints' judging."""
+        return float(self.metrics()[-1]["step"] / (self.seconds - self.first_iteration))
 
     def iteration_rate(self) -> float:
         return float(median(row["time/steps_per_second"] for row in self.metrics()))
@@ -62,7 +62,8 @@ class Run:
         return (
             f"{text}; ends at {self.seconds:4.0f} s, {steps / 1e6:4.1f}M steps, {self.megabytes:4.0f} MB, "
             f"{'passed' if card['passed'] else 'FAILED'}: {figures['planar_error_m_s']:.3f} m/s, "
-            f"{figures['yaw_rate_error_rad_s']:.3f} rad/s, {figures['falls']} falls"
+            f"{figures['yaw_rate_error_rad_s']:.3f} rad/s, {figures['falls']} falls, "
+            f"{max(card['rms_current_a'].values()):.2f} A"
         )
 
 
@@ -81,10 +82,9 @@ def train(
     overrides: list[str],
     judge: Callable[[Path], bool] | None = None,
     python: str | Path = sys.executable,
-    whole: bool = True,
     environment: dict[str, str] | None = None,
 ) -> Run:
-    """The process waits while `judge` has each new best.pt, until one passes. Unless `whole`, it then ends."""
+    """The process waits while `judge` has each new best.pt, until one passes."""
     run, best, seen = Run(folder), folder / "checkpoints" / "best.pt", None
     with tempfile.TemporaryFile("w+") as output:
         began = time.perf_counter()
@@ -105,10 +105,10 @@ def train(
                 if judged and judged[-1]["eval/cost"] < HOPELESS and judge(best):
                     run.first_pass, run.first_pass_steps = now, judged[-1]["step"]
             finally:
-                os.kill(process.pid, signal.SIGCONT if whole or run.first_pass == math.inf else signal.SIGKILL)
+                os.kill(process.pid, signal.SIGCONT)
             began = time.perf_counter() - now
         run.seconds, run.megabytes = time.perf_counter() - began, ended[2].ru_maxrss / 1024
-        if ended[1] and (whole or run.first_pass == math.inf):
+        if ended[1]:
             output.seek(0)
             raise SystemExit(f"Training failed:\n{output.read()}")
     return run
@@ -135,14 +135,15 @@ def seeds(work: Path, args: argparse.Namespace, other: Path | None = None) -> No
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         for seed in args.seeds:
             for k, (name, python) in enumerate(pythons.items()):
+                if name != "this" and seed not in args.seeds[: args.ref_runs]:
+                    continue
                 folder, overrides = work / f"seed-{seed}-{k}", [f"seed={seed}", *args.overrides]
-                runs[name].append(
-                    train(folder, overrides, lambda file: pool.submit(passes, file).result(), python, name == "this")
-                )
+                judge = (lambda file: pool.submit(passes, file).result()) if name == "this" else None
+                runs[name].append(train(folder, overrides, judge, python))
                 print(f"seed {seed}, {name:8} {runs[name][-1].line()}", flush=True)
-    medians = [(median(run.first_pass for run in each), median(map(Run.rate, each))) for each in runs.values()]
+    medians = [(median(run.seconds for run in each), median(map(Run.rate, each))) for each in runs.values()]
     for name, (seconds, rate) in zip(runs, medians, strict=True):
-        print(f"median of {name:8} first pass {seconds:4.0f} s, {rate:7,.0f} steps/s")
+        print(f"median of {name:8} whole run {seconds:4.0f} s, {rate:7,.0f} steps/s")
     if other:
         (their_seconds, their_rate), (seconds, rate) = medians
         print(f"this takes {seconds / their_seconds:.2f} of the time, at {rate / their_rate:.2f} times the rate")
@@ -188,6 +189,7 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5), metavar="SEED")
     parser.add_argument("--ref", default="bc30d67", metavar="COMMIT", help="by default, release 0.1.0")
+    parser.add_argument("--ref-runs", type=int, metavar="N", help="run that commit on only the first N seeds")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs in this folder")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:

@@ -18,8 +18,8 @@ from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.physics.harness import Stand
 from sim2real.robot import Robot
 from sim2real.robot.backlash import NOMINAL_PLAY
-from sim2real.runtime.bodies import shipped_bodies
 from sim2real.runtime import ControlLoop, Policy
+from sim2real.runtime.bodies import shipped_bodies
 from sim2real.runtime.recording import Recorder
 from sim2real.runtime.routine import ROUTINE, ROUTINE_EFFORT, Routine
 

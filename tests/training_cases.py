@@ -36,10 +36,19 @@ def robot(backlash=True):
     return config(*() if backlash else ["actuator=bam"]).checked_robot()
 
 
+def robot_of(chosen):
+    return (
+        chosen.checked_robot()
+        if chosen.task.name == "rollers"
+        else robot(chosen.actuator.backlash).among(chosen.task.scenery())
+    )
+
+
 def simulation(chosen, difficulty=1.0):
     c = chosen
-    duck = robot(c.actuator.backlash).among(c.task.scenery())
-    return Simulation(duck, c.actuator, c.randomization, c.num_envs, c.physics, seed=c.seed, difficulty=difficulty)
+    return Simulation(
+        robot_of(c), c.actuator, c.randomization, c.num_envs, c.physics, seed=c.seed, difficulty=difficulty
+    )
 
 
 def environment(*overrides, changes=None, difficulty=1.0):
@@ -49,7 +58,7 @@ def environment(*overrides, changes=None, difficulty=1.0):
 
 def trainer(*overrides, changes=None):
     chosen = config(*overrides, changes=changes)
-    return Trainer(chosen, robot(chosen.actuator.backlash).among(chosen.task.scenery()))
+    return Trainer(chosen, robot_of(chosen))
 
 
 def untrained(chosen):
@@ -79,4 +88,5 @@ def standing_scorecard(bench, policy, brief):
         "verdict": "standing",
         "cost": cost,
         "summary": figures,
+        "loads": {},
     }

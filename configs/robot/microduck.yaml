@@ -1,5 +1,6 @@
 # Pollen Robotics' Microduck. The rest is inferred from the model, so robot.path alone takes a variant.
-path: microduck/microduck.xml
+path: microduck/${if_task:rollers,rollers,microduck}.xml
+scale: ${if_task:rollers,{length:1.0,mass:1.0},null} # On its skates it is the same robot, though it stands higher.
 servos:
   params: auto # Its XL330s, for as long as the model is one that they suit.
 battery:

@@ -60,7 +60,7 @@ rewards:
     width: ${scaled:${by_feet:0.5,1.2},rad/s}
   yaw_precision: {weight: "${by_feet:${by_stiffness:1.5,3.0},1.5}", width: "${scaled:0.2,rad/s}"}
   yaw_miss: {weight: "${scaled:-4.0,s}", easy_weight: 0.0}
-  flight_time: {weight: 3.0, enough: "${scaled:${by_feet:0.08,0.125},s}", longest: "${scaled:0.3,s}"}
+  flight_time: {weight: 3.0, enough: "${scaled:${by_feet:0.08,${by_speed:0.125,0.06}},s}", longest: "${scaled:0.3,s}"}
   swing_height: # Stiff legs, or four, otherwise lift their feet too little for long.
     weight: ${by_feet:${by_stiffness:3.0,4.5},4.0}
     enough: ${scaled:0.012,m}
@@ -81,10 +81,10 @@ rewards:
     widths: {} # by name, over those: {"*_knee": 0.4}
   head_tracking: {weight: "${if_head:1.0}", easy_weight: "${if_head:2.5}", width: 0.6}
   action_rate: # Four legs otherwise settle for quick, short steps, which strain their servos.
-    weight: ${by_feet:${by_stiffness:-0.4,-0.24},-0.5}
-    easy_weight: ${by_feet:-0.02,-0.15}
+    weight: ${by_feet:${by_stiffness:-0.4,-0.24},${by_speed:-0.5,-0.05}}
+    easy_weight: ${by_feet:-0.02,${by_speed:-0.15,0.0}}
     keeps_within: target_rate
-  heating: {weight: "${by_feet:-3.0,-6.0}", easy_weight: -0.5, keeps_within: copper_loss}
+  heating: {weight: "${by_feet:-3.0,${by_speed:-6.0,-1.5}}", easy_weight: -0.5, keeps_within: copper_loss}
   straining: {weight: "${by_feet:-3.0,-6.0}", easy_weight: 0.0, above: 0.3, keeps_within: rms_effort}
   overspeed: {weight: -20.0, easy_weight: 0.0, above: 0.55, keeps_within: speed}
   jolts: {weight: -35.0, easy_weight: 0.0, above: 0.55, keeps_within: acceleration}

@@ -44,7 +44,7 @@ rewards:
   servo_stall: {when: rising, weight: -35.0}
   stop_load: {when: rising, weight: -110.0, easy_weight: null}
   impacts: {when: rising, weight: "${scaled:-2.0,1/N}", above: "${scaled:10.0,N}"}
-  alive: {when: up, weight: 20.0} # Being up must pay, whatever the command.
+  alive: {when: up, weight: 27.0} # Being up must pay, whatever the command.
 fall_penalty: 0.0
 
 curriculum:

@@ -13,6 +13,7 @@ from sim2real.errors import InputError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+POSIX_ONLY = ("termios", "fcntl")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,6 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"error: {where}{error.strerror or error}. Files that were already saved are whole.", file=sys.stderr)
         return BAD_INPUT
     except ModuleNotFoundError as error:
+        if error.name in POSIX_ONLY:
+            print(f"error: `sim2real {name}` needs POSIX terminals. Run it on the robot, or in WSL.", file=sys.stderr)
+            return BAD_INPUT
         remedy = "Install it, or every dependency with `pip install .` in a clone"
         print(f"error: `sim2real {name}` needs the module '{error.name}'. {remedy}.", file=sys.stderr)
         return BAD_INPUT

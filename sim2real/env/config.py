@@ -1,11 +1,12 @@
 """A task's settings, and what follows from them alone: its role, its commands, its scenery, its policy's interface."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pydantic
 
+from sim2real.actuators.rating import Rating
 from sim2real.env.terms import RewardConfig, TermConfig, TerminationConfig, check_settings
 from sim2real.errors import InputError, unknown
 from sim2real.interface import CommandBlock, Layout, Mirror, PolicyInterface, Role
@@ -75,6 +76,26 @@ class TaskConfig(Settings):
     def role(self) -> Role:
         """What the policy is for. It is written into the exported file."""
         return Role()
+
+    def title(self) -> str:
+        """What its policy is called on a robot."""
+        return self.name
+
+    def reference(self, robot: Robot) -> np.ndarray | None:
+        """The motion that a timed move aims at, as MuJoCo's `qpos` at each tick from the origin. `play` shows it."""
+        return None
+
+    def documents(self, robot: Robot) -> dict[str, str]:
+        """Text files that go into its policy's bundle, by name."""
+        return {}
+
+    def overrides(self, policy: str) -> list[str]:
+        """For a task with `documents`: what asks for the same again, given the path of a policy that it trained."""
+        return []
+
+    def problems(self, robot: Robot, rating: Rating) -> Iterable[str]:
+        """What these settings ask that the robot and its servos cannot do. Each stops a new training."""
+        return ()
 
     def rests_when_down(self) -> bool:
         """Whether its exported policy lets the joints rest once the robot has tipped over, in place of acting on."""

@@ -139,7 +139,12 @@ class Environment(VecEnv):
             if name not in sources:
                 raise unknown("command block in the task's commands", name, sources)
             limited = np.any(np.hstack(self.task.command_limits.get(name, (1.0,))))
-            if sources[name] == "none" and limited and np.any(self.config.input_scales.get(name, 1.0)):
+            if (
+                sources[name] == "none"
+                and not self.task.script
+                and limited
+                and np.any(self.config.input_scales.get(name, 1.0))
+            ):
                 raise InputError(
                     f"The {self.config.name} task feeds '{name}', where a robot sends a {role.slot} policy only zeros. "
                     'Leave it out of the task\'s commands. For a clock, use Role("ground_pick", PERIOD), whose twist '
@@ -180,6 +185,8 @@ class Environment(VecEnv):
         """All of a step that concerns single environments. `env.fused` compiles this same code into kernels."""
         # Clamps in the kernels would hide a NaN, so it is looked for here.
         suspect = actions.sum(dim=1)
+        if self.task.feedforward is not None:
+            actions = actions + self.task.feedforward
         self.previous_action.copy_(self.action)
         self._command.copy_(self.chain.targets(actions.nan_to_num().clamp_(*self.action_bounds)))
         self.sim.step()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from sim2real.env.config import TaskConfig
+from sim2real.env.script import Script
 from sim2real.physics.simulation import Start
 
 if TYPE_CHECKING:  # Judging a policy loads its task, and needs no torch.
@@ -30,6 +31,7 @@ class Task(ABC):
         commands: The command blocks of the observation, each (num_envs, size). A block left out is zero.
         command_limits: For each of those, the (low, high) that training covers. The policy clips its input to them.
         phases: For a reward's `when`: 1 where the episode is in that phase, else 0, (num_envs,). `measure` sets them.
+        script, feedforward: A timed move's `Script`, if it has one, and that script's present actions.
     """
 
     Config: ClassVar[type[TaskConfig]]
@@ -43,6 +45,8 @@ class Task(ABC):
         self.commands: dict[str, Tensor] = {}
         self.command_limits: dict[str, tuple[Any, Any]] = {}
         self.phases: dict[str, Tensor] = {}
+        self.script: Script | None = None
+        self.feedforward: Tensor | None = None
 
     def place(self, ids: np.ndarray, qpos: np.ndarray) -> Start:
         """The poses that the episodes `ids` begin in, given the usual ones: on a level floor, at any heading.

@@ -9,6 +9,7 @@ import numpy as np
 import warp as wp
 
 from sim2real.actuators import ActuatorConfig
+from sim2real.actuators.rating import Rating
 from sim2real.compute.devices import start_warp
 from sim2real.env import TaskConfig
 from sim2real.errors import InputError
@@ -38,7 +39,7 @@ def _groups(robot: Robot, actuator: ActuatorConfig, conditions: Randomization, t
         "overlap": (checks.check_overlap(robot), "No two parts overlap at home."),
         "stance": (checks.check_stance(robot), "At home every foot is on the floor, and nothing else is."),
         "servos": (check_servos(robot, actuator, conditions), ""),
-        "task": (_check_task(robot, task), ""),
+        "task": (check_task(robot, actuator, task), ""),
     }
 
 
@@ -181,11 +182,13 @@ def _check_mirror(robot: Robot, symmetric: bool) -> Iterator[Finding]:
         yield Finding("problem", f"{message} Symmetric networks need a mirror: leave algorithm.symmetric at auto.")
 
 
-def _check_task(robot: Robot, task: TaskConfig | None) -> Iterator[Finding]:
+def check_task(robot: Robot, actuator: ActuatorConfig, task: TaskConfig | None) -> Iterator[Finding]:
     try:
         if task:
             task.check_model(robot)
             task.check_fits(robot)
+            rating = Rating.of(actuator.declare(robot.servos)[: len(robot.joints)], robot.config.battery.voltage)
+            yield from (Finding("problem", problem) for problem in task.problems(robot, rating))
     except InputError as error:
         yield Finding("problem", str(error))
 

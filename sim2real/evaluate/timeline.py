@@ -11,7 +11,7 @@ from sim2real.robot import Robot
 from sim2real.robot.gears import followed
 from sim2real.robot.geometry import floor_geoms, low_points
 from sim2real.robot.scene import FLOOR
-from sim2real.runtime.recording import Recording
+from sim2real.runtime.recording import LIMP, Recording
 from sim2real.runtime.routine import ROUTINE
 
 LEAD = 0.5  # before each log, in which its first targets stand: the longest delay [s]
@@ -22,6 +22,8 @@ def check_log(log: Recording, robot: Robot) -> None:
     """Refuse a log that cannot be replayed on `robot`."""
     if sorted(log.joints) != sorted(robot.joints):
         raise InputError(f"The joints of {log.name} are not the robot's. Give its model with robot.path=FILE.xml.")
+    if (log.doing == LIMP).any():
+        raise InputError(f"{log.name} is of a limp robot, so it says nothing of the servos. Use it as a task.clip.")
     if abs(log.control_dt - robot.control_dt) > 1e-9:
         rate = f"{1 / log.control_dt:g}"
         raise InputError(

@@ -65,6 +65,12 @@ def task_settings(policy: Trained) -> Any:
     return config.parse(_stored_settings(policy), f"The task's settings in {policy.name}")
 
 
+def known_settings(policy: Trained) -> Any:
+    """As `task_settings`; None if the policy is another trainer's, or its task is not known here."""
+    ours = "robot" in policy.training and str(policy.training.get("task")) in TASKS
+    return task_settings(policy) if ours and knows_settings(policy) else None
+
+
 def trial_scenery(policy: Trained) -> Any:
     """What the policy's task puts into the robot's world; None if that task is not known here."""
     name = str(policy.training.get("task"))

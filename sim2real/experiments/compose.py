@@ -26,7 +26,7 @@ from sim2real.experiments.user_configs import search_path as search_path
 
 CONFIG_MODULE = "sim2real.configs"
 GROUPS = ("task", "robot", "actuator", "randomization", "physics", "harness", "algorithm", "logger", "experiment")
-PATH_KEYS = ("run_dir", "resume", "init_from", "path", "params", "network", "usd", "bus")
+PATH_KEYS = ("run_dir", "resume", "init_from", "path", "params", "network", "usd", "bus", "clip")
 
 # Names that other trainers use, and what is meant by them here.
 HINTS = {
@@ -55,11 +55,19 @@ def _quoted(text: str) -> str:
     if name.rsplit(".", 1)[-1] in PATH_KEYS:
         is_number = re.fullmatch(r"-?[\d_.]+(e-?\d+)?|-?inf|nan", value, re.IGNORECASE)
         if is_number or not re.fullmatch(r"""[\w./,-]*|["'{$].*""", value, re.ASCII):
-            escaped = re.sub(r"(\\*)('|$)", lambda found: 2 * found[1] + (found[2] and "\\'"), value)
-            return f"{key}='{escaped}'"
+            return f"{key}={_in_quotes(value)}"
     if name in GROUPS and equals:  # Every group has a default, so `+experiment=NAME` can only mean to choose.
         return f"{name}={value if _is_file_name(name, value) else value.lower()}"
     return text
+
+
+def path_override(key: str, path: Path | str) -> str:
+    """An override that names a file. In quotes, a comma in its name does not ask for a sweep."""
+    return f"{key}={_in_quotes(str(path))}" if "," in str(path) else f"{key}={path}"
+
+
+def _in_quotes(value: str) -> str:
+    return "'" + re.sub(r"(\\*)('|$)", lambda found: 2 * found[1] + (found[2] and "\\'"), value) + "'"
 
 
 def _is_file_name(group: str, name: str) -> bool:

@@ -66,6 +66,11 @@ def if_daemon(value: object, otherwise: object = 0.0, *, _root_: DictConfig) -> 
     return value if _root_.robot.daemon else otherwise
 
 
+def if_task(name: str, value: object, otherwise: object, *, _root_: DictConfig) -> object:
+    """The value for the task of that name."""
+    return value if OmegaConf.select(_root_, "task.name") == name else otherwise
+
+
 def other_builds(*, _root_: DictConfig) -> Any:
     """The other builds of the daemon's robot, if the actuator is its usual one. Otherwise none."""
     from sim2real.interface.daemon import shipped_daemons
@@ -121,5 +126,5 @@ def reference(key: str) -> Any:
 
 def register_resolvers() -> None:
     by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head, if_ankle_roll)
-    for resolver in (*by_size, *by_build, battery, delay, if_daemon, other_builds, fit, reference):
+    for resolver in (*by_size, *by_build, battery, delay, if_daemon, if_task, other_builds, fit, reference):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 from pathlib import Path
 
 import yaml
@@ -22,6 +23,7 @@ from omegaconf.errors import OmegaConfBaseException
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, read_text, user_path
 
+SUFFIXES = (".yaml", ".yml")
 _FIRST: ContextVar[Sequence[str]] = ContextVar("sources that come first", default=())
 
 
@@ -31,18 +33,24 @@ class UserConfigs(ConfigSource):
         return "folder"
 
     def _file(self, config_path: str) -> Path:
-        return Path(self.path, f"{config_path.removesuffix('.yaml')}.yaml")
+        names = [Path(self.path, config_path.removesuffix(".yaml") + suffix) for suffix in SUFFIXES]
+        found = [name for name in names if name.is_file()]
+        if len(found) > 1:
+            raise InputError(f"{found[0]} and {found[1].name} are one config. Remove or rename one.")
+        return (found or names)[0]
 
     def load_config(self, config_path: str) -> ConfigResult:
         file = self._file(config_path)
         text = read_text(file, MEGABYTE)
         try:
-            config, header = OmegaConf.create(text), self._get_header_dict(text)
+            config, header = OmegaConf.create(text), self._get_header_dict(_directives(text))
         except (yaml.YAMLError, OmegaConfBaseException, ValueError, AssertionError, RecursionError) as error:
             problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split()) or "it has no keys"
             raise InputError(f"{file} is not a valid config ({problem}). Mend it.") from None
         if not isinstance(config, DictConfig):
             raise InputError(f"{file} holds a list. Write it as lines of `key: value`.")
+        if isinstance(OmegaConf.to_container(config).get("run_dir"), float):  # type: ignore[union-attr]
+            raise InputError(f"{file}: run_dir is read as a number, which would lose its zeros. Put it in quotes.")
         if Path(config_path).parts[0] == "robot":
             _anchor(config, file.parent)
         return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, header)
@@ -57,9 +65,15 @@ class UserConfigs(ConfigSource):
         return self._file(config_path).is_file()
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
-        patterns = {ObjectType.GROUP: "*/", ObjectType.CONFIG: "*.yaml"}
-        wanted = [pattern for kind, pattern in patterns.items() if results_filter in (None, kind)]
+        patterns = [(ObjectType.GROUP, "*/"), *((ObjectType.CONFIG, f"*{suffix}") for suffix in SUFFIXES)]
+        wanted = [pattern for kind, pattern in patterns if results_filter in (None, kind)]
         return sorted({file.stem for pattern in wanted for file in Path(self.path, config_path).glob(pattern)})
+
+
+def _directives(text: str) -> str:
+    """The `# @package` lines above the first key. Hydra would stop at any other comment, or at `---`."""
+    lines = takewhile(lambda line: line in ("", "---") or line.startswith("#"), map(str.strip, text.splitlines()))
+    return "\n".join(line for line in lines if line.lstrip("# ").startswith("@package"))
 
 
 def _anchor(profile: DictConfig, folder: Path) -> None:

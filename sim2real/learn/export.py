@@ -70,13 +70,22 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
     rests = checkpoint.get("rests_when_down") and checkpoint["metadata"]
     if rests:  # Most of the robots are upright, so that the network acts.
         obs[:, 2:, read_metadata(checkpoint["metadata"], str(source))[0].layout.slices["projected_gravity"]] -= 1.0
-    encoded = obs.clamp(encoder["low"], encoder["high"]) @ encoder["matrix"] + encoder["offset"]
-    graph = _Graph(len(encoder["low"]))
+    graph, seen, planned = _Graph(len(encoder["low"])), obs, 0.0
+    if script := checkpoint.get("script"):
+        twist = read_metadata(checkpoint["metadata"], str(source))[0].layout.slices["twist"].start
+        rows = torch.arange(PROBE[0] * PROBE[1]).reshape(PROBE) * 7 % len(script["phases"])
+        obs[..., twist : twist + 2], planned = script["phases"][rows], script["actions"][rows].numpy()
+        seen = torch.cat([obs[..., : -script["hints"].shape[1]], script["hints"][rows]], dim=-1)
+        graph.find_row(twist, script["phases"])
+        graph.overwrite_end(script["hints"])
+    encoded = seen.clamp(encoder["low"], encoder["high"]) @ encoder["matrix"] + encoder["offset"]
     graph.then("Max", "above", low=encoder["low"])
     graph.then("Min", "limited", high=encoder["high"])
     add_actor = _add_lstm if any(key.startswith(LSTM_PREFIX) for key in actor) else _add_mlp
     with torch.no_grad():
-        expected = add_actor(graph, encoder, actor, encoded).numpy()
+        expected = add_actor(graph, encoder, actor, encoded).numpy() + planned
+    if script:
+        graph.add_row(script["actions"])
     graph.then("Clip", "actions", low=-clip, high=clip)
 
     model = graph.model(expected.shape[-1])
@@ -137,6 +146,32 @@ class _Graph:
         inputs = [self._constant(f"{name}.{key}", values) for key, values in constants.items()]
         self._nodes.append(helper.make_node(operation, [self._last, *inputs], [name]))
         self._last = name
+
+    def _slice(self, name: str, start: int, stop: int) -> None:
+        ends = [self._constant(f"{name}.{k}", [value], np.int64) for k, value in enumerate((start, stop, 1))]
+        self._nodes.append(helper.make_node("Slice", ["obs", *ends], [name]))
+
+    def _row_of(self, name: str, table: torch.Tensor) -> str:
+        self._nodes.append(helper.make_node("Gather", [self._constant(f"{name}.table", table), "row"], [name]))
+        return name
+
+    def find_row(self, first: int, phases: torch.Tensor) -> None:
+        """Of a script: the one whose phase is nearest to the cosine and the sine at the inputs from `first`."""
+        self._slice("phase", first, first + 2)
+        self._nodes += [
+            helper.make_node("MatMul", ["phase", self._constant("phases", phases.T)], ["nearness"]),
+            helper.make_node("ArgMax", ["nearness"], ["row"], axis=1, keepdims=0),
+        ]
+
+    def overwrite_end(self, table: torch.Tensor) -> None:
+        """Put that row of `table` in place of the last inputs."""
+        self._slice("sensed", 0, -table.shape[1])
+        self._nodes.append(helper.make_node("Concat", ["sensed", self._row_of("hints", table)], ["informed"], axis=1))
+        self._last = "informed"
+
+    def add_row(self, table: torch.Tensor) -> None:
+        self._nodes.append(helper.make_node("Add", [self._last, self._row_of("planned", table)], ["corrected"]))
+        self._last = "corrected"
 
     def layers(self, layers: Sequence[tuple[Any, Any]]) -> None:
         """`x @ weight + bias`, with ReLU between."""

@@ -15,6 +15,7 @@ from sim2real.env import Environment
 from sim2real.env.config import in_use
 from sim2real.errors import InputError
 from sim2real.evaluate.body import body_of
+from sim2real.hub import is_on_hub
 from sim2real.interface.body import Body
 from sim2real.interface.metadata import read_metadata, write_metadata
 from sim2real.interface.record import RECORD_VERSION
@@ -75,6 +76,11 @@ class Trainer:
             "learner": copy.deepcopy(self.ppo.save()),
             "action_clip": self.config.task.action_clip,
             "rests_when_down": self.config.task.rests_when_down(),
+            **(
+                {"script": {k: torch.tensor(v) for k, v in vars(script).items()}}
+                if (script := self.env.task.script)
+                else {}
+            ),
             "metadata": write_metadata(self.env.interface, self._provenance()) | self._body.metadata(),
         }
 
@@ -125,10 +131,12 @@ class Trainer:
         robot = self.env.sim.robot.config
         profile = self.config.robot.model_copy(update={"scale": robot.scale, "daemon": robot.daemon}).portable()
         ends = np.array([self.env.actor_inputs.low, self.env.actor_inputs.high])
+        source = self.config.init_from
         limits = {name: ends[:, part] for name, part in self.env.interface.layout.slices.items()}
         return {
             "format_version": RECORD_VERSION,
             "task": task.name,
+            **({"title": task.title()} if task.title() != task.name else {}),
             "task_settings": config["task"],
             "plugins": self._plugins(),
             "robot": profile.plain(),
@@ -137,7 +145,7 @@ class Trainer:
             "difficulty": difficulty,
             "randomization": self.config.randomization.reached(difficulty).plain(),
             **{key: config[key] for key in ("actuator", "real_actuator", "algorithm", "seed", "num_envs")},
-            "init_from": self.config.init_from and Path(self.config.init_from).name,
+            "init_from": source if not source or is_on_hub(source) else Path(source).name,
             "engine": self.env.sim.engine_name,
             "steps": self.steps,
             "version": __version__,

@@ -57,7 +57,7 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
     probe += env.tensor(env.actor_inputs.centre)
     remembers = policy.new_memory(1).size > 0
     if (
-        not remembers
+        not (remembers or env.task.script)
         and _copy(policy, encoder, actor)
         and torch.allclose(actor(encoder(probe)).clamp(*env.action_bounds), teacher(probe), atol=COPY_TOLERANCE)
     ):
@@ -116,6 +116,8 @@ def _imitate(teacher: Teacher, env: Environment, encoder: Encoder, actor: Mirror
         obs: TensorDict = env.get_observations()
         for _ in range(IMITATION_TICKS):
             encoded, wanted = encoder(obs["actor"]), teacher(obs["actor"], fresh)
+            if env.task.feedforward is not None:
+                wanted = wanted - env.task.feedforward
             yield encoded, wanted
             action = (actor(encoded) if by_student else wanted) + IMITATION_NOISE * torch.randn_like(wanted)
             obs, _, done, _ = env.step(action)

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from scipy.spatial.transform import Rotation
 
 from sim2real.actuators import ActuatorConfig
-from sim2real.actuators.kinds import JointActuator, declare_builds
+from sim2real.actuators.kinds import JointActuator, declare_builds, stiffness
 from sim2real.actuators.pipeline import Actuators
 from sim2real.actuators.rating import Rating
 from sim2real.compute.arrays import copies, quaternion_product
@@ -80,6 +80,7 @@ class Simulation:
         difficulty: From 0 to 1: how much of the ranges under `conditions.easy` later draws use.
         holders: The actuators of the robot's `held` joints, or None.
         rating, loads: What its servos can do, and what the last tick asked of them.
+        stiffness: Each servo's, on the nominal battery; 0 for a drive that states no gain [N m/rad].
         harness: What holds the trunk from each reset on, or None.
         terrain: The robot's scenery, if that is a terrain. By default robots start on its highest level.
     """
@@ -135,6 +136,7 @@ class Simulation:
         if measured := robot.config.measured:
             self.sensors.mount(measured.imu_tilt, measured.imu_lag / robot.control_dt)
         self.rating = Rating.of(joints[:driven], robot.config.battery.voltage)
+        self.stiffness = np.array([stiffness(joint, robot.config.battery.voltage) for joint in joints[:driven]])
         self.loads = LoadMeter(batch, model, servos[:driven], self.arrays, self.actuators.signals, self.rating)
 
         count = robot.config.decimation

@@ -1,7 +1,6 @@
 """Measures a simulation's speed and memory. Use a process for each measurement: memory is the whole process's."""
 
 import re
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -68,4 +67,10 @@ def _memory(device: str) -> int:
         return -free_memory(device)
     with suppress(OSError, IndexError):
         return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from sim2real.errors import InputError
+from sim2real.play.ghost import GHOST
 from sim2real.play.ground import HIGH, LOW, Ground
 from sim2real.play.looks import SHOWN_GROUPS, TILE, home_bounds, shown_geoms
 from sim2real.robot import Robot
@@ -27,7 +28,7 @@ class Camera:
     def __init__(self, robot: Robot, width: int, height: int, ground: Ground | None = None) -> None:
         self._context = _gl_context(width, height)
         self._model = model = _staged(robot, width, height, ground)
-        self._data, self._scene = mujoco.MjData(model), mujoco.MjvScene(model, model.ngeom + 100)
+        self._data, self._scene = mujoco.MjData(model), mujoco.MjvScene(model, 2 * model.ngeom + 100)
         self._renderer = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._renderer)
         self._viewport = mujoco.MjrRect(0, 0, width, height)
@@ -39,22 +40,33 @@ class Camera:
         self._eye.azimuth, self._eye.elevation = AZIMUTH, ELEVATION
         self._eye.distance = _distance(width, height) * radius
 
-    def picture(self, qpos: np.ndarray, caption: str) -> np.ndarray:
-        """RGB bytes, (height, width, 3)."""
+    def picture(self, qpos: np.ndarray, caption: str, ghost: np.ndarray | None = None) -> np.ndarray:
+        """RGB bytes, (height, width, 3). A `ghost` is a second `qpos`, which is drawn see-through."""
         model, data, view = self._model, self._data, self._viewport
         data.qpos = qpos
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
-        self._follow(qpos)
+        self._follow(qpos if ghost is None else (qpos + ghost) / 2)
         model.light_pos[0, :2] = qpos[:2] - model.light_dir[0, :2] * model.light_pos[0, 2] / -model.light_dir[0, 2]
         mujoco.mj_camlight(model, data)
         mujoco.mjv_updateScene(model, data, self._options, None, self._eye, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
+        if ghost is not None:
+            self._add_ghost(ghost)
         mujoco.mjr_render(view, self._scene, self._renderer)
         corner = mujoco.mjtGridPos.mjGRID_TOPLEFT
         mujoco.mjr_overlay(mujoco.mjtFont.mjFONT_NORMAL, corner, view, caption, "", self._renderer)
         pixels = np.empty((view.height, view.width, 3), np.uint8)
         mujoco.mjr_readPixels(pixels, None, view, self._renderer)
         return pixels[::-1].copy()
+
+    def _add_ghost(self, qpos: np.ndarray) -> None:
+        model, data, scene, first = self._model, self._data, self._scene, self._scene.ngeom
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mjv_addGeoms(model, data, self._options, mujoco.MjvPerturb(), mujoco.mjtCatBit.mjCAT_DYNAMIC, scene)
+        for geom in scene.geoms[first : scene.ngeom]:
+            geom.rgba, geom.matid = GHOST, -1
+            geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # It casts no shadow.
 
     def _follow(self, qpos: np.ndarray) -> None:
         aim, lookat = np.array([*qpos[:2], self._middle]), self._eye.lookat

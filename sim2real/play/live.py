@@ -5,11 +5,14 @@ import numpy.typing as npt
 
 from sim2real.evaluate import EvalConfig
 from sim2real.evaluate.simulated import SimulatedRobots, check_interface_fits
-from sim2real.evaluate.trained import trial_scenery
+from sim2real.evaluate.trained import known_settings, trial_scenery
 from sim2real.physics import Simulation
+from sim2real.play.ghost import beside
 from sim2real.play.ground import Ground
+from sim2real.play.looks import home_bounds
 from sim2real.robot.scenery import Ball, heading
 from sim2real.robot.terrain import Terrain
+from sim2real.runtime import Policy
 from sim2real.runtime.repertoire import GAITS, Repertoire
 from sim2real.runtime.switcher import Switcher
 
@@ -50,6 +53,8 @@ class LiveRobot:
             harness=config.harness,
         )
         self._servos = SimulatedRobots(self.sim, interface)
+        tasks = {name: known_settings(policy) for name, policy in repertoire.moves.items()}
+        self._references = {name: task and task.reference(config.checked_robot()) for name, task in tasks.items()}
         self.twist = np.zeros(3)
         self.head = np.zeros(dict(interface.layout.blocks).get("head_command", 0))
         acting = [name for name in ADJUSTABLE if name not in config.actuator.inert]
@@ -62,9 +67,17 @@ class LiveRobot:
         self.sim.reset(ONLY, self.ground.place(home, self.sim.rng) if self.ground else home, fixed)
         self._switcher = Switcher(self.repertoire, self.daemon)
         self.speed, self.time = np.zeros(3), 0.0
+        self._ghost: np.ndarray | None = None
         self.dropped: tuple[str, str] | None = None
         if self.lone_skill:
             self._switcher.ask(self.lone_skill)
+
+    def replace_first(self, policy: Policy) -> None:
+        """Begin again with a later policy of the same run in place of the first."""
+        first, *others = self.repertoire.policies
+        self._sceneries[policy] = self._sceneries.pop(first)
+        self.repertoire = Repertoire([policy, *others])
+        self.reset()
 
     def ask(self, name: str) -> str | None:
         """Start one of the repertoire's moves once the robot has settled, or return why it cannot."""
@@ -80,6 +93,9 @@ class LiveRobot:
         if switcher.began and isinstance(ball := self._sceneries[self.repertoire.moves[switcher.began]], Ball):
             self.sim.arrays.qpos.write(ONLY, ball.place(self.qpos[None]))
             self.sim.arrays.qvel.numpy()[0, -6:] = 0.0
+        if switcher.began:
+            reference, (_, radius) = self._references[switcher.began], home_bounds(self.robot)
+            self._ghost = None if reference is None else beside(reference, self.qpos, self.heading, radius)
         self._servos.write(targets)
         share = min(1.0, self.robot.control_dt / self.robot.scaled(SPEED_SMOOTHING, "s"))
         self.speed += (self.sim.sensors.true_twist.numpy()[0] - self.speed) * share
@@ -119,8 +135,24 @@ class LiveRobot:
         return self._switcher.doing
 
     @property
+    def seated(self) -> bool:
+        return self._switcher.seated
+
+    @property
     def qpos(self) -> np.ndarray:
         return np.array(self.sim.arrays.qpos.numpy()[0], float)
+
+    @property
+    def ghost(self) -> np.ndarray | None:
+        """The `qpos` that the present trick aims at, beside the robot. Without a walker its last pose stays."""
+        tick = self._switcher.move_ticks
+        if self._ghost is None or (tick is None and self.repertoire.walker):
+            return None
+        return np.asarray(self._ghost[-1 if tick is None else min(tick, len(self._ghost) - 1)])
+
+    @property
+    def has_ghosts(self) -> bool:
+        return any(reference is not None for reference in self._references.values())
 
     @property
     def heading(self) -> float:

@@ -1,10 +1,13 @@
 """The robot in the browser's 3D view. The floor slides under it, so it stays in sight and the camera is the user's."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
 import trimesh
 import viser
 
+from sim2real.play.ghost import GHOST
 from sim2real.play.ground import HIGH, LOW, Ground
 from sim2real.play.looks import TILE, home_bounds, shown_geoms
 from sim2real.robot import Robot
@@ -15,9 +18,44 @@ SECTION = 5 * TILE  # between the floor's darker lines [m]
 FOLLOWING = 0.1  # per frame, of the ground's height under the robot
 
 
+class _Figure:
+    """A robot's shapes, in their own colours or all in one `tint`."""
+
+    def __init__(self, scene: viser.SceneApi, model: mujoco.MjModel, name: str, tint: Sequence[float] = ()) -> None:
+        self._model, self._data = model, mujoco.MjData(model)
+        self._root = scene.add_frame(name, show_axes=False)
+        self._bodies: dict[int, viser.FrameHandle] = {}
+        for geom in shown_geoms(model):
+            body, material = int(model.geom_bodyid[geom]), model.geom_matid[geom]
+            own = model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]
+            if own[3] == 0 or (mesh := geom_mesh(model, geom)) is None:
+                continue
+            if body not in self._bodies:
+                self._bodies[body] = scene.add_frame(f"{name}/body{body}", show_axes=False)
+            *colour, alpha = tint or own
+            scene.add_mesh_simple(
+                f"{name}/body{body}/geom{geom}",
+                mesh.vertices,
+                mesh.faces,
+                color=np.array(colour),
+                opacity=None if alpha == 1 else float(alpha),
+                flat_shading=Geom(int(model.geom_type[geom])) not in ROUND,
+                wxyz=model.geom_quat[geom],
+                position=model.geom_pos[geom],
+            )
+
+    def show(self, qpos: np.ndarray | None, origin: np.ndarray) -> None:
+        """None hides it."""
+        self._root.visible = qpos is not None
+        if qpos is not None:
+            self._data.qpos = qpos
+            mujoco.mj_kinematics(self._model, self._data)
+            for body, frame in self._bodies.items():
+                frame.position, frame.wxyz = self._data.xpos[body] - origin, self._data.xquat[body].copy()
+
+
 class Scene:
-    def __init__(self, server: viser.ViserServer, robot: Robot) -> None:
-        self._model, self._data = robot.model, mujoco.MjData(robot.model)
+    def __init__(self, server: viser.ViserServer, robot: Robot, ghost: bool = False) -> None:
         model, scene = robot.model, server.scene
         middle, radius = home_bounds(robot)
         server.initial_camera.look_at = (0.0, 0.0, middle)
@@ -29,28 +67,14 @@ class Scene:
         self._api, self._level = scene, 0.0
         self._ground: Ground | None = None
         self._rough = scene.add_frame("/rough", show_axes=False)
-        self._bodies: dict[int, viser.FrameHandle] = {}
-        for geom in shown_geoms(model):
-            body, material = int(model.geom_bodyid[geom]), model.geom_matid[geom]
-            *colour, alpha = model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom]
-            if alpha == 0 or (mesh := geom_mesh(model, geom)) is None:
-                continue
-            if body not in self._bodies:
-                self._bodies[body] = scene.add_frame(f"/body{body}", show_axes=False)
-            scene.add_mesh_simple(
-                f"/body{body}/geom{geom}",
-                mesh.vertices,
-                mesh.faces,
-                color=np.array(colour),
-                opacity=None if alpha == 1 else float(alpha),
-                flat_shading=Geom(int(model.geom_type[geom])) not in ROUND,
-                wxyz=model.geom_quat[geom],
-                position=model.geom_pos[geom],
-            )
+        self._radius = radius
+        self._stand = scene.add_box("/stand", (90, 90, 90), (radius / 40, radius / 40, 2 * radius), visible=False)
+        self._robot = _Figure(scene, model, "/robot")
+        self._ghost = _Figure(scene, model, "/ghost", GHOST) if ghost else None
 
-    def show(self, qpos: np.ndarray, ground: Ground | None = None) -> None:
-        self._data.qpos = qpos
-        mujoco.mj_kinematics(self._model, self._data)
+    def show(
+        self, qpos: np.ndarray, ground: Ground | None = None, ghost: np.ndarray | None = None, held: bool = False
+    ) -> None:
         if ground:
             if ground != self._ground:
                 self._lay(ground)
@@ -60,8 +84,12 @@ class Scene:
             self._rough.position = -travelled
         else:
             self._floor.position = -(travelled % SECTION)
-        for body, frame in self._bodies.items():
-            frame.position, frame.wxyz = self._data.xpos[body] - travelled, self._data.xquat[body].copy()
+        self._robot.show(qpos, travelled)
+        self._stand.visible = held
+        if held:
+            self._stand.position = qpos[:3] - travelled + (0.0, 0.0, self._radius)
+        if self._ghost:
+            self._ghost.show(ghost, travelled)
 
     def _lay(self, ground: Ground) -> None:
         """In place of the floor or of the ground before, shaded by height."""

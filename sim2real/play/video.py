@@ -1,7 +1,7 @@
 """Films a live robot as MP4 or GIF."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -11,8 +11,10 @@ import numpy as np
 from sim2real.errors import InputError
 from sim2real.files import write_atomically
 from sim2real.play.camera import Camera
+from sim2real.play.ground import Ground
 from sim2real.play.live import LiveRobot
 from sim2real.play.tour import Tour
+from sim2real.robot import Robot
 
 SIZE = (640, 480)
 MAX_SECONDS, MIN_SIDE, MAX_SIDE = 600.0, 64, 4096
@@ -24,6 +26,8 @@ _ENCODERS = {
     ".mp4": {"codec": "libx264", "pix_fmt_out": "yuv420p", "output_params": ["-crf", "23", "-movflags", "+faststart"]},
     ".gif": {"codec": "gif", "pix_fmt_out": "pal8", "output_params": ["-vf", _PALETTE]},
 }
+
+Shots = Iterator[tuple[np.ndarray, str, np.ndarray | None]]  # the arguments of `Camera.picture` for each frame
 
 
 def check_clip(path: Path, seconds: float, size: tuple[int, int]) -> None:
@@ -41,25 +45,38 @@ def check_clip(path: Path, seconds: float, size: tuple[int, int]) -> None:
 
 def film(live: LiveRobot, path: Path, seconds: float, size: tuple[int, int] = SIZE, tour: bool = True) -> None:
     """Run the robot and write the clip. With `tour` it shows what it can do; without, it keeps its commands."""
+    guide = Tour(live, seconds) if tour else None
+    write(path, seconds, size, live.robot, live.ground, lambda ticks, count: _shots(live, guide, ticks, count))
+
+
+def write(
+    path: Path,
+    seconds: float,
+    size: tuple[int, int],
+    robot: Robot,
+    ground: Ground | None,
+    shots: Callable[[int, int], Shots],
+) -> None:
+    """`shots` is told how many ticks lie between two frames, and how many frames there are."""
     check_clip(path, seconds, size)
-    ticks = max(1, live.robot.ticks(FORMATS[path.suffix.lower()]))
-    with closing(Camera(live.robot, *size, live.ground)) as camera, tempfile.TemporaryDirectory() as folder:
+    ticks = max(1, robot.ticks(FORMATS[path.suffix.lower()]))
+    period = ticks * robot.control_dt
+    with closing(Camera(robot, *size, ground)) as camera, tempfile.TemporaryDirectory() as folder:
         path.parent.mkdir(parents=True, exist_ok=True)
         clip = Path(folder) / f"clip{path.suffix.lower()}"
-        _encode(clip, size, 1 / (ticks * live.robot.control_dt), _frames(live, camera, seconds, ticks, tour))
+        _encode(clip, size, 1 / period, (camera.picture(*shot) for shot in shots(ticks, round(seconds / period))))
         write_atomically(path, clip.read_bytes())
 
 
-def _frames(live: LiveRobot, camera: Camera, seconds: float, ticks: int, tour: bool) -> Iterator[np.ndarray]:
-    count, qpos = round(seconds / (ticks * live.robot.control_dt)), live.qpos
-    guide = Tour(live, seconds) if tour else None
+def _shots(live: LiveRobot, guide: Tour | None, ticks: int, count: int) -> Shots:
+    qpos = live.qpos
     for _ in range(count):
         if guide:
             guide.steer()
         for _ in range(ticks):
             live.tick()
         qpos = qpos if live.state == "diverged" else live.qpos
-        yield camera.picture(qpos, _caption(live))
+        yield qpos, _caption(live), live.ghost
 
 
 def _caption(live: LiveRobot) -> str:

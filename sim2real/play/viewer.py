@@ -12,50 +12,63 @@ from sim2real.errors import InputError
 from sim2real.play.live import LiveRobot
 from sim2real.play.panel import Panel
 from sim2real.play.scene import Scene
+from sim2real.runtime import Policy
 
 TICKS_PER_FRAME = 2
 TICKS_PER_PLOT = 10
+TICKS_PER_POLL = 50
 
 
-class Viewer:
+class Server:
     """A server that listens from construction to `close`. If `port` is taken it takes the next free one.
 
     Attributes:
         url: Where to open it.
     """
 
-    def __init__(self, live: LiveRobot, host: str, port: int) -> None:
+    def __init__(self, title: str, host: str, port: int) -> None:
         _check_address(host, port)
-        self._live = live
         with contextlib.redirect_stdout(io.StringIO()):  # viser's banner
-            self._server = server = viser.ViserServer(host, port, label="Controls", verbose=False)
+            self._server = server = viser.ViserServer(host, port, label=title, verbose=False)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{server.get_port()}"
         # The share button would publish the page through an outside service.
         server.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
         server.gui.main_panel.dock_right()
-        self._scene, self._panel = Scene(server, live.robot), Panel(server.gui, live)
+
+    def close(self) -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            self._server.stop()
+
+
+class Viewer(Server):
+    """`newer` is asked now and then for a policy to take the first one's place."""
+
+    def __init__(
+        self, live: LiveRobot, host: str, port: int, newer: Callable[[], Policy | None] = lambda: None
+    ) -> None:
+        super().__init__(", ".join(policy.title for policy in live.repertoire.policies), host, port)
+        self._live, self._newer = live, newer
+        self._scene, self._panel = Scene(self._server, live.robot, live.has_ghosts), Panel(self._server.gui, live)
 
     def run(self, done: Callable[[], bool] = lambda: False) -> None:
         """The robot moves while a browser is watching. On a slow machine it moves slower; no tick is dropped."""
         live, tick, due = self._live, 0, time.monotonic()
         while not done():
             if self._server.get_clients():
+                if tick % TICKS_PER_POLL == 0 and (policy := self._newer()):
+                    live.replace_first(policy)
                 if self._panel.steer():
                     live.tick()
                     self._panel.sample()
                 with self._server.atomic():
                     if tick % TICKS_PER_FRAME == 0 and live.state != "diverged":
-                        self._scene.show(live.qpos, live.ground)
+                        self._scene.show(live.qpos, live.ground, live.ghost, live.state == "on the stand")
                     if tick % TICKS_PER_PLOT == 0:
                         self._panel.draw()
                 tick += 1
             dt = self._live.robot.control_dt
             due = max(due + dt, time.monotonic() - 5 * dt)
             time.sleep(max(0.0, due - time.monotonic()))
-
-    def close(self) -> None:
-        with contextlib.redirect_stdout(io.StringIO()):
-            self._server.stop()
 
 
 def _check_address(host: str, port: int) -> None:

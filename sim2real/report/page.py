@@ -18,6 +18,8 @@ from sim2real import __version__
 from sim2real.files import write_atomically
 
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a4fa3", "#555555")
+UNITS = {"m_s": "m/s", "rad_s": "rad/s", "rad_s2": "rad/s2", "per_s": "1/s", "n_m": "N m", "nm": "N m", "mm": "mm"}
+UNITS |= {"rad": "rad", "m": "m", "s": "s", "a": "A", "v": "V", "w": "W", "n": "N"}
 WIDTH = 11.0  # of a figure [in]
 
 _PLOT_STYLE: Any = {
@@ -55,6 +57,12 @@ class Link:
 
 def number(value: float | None) -> str:
     return "none" if value is None or value != value else f"{value:.3g}"
+
+
+def in_words(key: str) -> str:
+    """A figure's key as a label: `planar_error_m_s` is `planar error [m/s]`."""
+    ending = next((ending for ending in UNITS if key.endswith(f"_{ending}")), None)
+    return (f"{key[: -len(ending) - 1]} [{UNITS[ending]}]" if ending else key).replace("_", " ")
 
 
 def _cell(value: Any) -> str:

@@ -1,5 +1,6 @@
 """A stress result on a page."""
 
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,13 +62,42 @@ def axis_label(name: str) -> str:
     return f"{AXES[name].title} [{AXES[name].unit}]"
 
 
+def margin(axis: AxisResult) -> tuple[float, float | None]:
+    """How far the nearest unsafe value is from the nominal one, as a share of the tested span, and that value."""
+    unsafe = [value for value in axis.values if not (axis.safe and axis.safe[0] <= value <= axis.safe[1])]
+    if not unsafe:
+        return math.inf, None
+    nearest = min(unsafe, key=lambda value: abs(value - axis.nominal))
+    return abs(nearest - axis.nominal) / (np.ptp(axis.values) or 1.0), nearest
+
+
+def by_margin(result: StressResult) -> list[tuple[str, AxisResult]]:
+    return sorted(result.axes.items(), key=lambda item: margin(item[1])[0])
+
+
+def weak_spot(result: StressResult) -> str:
+    name, axis = by_margin(result)[0]
+    if (value := margin(axis)[1]) is None:
+        return "It is safe at every value that was tested."
+    if axis.safe is None:
+        return "It is not safe even on the nominal robot, so it has no margin. See its scorecard first."
+    how = "falls" if axis.falls[axis.values.index(value)] else "stays up but no longer does its task"
+    return (
+        f"Its narrowest margin is in {axis_label(name)}: at {value:g} it {how}, and the nominal robot has "
+        f"{axis.nominal:g}. To widen it, train with a wider domain randomization of {name}."
+    )
+
+
 def interval_rows(result: StressResult) -> list[list[str]]:
+    """The narrowest margin first. An end at which the test ended, and not the policy, is marked."""
     rows = [["axis", "parameter", "safe", "trained on", "tested"]]
-    for name, axis in result.axes.items():
-        spans = zip(
-            (axis.safe, axis.trained, (axis.values[0], axis.values[-1])), ("nowhere", "not varied", ""), strict=True
-        )
-        rows.append([axis_label(name), name, *(f"{s[0]:g} to {s[1]:g}" if s else none for s, none in spans)])
+    for name, axis in by_margin(result):
+        tested, safe = (axis.values[0], axis.values[-1]), "nowhere"
+        if axis.safe:
+            low = " (end of test)" * (0 < axis.safe[0] == tested[0])
+            safe = f"{axis.safe[0]:g}{low} to {axis.safe[1]:g}{' (end of test)' * (axis.safe[1] == tested[1])}"
+        spans = (f"{span[0]:g} to {span[1]:g}" if span else "not varied" for span in (axis.trained, tested))
+        rows.append([axis_label(name), name, safe, *spans])
     return rows
 
 
@@ -88,6 +118,7 @@ def write_stress_page(path: Path, result: StressResult, name: str) -> None:
 def add_stress(page: Page, result: StressResult) -> None:
     page.heading("Safe intervals")
     words = WORDS[result.measure]
+    page.text(weak_spot(result))
     page.text(f"Robustness score: {result.score:.3f}. {score_meaning(result)}")
     page.text(
         f"{safe_meaning(result)} Each axis is moved alone; two together break a policy sooner. "

@@ -1,5 +1,7 @@
 """One run's `report.html`: its scorecard, how it learnt, and how its policy moves."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from sim2real.evaluate.probe import Probe, probe_for
 from sim2real.evaluate.scorecard import SCORECARD_SEED
 from sim2real.files import read_text
 from sim2real.report.advice import advice
-from sim2real.report.page import COLORS, Page, panels
+from sim2real.report.page import COLORS, Page, in_words, panels
 from sim2real.report.results import Card, Result
 from sim2real.report.robustness import add_stress
 from sim2real.robot import Robot
@@ -18,6 +20,11 @@ from sim2real.runs.folder import RunFolder
 
 HOLD = 2.5  # [s] of each command in the tour, on the reference robot
 GAIT_COMMAND = 2  # The gait is shown at this command of the tour, or its last.
+CAPTIONS = {
+    "commands": "Each command and what was achieved, as forward speed [m/s], leftward speed [m/s] and turn [rad/s]. "
+    "The chain is how actions reach the servos: raw, or through the onboard daemon's scale and filters.",
+    "channels": "How closely each of the clip's channels was followed: its RMS error, and the share of its size.",
+}
 CURVES = {
     "reward/": "reward per second",
     "eval/cost": "cost without exploration noise",
@@ -29,6 +36,8 @@ CURVES = {
 def write_run_report(run: RunFolder) -> None:
     result = Result.read(run.path, run.path.resolve().name)
     page = Page(result.name)
+    if result.policy:
+        page.text(_what_was_trained(result.policy.training, result.metrics))
     if result.card:
         if causes := advice(run, result.config, result.card.model_dump(), result.metrics):
             page.heading("Why it failed, and what to try")
@@ -55,6 +64,15 @@ def write_run_report(run: RunFolder) -> None:
     page.write(run.report)
 
 
+def _what_was_trained(training: Mapping[str, Any], metrics: Sequence[Mapping[str, float]]) -> str:
+    robot = training.get("robot")
+    model = PurePath(str(robot.get("path"))).name if isinstance(robot, dict) else "its robot"
+    text = f"The task {training.get('task')} on {model}, with seed {training.get('seed')}."
+    if metrics and "time/seconds" in (last := metrics[-1]):
+        text += f" It trained for {last['step']:,.0f} steps, in {last['time/seconds']:.0f} s."
+    return text
+
+
 def _add_scorecard(page: Page, card: Card) -> None:
     page.heading(f"Scorecard: {'passed' if card.passed else 'FAILED'}, {card.verdict}")
     for warning in card.warnings:
@@ -62,14 +80,17 @@ def _add_scorecard(page: Page, card: Card) -> None:
     rows: list[list[Any]] = [["check", "measured", "limit", "result"]]
     for check in card.checks:
         limit = f"at most {check.at_most}" if check.at_least is None else f"at least {check.at_least}"
-        rows.append([check.name, check.value, f"{limit} {check.unit}", "ok" if check.passed else "FAILED"])
+        value = "not measured" if check.value is None else check.value
+        rows.append([check.name, value, f"{limit} {check.unit}", "ok" if check.passed else "FAILED"])
     page.table(rows)
     for name, table in (card.model_extra or {}).items():
-        if isinstance(table, list) and table and all(isinstance(row, dict) for row in table):
-            if name.startswith("servos"):
-                page.text(f"The load on each {name.replace('servos', 'servo').replace('_', ' ')}. {SERVO_COLUMNS}")
-            page.table([list(table[0]), *(list(row.values()) for row in table)])
-    page.table([["figure", "measured"], *map(list, card.summary.items())])
+        is_table = isinstance(table, list) and table and all(isinstance(row, dict) for row in table)
+        if is_table and name != "gentleness":  # Those rows are among the checks.
+            caption = f"The load on each {in_words(name.replace('servos', 'servo'))}. {SERVO_COLUMNS}"
+            page.text(caption if name.startswith("servos") else CAPTIONS.get(name, f"{in_words(name).capitalize()}:"))
+            page.table([list(map(in_words, table[0])), *(list(row.values()) for row in table)])
+    page.text("All figures of the trials. `none` is one that could not be measured, as after a fall.")
+    page.table([["figure", "measured"], *([in_words(name), value] for name, value in card.summary.items())])
 
 
 def _add_curves(page: Page, result: Result) -> None:
@@ -104,7 +125,8 @@ def _add_motion(page: Page, result: Result, probe: Probe) -> None:
     ]
     _add_tracking(page, probe, asked, trace, robot)
     shown = min(GAIT_COMMAND, len(probe.commands))
-    _add_gait(page, trace[shown * hold + hold // 4 : (shown + 1) * hold], bench.robot, probe, tour[shown])
+    if not probe.fallen(trace, robot)[: (shown + 1) * hold].any():  # A fallen robot has no gait.
+        _add_gait(page, trace[shown * hold + hold // 4 : (shown + 1) * hold], bench.robot, probe, tour[shown])
 
 
 def _add_tracking(page: Page, probe: Probe, asked: np.ndarray, trace: Trace, robot: Robot) -> None:

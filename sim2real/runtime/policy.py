@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +16,7 @@ import onnxruntime
 
 from sim2real.errors import InputError
 from sim2real.files import MEGABYTE, read_bytes, read_json, user_path
+from sim2real.hub import download, is_on_hub
 from sim2real.interface.adapter import Adapter
 from sim2real.interface.body import Body, read_body
 from sim2real.interface.described import from_manifest
@@ -33,7 +35,9 @@ LSTM_OUTPUTS = ("actions", "h_out", "c_out")
 
 
 def find_policy(source: str | Path) -> Path:
-    """The ONNX file that `source` means: itself, a run folder's, or the one shipped for a task of that name."""
+    """The ONNX file that `source` means: itself, a run folder's, a shipped one by its name, or one on the Hub."""
+    if is_on_hub(source):
+        return download(str(source))
     path = user_path(source)
     policies = asset("policies")
     shipped = {file.parent.name: file for file in policies.glob("*/policy.onnx")}
@@ -43,7 +47,8 @@ def find_policy(source: str | Path) -> Path:
     if path.is_dir():
         raise InputError(f"{path} has no policy.onnx. If it is an unfinished run, resume it or `sim2real export` it.")
     raise InputError(
-        f"There is no policy '{source}'. Give an ONNX file, a run folder, or one of: {', '.join(sorted(shipped))}."
+        f"There is no policy '{source}'. Give an ONNX file, a run folder, hf://USER/REPOSITORY, "
+        f"or one of: {', '.join(sorted(shipped))}."
     )
 
 
@@ -134,6 +139,13 @@ class Policy:
             return cls(content, str(path), manifest)
         except _NotWhole:
             return cls(with_weights_inside(content, path, SIZE_LIMIT), str(path), manifest)
+
+    @property
+    def title(self) -> str:
+        """What it is called on a robot: its task's name, or a trick's own."""
+        return re.sub(r"[^\w.-]+", "_", str(self.training.get("title") or self.training.get("task")), flags=re.ASCII)[
+            :40
+        ]
 
     @cached_property
     def adapter(self) -> Adapter | None:

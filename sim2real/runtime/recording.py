@@ -25,6 +25,7 @@ from sim2real.runtime import daemon_log
 from sim2real.runtime.policy import Policy
 
 LOG_VERSION = 2
+LIMP = "limp"  # what a robot is `doing` while a person poses it
 SIZE_LIMIT = 256 * MEGABYTE
 LONGEST_GAP = 1000  # [ticks] between two rows
 SERVO_FIGURES = ("current", "pwm", "voltage", "temperature")  # [A], a share of full duty, [V], [degrees Celsius]

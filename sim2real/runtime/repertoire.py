@@ -1,7 +1,6 @@
 """The policies that one robot holds at once."""
 
 import itertools
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
@@ -9,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from sim2real.errors import InputError
+from sim2real.interface.role import TIMED
 from sim2real.interface.setup import left_open
 from sim2real.runtime.bodies import shipped_body
 from sim2real.runtime.policy import Policy
@@ -39,7 +39,7 @@ class Repertoire:
         walker: The one that follows the twist, if any.
         resting: The one that runs when nothing is asked for. A lone ground pick or skill is its own.
         rescuer: The gait that gets up after a fall, if any.
-        moves: Those that run on request, by the names of their tasks, in the order given.
+        moves: Those that run on request, by their titles, in the order given.
     """
 
     def __init__(self, policies: Sequence[Policy]) -> None:
@@ -55,7 +55,7 @@ class Repertoire:
         self.moves: dict[str, Policy] = {}
         for policy in policies:
             slot = policy.interface.role.slot
-            if slot in slots and slot != "skill":
+            if slot in slots and slot not in TIMED:
                 raise InputError(f"{slots[slot].name} and {policy.name} are both for the {slot} slot. Leave one out.")
             slots[slot] = policy
             if slot not in GAITS:
@@ -97,8 +97,8 @@ class Repertoire:
         return cls(policies)
 
     def _free_name(self, policy: Policy) -> str:
-        """A second skill of one task is numbered."""
-        task = re.sub(r"[^\w.-]+", "_", str(policy.training.get("task")), flags=re.ASCII)[:40] or "move"
+        """A second move of one title is numbered."""
+        task = policy.title or "move"
         names = itertools.chain([task], (f"{task}_{number}" for number in itertools.count(2)))
         return next(name for name in names if name not in self.moves and name not in RESERVED)
 

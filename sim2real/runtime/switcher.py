@@ -70,6 +70,16 @@ class Switcher:
         return bool(self._loop.held[0])
 
     @property
+    def move_ticks(self) -> int | None:
+        """How many ticks of the present move have been done; None between moves."""
+        return self._ticks if self._move else None
+
+    @property
+    def seated(self) -> bool:
+        """Whether it has been asked to sit, and not yet to rise."""
+        return bool(self._move) and self._stage == "sit"
+
+    @property
     def down(self) -> bool:
         """As `FallWatch.down`."""
         return self._fall.down

@@ -78,7 +78,7 @@ def test_a_search_maximises_robustness_survives_failures_and_continues(tmp_path,
     monkeypatch.setattr(SweepJob, "_run_child", planted)
     monkeypatch.setattr(comparison, "write_comparison", lambda folder: "")
     command = ["train", "-m", "experiment=search", *TINY, f"run_dir={tmp_path}"]
-    assert main([*command, "hydra.sweeper.n_trials=4"]) in (0, 1)
+    assert main([*command, "hydra.sweeper.n_trials=4"]) == int(len(trained) < 4)  # 1 if any job failed
     assert main([*command, "hydra.sweeper.n_trials=8"]) == 1
     states = [record["state"] for record in jobs(tmp_path).values()]
     assert len(states) == 8 and states.count("finished") == len(trained) < 8

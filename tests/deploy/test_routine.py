@@ -12,6 +12,7 @@ from sim2real.experiments.conditions import conditions_for
 from sim2real.physics import Simulation
 from sim2real.physics.harness import Stand
 from sim2real.runtime import Policy
+from sim2real.tasks.imitate.clip import load_clip
 
 
 @pytest.fixture
@@ -50,3 +51,21 @@ def test_bad_input_moves_nothing(robot, tmp_path, capsys, more, message):
     with connected(robot, tmp_path) as rig:
         assert rig.drive("--routine", *more, twist=None) == 2 and wrote_nothing(rig)
     assert message in capsys.readouterr().err
+
+
+def test_a_posed_robot_gives_a_clip_and_its_torque_never_goes_on(robot, tmp_path, capsys):
+    """A hand turns the head to 0.6 rad and back."""
+    log, reads, sense = tmp_path / "look.jsonl", [], robot._sense
+
+    def posed():
+        sense()
+        reads.append(None)
+        robot.servos["head_yaw"]["present_position"] = 2048 + round(0.3 * 2048 / np.pi * (1 - np.cos(len(reads) / 15)))
+
+    robot._sense = posed
+    with connected(robot, tmp_path) as rig:
+        assert rig.drive("--limp", "--record", log, "--seconds", 3, twist=None) == 0
+        assert not np.any(written(rig, "torque_enable")) and not written(rig, "goal_position")
+    clip = load_clip(log)
+    assert list(clip["columns"]) == ["head_yaw"] and np.ptp(clip["columns"]["head_yaw"]) == pytest.approx(0.6, abs=0.05)
+    assert main(["compare", str(log)]) == 2 and "limp robot" in capsys.readouterr().err

@@ -83,13 +83,20 @@ def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
         click("Reset")
         until(lambda: box("Status").input_value().startswith("up, 0.0 s"))
         assert live.time == 0.0
+        click("Back")  # During a pause a push is refused.
+        box("Forward [m/s]").fill("9")
+        box("Forward [m/s]").blur()
+        until(lambda: box("Forward [m/s]").input_value() == "0.5")
+        assert not live.sim.arrays.qvel.numpy().any() and box("Policy").input_value().startswith("velocity")
+        box("Forward [m/s]").fill("0.2")
+        sent()
         pixels = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, 350:600]
         assert ((pixels[..., 1] > 130) & (pixels[..., 1] - pixels[..., 2] > 50)).sum() > 2000  # its feathers
 
-        click("made_sitstand")
+        click("Sit down")
         click("made_skill")
         until(lambda: box("Refused").input_value() == "the robot is seated")
-        click("made_sitstand")
+        click("Stand up")
         click("made_skill")
         until(lambda: box("Refused").input_value() == "the rise is not over")
         click("Reset")
@@ -104,6 +111,8 @@ def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
         curves = [canvas.evaluate(coloured) for canvas in page.locator(".uplot canvas").all()]
         assert len(curves) == 3 and min(curves) > 100
 
+        click("Restore defaults")
+        until(lambda: live.parameters["vin"] == pytest.approx(7.4))
         click("Stop")
         until(lambda: not live.twist.any() and not live.head.any())
         page.get_by_role("combobox").evaluate("box => box.scrollIntoView()")  # Its list opens only in sight.

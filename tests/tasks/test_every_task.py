@@ -9,7 +9,16 @@ from sim2real.registry import REWARDS
 from sim2real.robot.terrain import TILE
 from sim2real.tasks.ground_pick.grip import RELEASE_PHASE, grip
 
-TASKS = ("velocity_rough", "velstand", "sitstand", "ground_pick", "ball_kick")
+TASKS = (
+    "velocity_rough",
+    "velstand",
+    "sitstand",
+    "ground_pick",
+    "ball_kick",
+    "roulade",
+    "rollers",
+    "imitate task.clip=curtsy",
+)
 TWIST, EVERYONE = slice(48, 51), np.arange(16)
 
 
@@ -19,7 +28,7 @@ def still(env):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_it_has_the_61_inputs_never_pays_a_penalty_and_resumes_exactly(task):
-    env, other = (environment(f"task={task}", changes={"task.episode_s": 0.6}) for _ in range(2))
+    env, other = (environment(*f"task={task}".split(), changes={"task.episode_s": 0.6}) for _ in range(2))
     actions = torch.randn(60, 16, 14, generator=torch.Generator().manual_seed(0))
     penalties = {name: term for name, term in env.config.rewards.items() if term and term.weight < 0}
     assert penalties and all(term.at(0.0) <= 0 for term in penalties.values())

@@ -20,12 +20,13 @@ SLOTS = {
     "sitstand": "sitstand",
     "ground_pick": "ground_pick",
     "ball_kick": "skill",
+    "rollers": "walk",
+    **dict.fromkeys(("roulade", "nod", "wiggle", "curtsy"), "ground_pick"),
 }
 
 
-def judged(policy):
-    """On the fastest engine. The stored scorecards are MuJoCo's."""
-    physics = {"engine": "aba"}
+def judged(policy, engine="aba"):
+    physics = {"engine": engine}
     bench = Bench(EvalConfig.parse(as_trained(policy).plain() | {"physics": physics}))
     return evaluate(policy, bench, brief=True)
 
@@ -37,12 +38,12 @@ def test_the_policy_passes_and_its_files_are_its_own(task):
     assert manifest["training"]["sha256"] == hashlib.sha256(policy.content).hexdigest()
     exported = manifest["eval"] | {"checks": manifest["eval"]["checks"][: len(stored["checks"])]}  # A sit has one more.
     assert exported == stored and stored["passed"] and stored["conditions"]["physics"]["engine"] == "mujoco"
-    assert (policy.training["task"], policy.interface.role.slot, policy.interface.layout.size) == (
+    assert (policy.title, policy.interface.role.slot, policy.interface.layout.size) == (
         task,
         SLOTS[task],
         61,
     )
-    card = judged(policy)
+    card = judged(policy, "mujoco")
     assert card["passed"], card["checks"]
 
 

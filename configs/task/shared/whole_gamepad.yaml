@@ -28,7 +28,7 @@ critic_inputs:
 rewards:
   planar_tracking: {weight: 4.0, easy_weight: null, width: "${scaled:0.2,m/s}"}
   planar_precision: {weight: 6.0, width: "${scaled:0.05,m/s}"}
-  planar_miss: {weight: "${scaled:-85.0,s/m}", easy_weight: null}
+  planar_miss: {weight: "${scaled:-170.0,s/m}", easy_weight: null}
   progress: {weight: 4.0}
   yaw_tracking: {weight: 2.0, width: "${scaled:0.6,rad/s}"}
   yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
@@ -39,7 +39,7 @@ rewards:
   tilt_tracking: {weight: 1.5, width: 0.224}
   body_tracking: {weight: 30.0, height_width: "${scaled:0.025,m}", tilt_width: 0.35}
   standing: {weight: 18.0, easy_weight: null}
-  idle_steps: {weight: "${scaled:-450.0,1/m}", easy_weight: null}
+  idle_steps: {weight: "${scaled:-1500.0,1/m}", easy_weight: null}
   posture: {weight: 0.3, easy_weight: null}
   head_tracking: {weight: "${if_head:24.0}", easy_weight: null, width: 1.0}
   head_shake: {weight: "${scaled:-0.3,s2}"}
@@ -47,4 +47,4 @@ rewards:
   heating: {weight: -6.0, easy_weight: null}
   straining: {weight: -6.0, easy_weight: null, above: 0.32}
   jolts: {weight: -40.0, easy_weight: null, above: 0.56}
-  alive: {weight: 16.0, easy_weight: null}
+  alive: {weight: 23.0, easy_weight: null}

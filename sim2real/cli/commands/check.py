@@ -15,11 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate.checks import format_report
     from sim2real.experiments.checking import check
-    from sim2real.experiments.compose import search_path
+    from sim2real.experiments.compose import path_override, search_path
 
     file, overrides = args.robot, args.overrides
     if file and "=" in file and not Path(file).is_file():
         file, overrides = None, [file, *overrides]
-    report = check([*overrides, *([f"robot.path={file}"] if file else []), *search_path(args.config_dir)])
+    report = check([*overrides, *([path_override("robot.path", file)] if file else []), *search_path(args.config_dir)])
     print(json.dumps(report, indent=2) if args.json else format_report(report))
     return 0 if report["passed"] else 1

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(
             f"Cannot write the plot to {out}. Give --out a {' or '.join(FORMATS)} file in a folder that exists."
         )
+    if not os.access(out.parent, os.W_OK):
+        raise InputError(f"Cannot write the plot into {out.parent}, which is read-only. Give --out a file elsewhere.")
     config = conditions_for(log, [*NOMINAL, *args.overrides], args.config_dir)
     if config.randomization.vin_range or config.randomization.daemon_share:
         raise InputError(

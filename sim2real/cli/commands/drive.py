@@ -40,6 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument(
         "--routine", action="store_true", help="in place of the policy, play the motions for `sim2real fit`, in the air"
     )
+    source.add_argument(
+        "--limp", action="store_true", help="leave the torque off, and record a trick that you show by posing the robot"
+    )
     parser.add_argument("--seconds", type=float, default=math.inf, help="how long the policy runs at most")
     parser.add_argument(
         "--chain",
@@ -64,8 +67,8 @@ def run(args: argparse.Namespace) -> int:
     repertoire = Repertoire.for_hardware([args.policy, *args.others], _from_model)
     if not args.seconds > 0:
         raise InputError(f"--seconds must be over 0, not {args.seconds:g}.")
-    if args.routine:
-        return _run_routine(args, repertoire)
+    if args.routine or args.limp:
+        return _record_only(args, repertoire)
     moves = list(repertoire.moves)
     if repertoire.resting.interface.role.slot in TIMED:
         raise InputError(
@@ -108,19 +111,23 @@ def run(args: argparse.Namespace) -> int:
         return drive(repertoire, args.port, bus_map, controls, Options(chain == "daemon", args.seconds, args.record))
 
 
-def _run_routine(args: argparse.Namespace, repertoire: "Repertoire") -> int:
+def _record_only(args: argparse.Namespace, repertoire: "Repertoire") -> int:
     from sim2real.deploy.hardware.busmap import BusMap
     from sim2real.deploy.hardware.controls import Controls
     from sim2real.deploy.hardware.drive import Options, drive
+    from sim2real.deploy.hardware.limp import LimpRun
     from sim2real.deploy.hardware.routine import RoutineRun
 
+    flag, kind = ("--limp", LimpRun) if args.limp else ("--routine", RoutineRun)
     if args.others or args.chain or args.force:
-        raise InputError("With --routine no policy runs, so --with, --chain and --force do nothing. Leave them out.")
+        raise InputError(f"With {flag} no policy runs, so --with, --chain and --force do nothing. Leave them out.")
     if not args.record:
-        raise InputError("The routine is played for its log. Add --record FILE.")
+        raise InputError(f"{flag} is for its log. Add --record FILE.")
     bus_map, controls = BusMap.for_policy(repertoire.policies[0], args.bus), Controls((0.0, 0.0, 0.0))
-    controls.help = "Ctrl-C turns the torque off at once. The robot is limp at the end, too."
-    return drive(repertoire, args.port, bus_map, controls, Options(False, args.seconds, args.record), RoutineRun)
+    controls.help = (
+        "Ctrl-C ends it." if args.limp else "Ctrl-C turns the torque off at once. The robot is limp at the end, too."
+    )
+    return drive(repertoire, args.port, bus_map, controls, Options(False, args.seconds, args.record), kind)
 
 
 def _from_model(policy: "Policy") -> "Policy":

@@ -21,10 +21,14 @@ ABOUT_THE_ROBOT = r"(robot(?!\.(scale|daemon))|actuator|physics|randomization\.v
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run folder; a checkpoint; an ONNX file; a task's name")
+    add(
+        "run",
+        metavar="RUN",
+        help="a run folder; a checkpoint; an ONNX file; a shipped policy's name; hf://USER/REPOSITORY",
+    )
     add("overrides", nargs="*", metavar="KEY=VALUE", help="the robot to judge it on, such as robot.path=FILE.xml")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder to write the bundle into")
-    add("--name", help="the policy's name on the robot; by default its task's")
+    add("--name", help="the policy's name on the robot; by default its task's or clip's")
     add("--force", action="store_true", help="export it even if it fails its scorecard")
     add(
         "--for",
@@ -47,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate.checks import say_servos
     from sim2real.evaluate.foreign import on_robot
     from sim2real.evaluate.text import format_scorecard
+    from sim2real.evaluate.trained import known_settings
     from sim2real.experiments.conditions import conditions_for
 
     if args.name is not None and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", args.name, re.ASCII):
@@ -69,6 +74,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("The policy's first output is not finite, so no robot can run it. Use an earlier checkpoint.")
 
     policy = completed(policy, conditions, args.runtime == "daemon")
+    task = known_settings(policy)
+    documents = task.documents(conditions.checked_robot()) if task else {}
+    check_replaceable(args.out, documents)
     say_servos(conditions.robot, conditions.actuator)
     print("Judging the policy...", file=sys.stderr)
     card = evaluate(policy, Bench(conditions))
@@ -79,7 +87,10 @@ def run(args: argparse.Namespace) -> int:
         return 1
     preview = None if args.no_preview else _preview(policy, conditions)
     policy = policy if policy.foreign else _to_travel(policy, card, as_trained=not args.overrides)
-    write_bundle(args.out, policy, manifest(policy, card, args.name, args.runtime == "daemon"), preview)
+    described = manifest(policy, card, args.name, args.runtime == "daemon")
+    if documents:
+        described["training"]["overrides"] = [f"task={task.name}", *task.overrides("policy.onnx")]
+    write_bundle(args.out, policy, described, preview, documents)
     print(f"Bundle: {args.out}. Its README.md has the install line.")
     return 0
 

@@ -103,7 +103,9 @@ def _fit(args: argparse.Namespace, logs: "list[Log]") -> "tuple[Study, list[str]
     study = Study.by_fitting(logs, servo, models, effort, resamples, args.seed or 0, args.threads, say)
 
     write_json(args.out, study.chosen.fit.plain())
-    lines, train = [f"Fit: {args.out}"], ["sim2real", "train", f"actuator.params={args.out}"]
+    from sim2real.experiments.compose import path_override
+
+    lines, train = [f"Fit: {args.out}"], ["sim2real", "train", path_override("actuator.params", args.out)]
     if study.uncertainty:
         write_atomically(config, uncertainty.config_text(study.uncertainty, study.chosen.fit, logs))
         lines.append(f"Randomization: {config}")

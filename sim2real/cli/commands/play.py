@@ -5,17 +5,20 @@ import math
 import signal
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from sim2real.errors import InputError
 
 HOST, PORT = "127.0.0.1", 8080
 WALK_SECONDS = 10.0  # in a clip
+CLIPS = (".csv", ".tsv", ".txt", ".jsonl")
+SAG_FLOOR = 0.25  # of the nominal voltage
 MAX_TWIST = 10.0  # [m/s or rad/s]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("policy", metavar="POLICY", help="an ONNX file, a run folder, or a task's name")
+    add("policy", metavar="POLICY", help="an ONNX file, a run folder, a shipped policy's name, or a clip's file")
     add("overrides", nargs="*", metavar="KEY=VALUE", help="as for eval, such as actuator=bam")
     add(
         "--with",
@@ -44,18 +47,27 @@ def run(args: argparse.Namespace) -> int:
             )
     if args.twist and not all(math.fabs(value) <= MAX_TWIST for value in args.twist):
         raise InputError(f"--twist is in m/s and rad/s. Give three numbers within {MAX_TWIST:g} of zero.")
+    if Path(args.policy).suffix.lower() in CLIPS:
+        return _show_clip(args)
 
     from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.play import video
     from sim2real.play.live import LiveRobot
+    from sim2real.play.newest import Newest
     from sim2real.play.tour import tour_seconds
     from sim2real.runtime import Policy
     from sim2real.runtime.fitness import shared_chain
     from sim2real.runtime.repertoire import Repertoire
 
     trailing = [word for word in args.others if "=" in word and not Path(word).exists()]  # --with takes overrides too
-    policies = [Policy.load(source) for source in (args.policy, *(w for w in args.others if w not in trailing))]
-    config = conditions_for(policies[0], [*args.overrides, *trailing], args.config_dir)
+    newest = None if args.video else Newest.of(args.policy)
+    policies = [(newest and newest.poll()) or Policy.load(args.policy)]
+    policies += [Policy.load(word) for word in args.others if word not in trailing]
+    overrides = [*args.overrides, *trailing]
+    config = conditions_for(policies[0], overrides, args.config_dir)
+    if not args.video and not any("vin_min" in word for word in overrides):  # The battery's slider goes far down.
+        floor = {"vin_min": min(config.randomization.vin_min or math.inf, SAG_FLOOR * config.robot.battery.voltage)}
+        config = config.model_copy(update={"randomization": config.randomization.model_copy(update=floor)})
     repertoire = Repertoire([as_run(policy, config) for policy in policies])
     if any(args.twist or ()) and not repertoire.walker:
         raise InputError("None of the policies walks, so --twist would do nothing. Add a walking one with --with.")
@@ -83,10 +95,48 @@ def run(args: argparse.Namespace) -> int:
 
     from sim2real.play.viewer import Viewer
 
-    with closing(Viewer(live, args.host or HOST, PORT if args.port is None else args.port)) as viewer:
+    def newer() -> Policy | None:
+        policy = newest.poll() if newest else None
+        return as_run(policy, config) if policy else None
+
+    with closing(Viewer(live, *_address(args), newer)) as viewer:
         say_conditions(config, *repertoire.policies)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            print(f"Open {viewer.url} in a browser. Ctrl-C ends it.", flush=True)
-            viewer.run()
+        return _serve(viewer)
+
+
+def _show_clip(args: argparse.Namespace) -> int:
+    from sim2real.experiments.checking import planned_motion
+    from sim2real.experiments.compose import path_override, search_path
+    from sim2real.messages import say
+    from sim2real.play import motion, video
+
+    if args.others or args.chain or args.twist:
+        raise InputError("A clip is shown with no policy, so --with, --chain and --twist do nothing. Leave them out.")
+    overrides = [
+        "task=imitate",
+        path_override("task.clip", args.policy),
+        *args.overrides,
+        *search_path(args.config_dir),
+    ]
+    robot, title, qpos, problems = planned_motion(overrides)
+    for problem in problems:
+        say(f"Problem: {problem}")
+    if args.video:
+        seconds = len(qpos) * robot.control_dt if args.seconds is None else args.seconds
+        motion.film_motion(robot, qpos, args.video, seconds, args.size or video.SIZE)
+        print(f"Video: {args.video}")
+        return 0
+    with closing(motion.MotionViewer(robot, qpos, title, *_address(args))) as viewer:
+        return _serve(viewer)
+
+
+def _address(args: argparse.Namespace) -> tuple[str, int]:
+    return args.host or HOST, PORT if args.port is None else args.port
+
+
+def _serve(viewer: Any) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        print(f"Open {viewer.url} in a browser. Ctrl-C ends it.", flush=True)
+        viewer.run()
     return 0

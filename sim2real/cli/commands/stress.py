@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.evaluate.text import format_table
     from sim2real.experiments.conditions import as_run, conditions_for, say_conditions
     from sim2real.files import user_path, write_json
-    from sim2real.report.robustness import interval_rows, safe_meaning, servo_tables, write_stress_page
+    from sim2real.report.robustness import interval_rows, safe_meaning, servo_tables, weak_spot, write_stress_page
     from sim2real.runs.folder import RunFolder
     from sim2real.runtime import Policy
 
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         for caption, rows in servo_tables(result):
             print(f"{caption}\n{format_table(rows)}\n")
-        print(format_table(interval_rows(result)))
+        print(f"{weak_spot(result)}\n\n{format_table(interval_rows(result))}")
         print("\n" + textwrap.fill(safe_meaning(result), 120))
         print(f"\nRobustness score: {result.score:.3f}\nMaps: {folder / 'stress.html'}")
     return 0

@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as seed=1, actuator=pd or resume=RUN")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep the values listed as KEY=A,B")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder of your own configs, by group")
-    parser.add_argument("--cfg", nargs="?", const="job", choices=["job"], help="print the config and exit")
+    parser.add_argument("--cfg", nargs="?", const="job", metavar="job", help="print the config and exit")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -19,7 +19,10 @@ def run(args: argparse.Namespace) -> int:
     from sim2real.experiments.api import train, under_torchrun
     from sim2real.experiments.compose import compose_training, search_path
 
-    overrides = [*args.overrides, *search_path(args.config_dir)]
+    swallowed = [args.cfg] if args.cfg not in (None, "job") else []  # as in `--cfg seed=1`
+    if swallowed and "=" not in args.cfg:
+        raise InputError(f"--cfg prints the whole config, and cannot take '{args.cfg}'. Give --cfg alone.")
+    overrides = [*swallowed, *args.overrides, *search_path(args.config_dir)]
     if args.cfg:
         values = compose_training(overrides)
         print(yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True), end="")

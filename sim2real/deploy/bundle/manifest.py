@@ -37,7 +37,7 @@ def manifest(
         "obs_len": policy.num_inputs,
         "action_len": policy.num_actions,
         "robot": daemon.daemon_of(policy).robot | ({"servos": servo} if servo else {}),
-        "name": name or task,
+        "name": name or policy.title,
         "description": f"A policy for the {task} task. It {verdict}.",
         "entry_pose": "standing",
         **_role_fields(interface.role),

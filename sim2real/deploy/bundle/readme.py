@@ -9,6 +9,7 @@ from typing import Any
 from sim2real.evaluate.text import format_scorecard
 
 PREVIEW = "media/preview.mp4"
+PREVIEW_LINK = f"[A clip of it in simulation]({PREVIEW})"
 OWNERS_CONFIG = "/var/lib/robot/robotd.toml"  # It is laid over /etc/robot/robotd.toml, which an OS update replaces.
 STAND_FIRST = "**The daemon starts a move at once, so let the robot stand still first.** From a walk it falls."
 CHAIN_NAMES = {"daemon": "with the daemon's filters and voltage scaling", "raw": "with its actions handed on raw"}
@@ -24,14 +25,26 @@ def readme(manifest: Mapping[str, Any], preview: bool) -> str:
         f"{'An LSTM' if manifest['model_api'] == 2 else 'A feed-forward'} policy with {manifest['obs_len']} inputs and "
         f"{manifest['action_len']} actions at {manifest['robot']['control_hz']} Hz. {result}. That was in simulation, "
         "and says nothing certain of a physical robot: support yours when you first run it.",
-        *([f"[A clip of it in simulation]({PREVIEW})"] if preview else []),
+        *([PREVIEW_LINK] if preview else []),
         *(_for_daemon(manifest) if "daemon_settings" in manifest else _for_drive(manifest)),
         *_held(manifest),
         "## Scorecard",
         _fenced(format_scorecard(card)),
         "`manifest.json` has these figures, the conditions of the trials, and what the policy was trained on.",
+        *_again(manifest["training"]),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _again(training: Mapping[str, Any]) -> list[str]:
+    """A task's documents are its data, and come with the settings that lead to them."""
+    if not (documents := training.get("documents")):
+        return []
+    return [
+        "## Judge it, or train it again",
+        f"It was trained from {', '.join(f'`{name}`' for name in documents)}, which `policy.onnx` holds too.",
+        _fenced(f"sim2real eval policy.onnx\nsim2real train {shlex.join(training['overrides'])}", "sh"),
+    ]
 
 
 def _held(manifest: Mapping[str, Any]) -> list[str]:
@@ -84,6 +97,8 @@ def _into_slot(manifest: Mapping[str, Any]) -> list[str]:
         )
     if slot == "ground_pick":
         parts.append(f"`robotctl robot do ground_pick` runs it, for {manifest['duration_s']:g} s.")
+        if manifest["eval"]["task"] != slot:
+            parts.append("It takes the ground pick's place, since that is the daemon's only slot with a clock.")
     if slot in ("sitstand", "ground_pick"):
         parts.append(STAND_FIRST)
     return parts

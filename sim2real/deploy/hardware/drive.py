@@ -140,9 +140,13 @@ class Run:
             self._log.close(outbox.LOG_PATIENCE)
         return self._log_failure()
 
+    def prepare(self) -> None:
+        """Turn the torque on, and take the home pose."""
+        self._ease_home(self._robot.engage(self._gains, min(EASE_EFFORT, self.effort)))
+
     def until_it_ends(self) -> End:
         try:
-            self._ease_home(self._robot.engage(self._gains, min(EASE_EFFORT, self.effort)))
+            self.prepare()
             if not self._end:  # Until the policy runs, a person holds the robot.
                 self._say(self.beginning)
                 self._pace = pace = Pace(self._dt)

@@ -1,0 +1,1 @@
+"""Skate on passive wheels, by twist commands."""

@@ -1,0 +1,1 @@
+"""Roll forward over the head, and back onto the feet."""
