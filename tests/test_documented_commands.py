@@ -17,7 +17,7 @@ LINES = {
     for text in PAGES.values()
     for line in re.findall(r"^sim2real (.*)", text.replace("\\\n", " "), re.M)
 }
-NEEDS_MORE = re.compile(r"\.(py|xml|json|onnx|usda)$|^-|cuda")  # a file of the reader's, a sweep or a GPU
+NEEDS_MORE = re.compile(r"\.(py|xml|json|onnx|usda|csv)$|^-|cuda")  # a file of the reader's, a sweep or a GPU
 
 
 def test_every_command_takes_the_flags_that_it_is_shown_with(monkeypatch):

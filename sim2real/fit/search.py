@@ -12,7 +12,8 @@ import numpy as np
 from sim2real.fit.replays import Replays
 from sim2real.fit.unknowns import LONGEST_DELAY, Unknowns
 
-ROUGH_STEPS, FINE_STEPS, LAST_STEPS = 5, 2, 1
+ROUGH_STEPS, FINE_STEPS, LAST_STEPS = 5, 9, 1
+SETTLED = 0.5  # The fine steps end once no value moves by this share of its finite difference.
 LENGTHS = (0.0, 0.4, 0.8, 1.3, 2.0)  # of a step, which are tried together
 TAILS = 4.0  # the degrees of freedom of the gaps' Student's t, under which a push or a stumble counts for little
 INDEPENDENT = 0.1  # the share of the rows that count as independent: a gap lasts for several
@@ -67,7 +68,9 @@ class Search:
         for _ in range(ROUGH_STEPS):
             self._step(few, unknowns.shared_directions(), everywhere)
         for _ in range(FINE_STEPS):
-            slopes = self._step(many, np.eye(unknowns.size), everywhere)
+            before, slopes = self._vector, self._step(many, np.eye(unknowns.size), everywhere)
+            if (np.abs(self._vector - before) < SETTLED * unknowns.step).all():
+                break
         told, spread, unheld = *self._judge(slopes), self._vector
         self._vector = unheld * told
         for _ in range(LAST_STEPS):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,9 @@ class MotionViewer(Server):
         super().__init__(title, host, port)
         self._qpos, self._dt, self._scene = qpos, robot.control_dt, Scene(self._server, robot)
         self._pause = self._server.gui.add_checkbox("Pause", False)
-        self._time = self._server.gui.add_slider("Time [s]", 0.0, round((len(qpos) - 1) * self._dt, 6), self._dt, 0.0)
+        self._time: Any = self._server.gui.add_slider(
+            "Time [s]", 0.0, round((len(qpos) - 1) * self._dt, 6), self._dt, 0.0
+        )
 
     def run(self, done: Callable[[], bool] = lambda: False) -> None:
         while not done():

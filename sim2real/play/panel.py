@@ -116,7 +116,7 @@ class Panel:
             "friction_scale": ("Joint friction [x]", 0.0, 3.0, 0.05, 1.0),
             "backlash": ("Backlash [±deg]", 0.0, 5.0, 0.05, math.degrees(1.0)),
         }
-        self._hardware = {}
+        self._hardware: dict[str, tuple[Any, float]] = {}
         for name, (label, low, high, step, unit) in sliders.items():
             if name in live.parameters:
                 value = live.parameters[name] * unit
@@ -204,7 +204,7 @@ class Panel:
             plot.data = tuple(columns[[0, *rows]])
 
 
-def _position(slider: viser.GuiSliderHandle) -> float:
+def _position(slider: Any) -> float:
     """The box beside a slider takes numbers beyond its ends. It is then set to the one that acts."""
     if (value := float(np.clip(np.nan_to_num(slider.value), slider.min, slider.max))) != slider.value:
         slider.value = value

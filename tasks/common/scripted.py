@@ -67,6 +67,8 @@ class ScriptedTask(Task):
         now: The plan's `joint_pos`, `joint_vel` and `extras` at the present tick, each (num_envs, size).
     """
 
+    feedforward: Tensor
+
     def __init__(self, env: Environment, config: ScriptedConfig) -> None:
         super().__init__(env, config)
         robot, plan, period = env.sim.robot, self.plan(), config.role().duration_s or 0.0

@@ -95,7 +95,7 @@ def imitate_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, An
     robot, daemon = bench.robot, halves(bench.chains(policy), TRIALS)
     t = _perform(bench, policy, daemon)
     motion, fell, limits = t.motion, t.fell, t.limits
-    up, rows = ~fell if (~fell).any() else fell, []
+    up, rows = ~fell if (~fell).any() else fell, list[dict[str, Any]]()
     for k in np.flatnonzero(motion.named).tolist():
         row = {"channel": motion.names[k], "error": mean(t.shares[up, k]) * limits[k], "limit": limits[k]}
         moves = t.wanted[:, k].std() > MOVES * limits[k]

@@ -43,7 +43,7 @@ def _roll(bench: Bench, policy: Policy, daemon: np.ndarray, **options: Any) -> d
     gravity_b, touch = np.nan_to_num(trace.gravity_b), np.array(touches)
     turned = np.unwrap(np.arctan2(gravity_b[..., 0], -gravity_b[..., 2]), axis=0)
     inverted = (touch[..., head].any(axis=2) & (gravity_b[..., 2] > 0)).any(axis=0)
-    in_air = ~touch.any(axis=2)[robot.ticks(robot.scaled(LANDING, "s")) :]
+    in_air = ~np.asarray(touch.any(axis=2))[robot.ticks(robot.scaled(LANDING, "s")) :]
     hop = max(robot.ticks(robot.scaled(LONGEST_HOP, "s")), 1)
     return {
         "not rolling": ~((turned[-1] > 1.5 * np.pi) & inverted & (np.abs(gravity_b[..., 1]).max(axis=0) < SHOULDER)),
