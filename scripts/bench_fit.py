@@ -57,6 +57,10 @@ def fit(folder: Path, name: str, files: list[Path]) -> tuple[Any, float, float]:
     return sim2real("fit", *files, "--name", name, "--out", folder, "--force")
 
 
+def write_truth(folder: Path, seed: int) -> None:
+    (folder / "robot" / f"true{seed}.yaml").write_text(yaml.safe_dump(robot(seed).profile()))
+
+
 def planted(folder: Path, seeds: list[int]) -> None:
     print("| Robot | Delay | Friction, worst servo | Mass | Bad servo | Told | In range | Time |\n" + "|---" * 8 + "|")
     for seed in seeds:
@@ -82,15 +86,17 @@ def walking(folder: Path, seeds: list[int]) -> None:
     for seed in seeds:
         _, seconds, _ = fit(folder, f"walker{seed}", logs(folder, seed, "walk"))
         other = max(logs(folder, seed, "other"), key=lambda path: path.stat().st_size)
-        profiles = (), ("--config-dir", folder, f"robot=walker{seed}")
-        before, after = (np.degrees(sim2real("compare", other, *profile)[0]["rms"]) for profile in profiles)
-        print(f"robot {seed}: {before:.2f} to {after:.2f} degrees, {after / before:.2f}; {seconds:.0f} s", flush=True)
+        write_truth(folder, seed)
+        profiles = (), *(("--config-dir", folder, f"robot={name}{seed}") for name in ("walker", "true"))
+        before, after, least = (np.degrees(sim2real("compare", other, *profile)[0]["rms"]) for profile in profiles)
+        gaps = f"{before:.2f} to {after:.2f} degrees, {after / before:.2f}; {least:.2f} with the planted values"
+        print(f"robot {seed}: {gaps}; {seconds:.0f} s", flush=True)
 
 
 def tuning(folder: Path, seeds: list[int]) -> None:
     for seed in seeds:
         fit(folder, f"robot{seed}", logs(folder, seed, "routine", "walk"))
-        (folder / "robot" / f"true{seed}.yaml").write_text(yaml.safe_dump(robot(seed).profile()))
+        write_truth(folder, seed)
         run, began = folder / f"run{seed}", time.perf_counter()
         train = ["train", "experiment=finetune", "--config-dir", str(folder), f"robot=robot{seed}", f"run_dir={run}"]
         subprocess.run([sys.executable, "-m", "sim2real", *train], stdout=sys.stderr, check=False)

@@ -14,6 +14,7 @@ from sim2real.fit.unknowns import LONGEST_DELAY, Unknowns
 
 ROUGH_STEPS, FINE_STEPS, LAST_STEPS = 5, 9, 1
 SETTLED = 0.5  # The fine steps end once no value moves by this share of its finite difference.
+WIDER = 2.2  # times its backlash, which each servo is also tried at
 LENGTHS = (0.0, 0.4, 0.8, 1.3, 2.0)  # of a step, which are tried together
 TAILS = 4.0  # the degrees of freedom of the gaps' Student's t, under which a push or a stumble counts for little
 INDEPENDENT = 0.1  # the share of the rows that count as independent: a gap lasts for several
@@ -69,7 +70,7 @@ class Search:
             self._step(few, unknowns.shared_directions(), everywhere)
         for _ in range(FINE_STEPS):
             before, slopes = self._vector, self._step(many, np.eye(unknowns.size), everywhere)
-            if (np.abs(self._vector - before) < SETTLED * unknowns.step).all():
+            if not self._widen_backlash(many) and (np.abs(self._vector - before) < SETTLED * unknowns.step).all():
                 break
         told, spread, unheld = *self._judge(slopes), self._vector
         self._vector = unheld * told
@@ -85,6 +86,24 @@ class Search:
         candidates[:, place] = self._unknowns.low[place] + delays[:, None]
         gaps = replays.gaps(candidates)
         self._vector = candidates[_Cost(replays, gaps[2])(gaps).argmin()]
+
+    def _widen_backlash(self, replays: Replays) -> bool:
+        """Try each servo with far more, and return whether one fits better so.
+
+        A loaded joint mostly rests on one flank, where backlash looks like an error of its zero. The few moments in
+        which it crosses over then count as outliers, and no slope leads to the truth. So the two move together here.
+        """
+        unknowns, here, tried = self._unknowns, self._vector, [self._vector]
+        gains = unknowns.values(here)["backlash"] * (WIDER - 1)
+        for gap, zero, gain in zip(unknowns.where["backlash"], unknowns.where["encoder_bias"], gains, strict=True):
+            for flank in (-0.5, 0.0, 0.5):
+                tried.append(other := here.copy())
+                other[[gap, zero]] += np.log(WIDER), flank * gain
+        candidates = np.clip(tried, unknowns.low, unknowns.high)
+        gaps, free = replays.gaps(candidates), np.full(unknowns.size, True)
+        doubt = [each @ self._belief(each, free) @ each / 2 for each in candidates]
+        self._vector = candidates[best := (_Cost(replays, gaps[0])(gaps) + doubt).argmin()]
+        return bool(best)
 
     def _step(self, replays: Replays, directions: np.ndarray, free: np.ndarray) -> _Slopes:
         """Along `directions`, as rows. The prior is that of the `free` places, and the others are zero."""

@@ -75,7 +75,7 @@ class Panel:
             )
 
         plots = gui.add_panel()
-        with plots.add_tab("Last 10 s. Dashed: asked"):
+        with plots.add_tab("Last 10 s"):
             self._plots = [
                 (
                     self._plot("Speed [m/s]", ["forward", "left"], (-1.3 * ends[0], 1.3 * ends[0]), commanded=True),

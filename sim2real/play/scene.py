@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 import viser
 
-from sim2real.play.ghost import GHOST
+from sim2real.play.ghost import APART, ASIDE, GHOST
 from sim2real.play.ground import HIGH, LOW, Ground
 from sim2real.play.looks import TILE, home_bounds, shown_geoms
 from sim2real.robot import Robot
@@ -58,8 +58,9 @@ class Scene:
     def __init__(self, server: viser.ViserServer, robot: Robot, ghost: bool = False) -> None:
         model, scene = robot.model, server.scene
         middle, radius = home_bounds(robot)
-        server.initial_camera.look_at = (0.0, 0.0, middle)
-        server.initial_camera.position = (1.5 * radius, -2.0 * radius, middle + 0.8 * radius)
+        aim = np.array([*(ASIDE * APART * radius / 2 * ghost), middle])
+        server.initial_camera.look_at = tuple(aim)
+        server.initial_camera.position = tuple(aim + np.multiply((1.5, -2.0, 0.8), radius * (1.3 if ghost else 1.0)))
         scene.configure_default_lights(cast_shadow=False)
         self._floor = scene.add_grid(
             "/floor", 40 * SECTION, 40 * SECTION, cell_size=TILE, section_size=SECTION, fade_distance=30 * radius

@@ -23,6 +23,7 @@ OFF_BALANCE, FOR_LONG = (
     0.012,
     0.35,
 )  # The centre of mass may be so far beyond the soles [m], or further but briefly [s].
+TIPPED = 0.008  # Likewise, one edge of the flattest sole may be so far above the other [m].
 DEEP = 0.002  # an overlap that counts [m]
 
 
@@ -85,7 +86,7 @@ def _poses(motion: Motion) -> Iterator[str]:
     floor, home = model.geom(FLOOR).id, posed(model, robot.home_qpos)
     soles, feet = Soles(model, home, floor_geoms(model, floor, robot.base_body)), model.body_weldid[robot.foot_bodies]
     corners = [(soles.patch(foot) - home.xpos[foot]) @ home.xmat[foot].reshape(3, 3) for foot in feet]
-    outside, off_floor, touching = [], [], dict[tuple[int, ...], int]()
+    outside, on_edge, off_floor, touching = [], [], [], dict[tuple[int, ...], int]()
     for tick, (pose, down) in enumerate(zip(motion.poses, motion.planted > 0, strict=True)):
         poser.qpos(pose)
         data = poser.data
@@ -93,6 +94,7 @@ def _poses(motion: Motion) -> Iterator[str]:
         under = np.vstack([own[:, :2] for own, planted in zip(points, down, strict=True) if planted])
         edges = ConvexHull((under[:, None] + 1e-4 * np.array([(1, 0), (0, 1), (-1, -1)])).reshape(-1, 2)).equations
         outside.append((edges @ (*data.subtree_com[robot.base_body, :2], 1)).max())
+        on_edge.append(min(np.ptp(own[:, 2]) for own, planted in zip(points, down, strict=True) if planted))
         off_floor.append(np.abs(data.site_xpos[robot.foot_sites, 2] - motion.feet_w[tick, :, 2])[down].max())
         mujoco.mj_collision(model, data)
         for pair in data.contact.geom[data.contact.dist < -robot.scaled(DEEP, "m")]:
@@ -104,8 +106,11 @@ def _poses(motion: Motion) -> Iterator[str]:
     for (first, second), tick in touching.items():
         other = f"the link {model.body(first).name}" if first else "the floor"
         yield f"{_when(motion, tick)}, the link {model.body(second).name} collides with {other}. Keep them apart."
-    lasting = minimum_filter1d(outside, max(robot.ticks(robot.scaled(FOR_LONG, "s")), 1))
-    for tick, _ in _worst(lasting[:, None] - robot.scaled(OFF_BALANCE, "m")):
+    lasting = minimum_filter1d([outside, on_edge], max(robot.ticks(robot.scaled(FOR_LONG, "s")), 1))
+    beyond, tipped = lasting[..., None] - robot.scaled(1.0, "m") * np.array([OFF_BALANCE, TIPPED])[:, None, None]
+    for tick, _ in _worst(tipped):
+        yield f"{_when(motion, tick)}, the robot is off balance, on the edges of its soles. Lean less."
+    for tick, _ in _worst(beyond):
         yield (
             f"{_when(motion, tick)}, the robot is off balance: its centre of mass is {1000 * outside[tick]:.0f} mm "
             "beyond its soles. Lean less, put the foot down sooner, or leave more joints free to balance with."

@@ -24,6 +24,8 @@ MOST_VALUES = 60_000  # that a clip keeps. A denser one is thinned.
 FRAME_RATE = 30.0  # of a table without a header, unless the task says otherwise [Hz]
 POSED = 0.12  # In a log, a joint counts as posed if it moved by this much [rad].
 UNITS = r"\s*[(\[]\s*(.*?)\s*[)\]]$"
+COMMENT = r"#(?![A-Z/0]+[!?]$|N/A$|#+$)"  # A spreadsheet's errors begin so too.
+NOTES = ("note", "notes", "comment", "comments")
 OUR_UNITS = ("", "s", "sec", "seconds", "rad", "radians", "m", "metres", "meters")
 
 Row = tuple[int, list[str]]  # its line, and its cells
@@ -116,7 +118,7 @@ def _rows(lines: list[str], delimiter: str, path: Path) -> list[Row]:
         rows = [[cell.strip() for cell in cells] for cells in csv.reader(lines, delimiter=delimiter)]
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file ({error}). Save it as one.") from None
-    return [(number, cells) for number, cells in enumerate(rows, 1) if any(cells) and not cells[0].startswith("#")]
+    return [(number, cells) for number, cells in enumerate(rows, 1) if any(cells) and not re.match(COMMENT, cells[0])]
 
 
 def _name(cell: str) -> str:
@@ -139,7 +141,8 @@ def _numbers(path: Path, rows: list[Row], width: int) -> np.ndarray:
                 values[k] = np.inf
             if not np.isfinite(values[k]):
                 degrees = " Give angles in radians, not degrees." * ("°" in cell or "deg" in cell.lower())
-                raise InputError(f"Line {line} of {path}: '{cell:.40}' is not a number.{degrees or ' Mend it.'}")
+                remedy = degrees or " Mend it. Text goes in a column named notes."
+                raise InputError(f"Line {line} of {path}: '{cell:.40}' is not a number.{remedy}")
     return table
 
 
@@ -151,7 +154,9 @@ def _with_header(path: Path, header: Row, rows: list[Row]) -> tuple[np.ndarray, 
             raise InputError(f"{path}: '{cell:.60}' is not in seconds, radians or metres.{degrees or ' Convert it.'}")
     for name in (name for name in names if name and names.count(name) > 1):
         raise InputError(f"{path} has two columns named {name:.60}. Remove one.")
-    table = _numbers(path, rows, len(names))
+    notes = {k for k, name in enumerate(names) if name in NOTES}
+    rows = [(line, [cell * (k not in notes) for k, cell in enumerate(cells)]) for line, cells in rows]
+    table = _numbers(path, rows := [row for row in rows if any(row[1])], len(names))
     used = {name: values for name, values in zip(names, table.T, strict=True) if np.isfinite(values).any()}
     if "" in used:
         raise InputError(f"{path} has numbers in a column without a name. Name it, or remove them.")

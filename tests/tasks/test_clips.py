@@ -36,6 +36,7 @@ def settings(file, **more):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t").replace("\n", "\r\n"),
         CLEAN.upper(),
+        CLEAN.replace("height", "height,Notes").replace("-0.01", "-0.01,bow here") + ",,,the end\n# a comment\n",
         "My first trick;;\n;;\n" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\n;;\n"),
         "A nod, by me\n\n" + CLEAN.replace("\n", ",\n"),
         CLEAN.replace("time,head_pitch,trunk_height", "Time (s), Head Pitch [rad], trunk-height (m)"),
@@ -58,6 +59,7 @@ def test_a_spreadsheets_file_is_the_same_clip(saved, text, encoding):
         (CLEAN.replace("1.5", "0.4"), "Line 4 .* runs backwards"),
         (CLEAN.replace(".", ","), "decimal commas"),
         (CLEAN.replace("2,0,0", "2000,0,0"), "limit is 60"),
+        (CLEAN.replace("1.5", "#REF!"), "Line 4 .* is not a number"),
         (CLEAN.replace("time", "when"), "`time` column"),
         ("time,head_pitch\n", "no poses"),
     ],
@@ -77,7 +79,11 @@ def test_a_mistake_is_named_before_a_run_begins(saved, tmp_path, capsys, text, c
         ("time,head_yaw\n0,0\n0.06,1.5\n1,0\n", "Slow it down"),
         ("time,trunk_height\n0,0\n1,0.05\n2,0\n", "cannot keep the feet on the floor"),
         (f"time,{LEGS}\n0,0,0,0,0,0,0\n1,0,0,-0.6,0,0,0.6\n2,0,0,-0.6,0,0,0.6\n", "off balance"),
-        ("time,neck_pitch,head_pitch\n0,0,0\n1.5,-1.8,-1.8\n3,0,0\n", "collides"),
+        (
+            f"time,{LEGS},left_hip_roll,right_hip_roll\n0,0.45,0.9,0.45,0,0,0,0,0\n1,0.45,0.9,0.45,0,0,0,0,0\n",
+            "beyond its soles",
+        ),
+        ("time,neck_pitch,head_pitch\n0,0,0\n1.5,-1.8,1.1\n3,0,0\n", "collides"),
     ],
 )
 def test_what_the_robot_cannot_do_is_found(saved, text, problem):
