@@ -29,7 +29,10 @@ NEW_RECIPE = {  # of the walk, as CHANGELOG.md says
     "task.twist_smoothing",
     "task.curriculum.steps",
     *(f"algorithm.{key}" for key in ("num_learning_epochs", "num_mini_batches", "gamma", "weight_averaging")),
-    *(f"algorithm.{key}" for key in ("desired_kl", "kl_half_life")),
+    *(f"algorithm.{key}" for key in ("desired_kl", "kl_half_life", "entropy_coef")),
+    *(f"task.{key}" for key in ("episode_s", "fall_penalty", "commands.vx_range", "commands.interval_range")),
+    *(f"task.rewards.{term}.weight" for term in ("action_rate", "swing_height")),
+    "selection.patience",
 }
 GENTLE_RECIPES = (  # what those of the shipped policies may change
     "randomization.daemon_share",
@@ -72,7 +75,11 @@ def test_its_example_of_a_new_task_runs_unchanged(tmp_path, monkeypatch, capsys)
         assert main([*train, "num_envs=16", "physics.threads=1", "max_steps=256", "logger=none"]) == 0
         assert "'height_tracking' of crouch.py takes the place of the built-in one" in capsys.readouterr().err
         assert main([*judge, "--json"]) == 1  # It has hardly trained.
-        assert [check["name"] for check in json.loads(capsys.readouterr().out)["checks"]] == ["falls", "height error"]
+        assert [check["name"] for check in json.loads(capsys.readouterr().out)["checks"][:3]] == [
+            "falls",
+            "height error",
+            "RMS current",
+        ]
         assert main([*export, "--force", "--no-preview"]) == 0
     assert "Add --plugin crouch.py." in refusal(capsys, "eval", "bundle")
 

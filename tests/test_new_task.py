@@ -60,7 +60,11 @@ def test_it_trains_and_is_judged_reported_and_exported_as_itself(capsys):
     capsys.readouterr()
     assert main([*COMMANDS["eval"], "--json"]) == 1  # It has hardly trained.
     card = json.loads(capsys.readouterr().out)
-    assert card["task"] == "crouch" and [check["name"] for check in card["checks"]] == ["falls", "height error"]
+    assert card["task"] == "crouch" and [check["name"] for check in card["checks"][:3]] == [
+        "falls",
+        "height error",
+        "RMS current",
+    ]
 
     assert main([*COMMANDS["stress"], "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["axes"]["vin"]["safe"] is None

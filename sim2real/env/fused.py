@@ -60,7 +60,7 @@ class Tick:
     def begin(self) -> None:
         if self.unfused is None:
             live = [self._env.sim.difficulty, self._env.raised_mean, *self._env.weight_factors.values()]
-            self._recording.settings.copy_(torch.tensor(live), non_blocking=True)
+            self._recording.settings.copy_(torch.tensor(live, device="cpu"), non_blocking=True)
 
     def settle(self, ticks: int) -> None:
         """Bring the metrics and the curriculum up to date. On a GPU, this waits for the ticks."""

@@ -143,7 +143,8 @@ def _add_gentleness(result: dict[str, Any], bench: Bench) -> None:
 
     The cost gains the means of the sustained loads, and any load that is near its limit.
     """
-    motions = result.pop("loads", {"": (Loads.joined(bench.loads), Allowance())} if bench.loads else {})
+    measured = any(loads.ticks.any() for loads in bench.loads)  # Trials may end before any load counts.
+    motions = result.pop("loads", {"": (Loads.joined(bench.loads), Allowance())} if measured else {})
     did_its_task = all(check.plain()["passed"] for check in result["checks"])
     result["gentleness"] = []
     for doing, (loads, allowed) in motions.items():

@@ -73,6 +73,7 @@ class Search:
             if not self._widen_backlash(many) and (np.abs(self._vector - before) < SETTLED * unknowns.step).all():
                 break
         told, spread, unheld = *self._judge(slopes), self._vector
+        told[unknowns.where["imu_lag"]] &= not many.aloft.all()  # In the air the IMU is not compared.
         self._vector = unheld * told
         for _ in range(LAST_STEPS):
             self._step(many, np.eye(unknowns.size)[told], told)

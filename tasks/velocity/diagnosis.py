@@ -29,7 +29,8 @@ def diagnose_walk(run: Outcome) -> Iterator[str]:
     if run.missed("falls"):
         harder = run.trying(run.times({"task.fall_penalty": 2}))
         yield f"It walks, but fell in {run.figure('falls'):.0f} trials, most often {_where_it_falls(run)}.{harder}"
-    swings = [row["swing_mm"] for row in run.card["commands"] if any(row["command"]) and row["falls"] < TRIALS]
+    rows = run.card.get("commands", ())  # A plug-in's scorecard may lack them.
+    swings = [row["swing_mm"] for row in rows if any(row["command"]) and row["falls"] < TRIALS]
     if (swing := min(swings, default=np.inf)) < 1000 * run.robot.scaled(MIN_SWING, "m"):
         higher = heavier(swing_height=2, flight_time=1.5, foot_slip=2)
         yield f"It drags a foot, which lifts only {swing:.1f} mm.{higher}"

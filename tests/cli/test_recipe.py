@@ -27,7 +27,7 @@ def followed(config):
     } | weights
 
 
-MICRODUCK = {"scale": 1.0, "clip": 3.0, "std": 0.75, "action_rate": -0.3, "yaw_tracking": 1.5, "yaw_precision": 1.5}
+MICRODUCK = {"scale": 1.0, "clip": 3.0, "std": 0.75, "action_rate": -0.4, "yaw_tracking": 1.5, "yaw_precision": 1.5}
 MICRODUCK["head_tracking"] = 1.0
 
 
@@ -63,7 +63,7 @@ def test_the_action_scale_follows_the_stiffness_of_the_legs_alone():
 def test_slow_servos_are_asked_for_less_but_never_for_less_than_the_scorecard_asks():
     servos = ("xl330", "xl320", "erob80_100")
     tops = [compose([f"actuator.params={servo}"]).task.commands.vx_range[1] for servo in servos]
-    assert 0.55 == tops[0] > tops[1] > tops[2] >= 0.4
+    assert 0.45 == tops[0] > tops[1] > tops[2] >= 0.4
 
 
 def test_a_quadruped_needs_no_experiment():

@@ -125,12 +125,12 @@ def test_a_full_disk_loses_nothing_that_was_saved(unbroken, tmp_path, monkeypatc
 
 
 def test_the_best_noise_free_policy_is_kept_and_the_run_ends_by_itself(tmp_path, capsys):
-    costs = [9.0, 4.0, 2.0, 6.0, 1.9, 3.0]  # After the third comes no gain of a tenth.
+    costs = [9.0, 4.0, 2.0, 6.0, 1.9, 3.0, 3.0]  # No gain of a tenth follows the third, and the fourth fails.
     with scored_by(lambda policy: costs[policy.training["steps"] // (2 * ITERATION) - 1]) as calls:
         rule = ("selection.patience=3", "selection.min_gain=0.1")
         assert main(["train", *SETTINGS, *rule, f"run_dir={tmp_path}", "max_steps=1e6"]) == 0
     *selection, (final, seed, brief) = calls
-    assert len(selection) == 6 and SCORECARD_SEED not in {seed for _, seed, _ in selection}
+    assert len(selection) == 7 and SCORECARD_SEED not in {seed for _, seed, _ in selection}
     assert (seed, brief) == (SCORECARD_SEED, False)
     assert RunFolder(tmp_path).policy.read_bytes() == with_verdict(
         final.content, read_json(tmp_path / "scorecard.json")

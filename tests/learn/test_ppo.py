@@ -141,5 +141,7 @@ def test_a_short_run_on_the_walking_reward_earns_more_without_noise():
 
 
 def test_a_short_run_that_is_paid_for_balance_learns_to_stay_up():
-    _, (before, after) = before_and_after(1_200_000, **{"task.rewards": {"upright": {"weight": 10.0, "width": 0.2}}})
+    _, (before, after) = before_and_after(
+        1_200_000, **{"task.rewards": {"upright": {"weight": 10.0, "width": 0.2}}, "task.episode_s": 10.0}
+    )
     assert after < before / 3
