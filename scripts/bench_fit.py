@@ -86,10 +86,9 @@ def walking(folder: Path, seeds: list[int]) -> None:
     for seed in seeds:
         _, seconds, _ = fit(folder, f"walker{seed}", logs(folder, seed, "walk"))
         other = max(logs(folder, seed, "other"), key=lambda path: path.stat().st_size)
-        write_truth(folder, seed)
-        profiles = (), *(("--config-dir", folder, f"robot={name}{seed}") for name in ("walker", "true"))
-        before, after, least = (np.degrees(sim2real("compare", other, *profile)[0]["rms"]) for profile in profiles)
-        gaps = f"{before:.2f} to {after:.2f} degrees, {after / before:.2f}; {least:.2f} with the planted values"
+        profiles = (), ("--config-dir", folder, f"robot=walker{seed}")
+        before, after = (np.degrees(sim2real("compare", other, *profile)[0]["rms"]) for profile in profiles)
+        gaps = f"{before:.2f} to {after:.2f} degrees, {after / before:.2f}"
         print(f"robot {seed}: {gaps}; {seconds:.0f} s", flush=True)
 
 
