@@ -57,10 +57,6 @@ def fit(folder: Path, name: str, files: list[Path]) -> tuple[Any, float, float]:
     return sim2real("fit", *files, "--name", name, "--out", folder, "--force")
 
 
-def write_truth(folder: Path, seed: int) -> None:
-    (folder / "robot" / f"true{seed}.yaml").write_text(yaml.safe_dump(robot(seed).profile()))
-
-
 def planted(folder: Path, seeds: list[int]) -> None:
     print("| Robot | Delay | Friction, worst servo | Mass | Bad servo | Told | In range | Time |\n" + "|---" * 8 + "|")
     for seed in seeds:
@@ -95,7 +91,7 @@ def walking(folder: Path, seeds: list[int]) -> None:
 def tuning(folder: Path, seeds: list[int]) -> None:
     for seed in seeds:
         fit(folder, f"robot{seed}", logs(folder, seed, "routine", "walk"))
-        write_truth(folder, seed)
+        (folder / "robot" / f"true{seed}.yaml").write_text(yaml.safe_dump(robot(seed).profile()))
         run, began = folder / f"run{seed}", time.perf_counter()
         train = ["train", "experiment=finetune", "--config-dir", str(folder), f"robot=robot{seed}", f"run_dir={run}"]
         subprocess.run([sys.executable, "-m", "sim2real", *train], stdout=sys.stderr, check=False)
