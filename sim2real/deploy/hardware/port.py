@@ -1,6 +1,7 @@
 """A serial port, held exclusively, and the two ways in which a device on it fails."""
 
 import os
+import select
 import termios
 from contextlib import suppress
 from errno import EACCES, EAGAIN, EBUSY
@@ -46,6 +47,7 @@ class Port:
         with suppress(ValueError, OSError, NotImplementedError, AttributeError):  # Only some adapters have it.
             self._serial.set_low_latency_mode(True)
         self.name, self.baud_rate, self.timeout = name, baud_rate, timeout
+        self._late = serial.SerialTimeoutException
 
     def __enter__(self) -> Self:
         return self
@@ -66,6 +68,10 @@ class Port:
             if forget:
                 self._serial.reset_input_buffer()
             self._serial.write(data)
+        except self._late as error:
+            # pyserial also says so of a write that went out, if this process was held up. The port still works then.
+            if not select.select([], [self], [], 0)[1]:
+                raise self._lost() from error
         except (OSError, termios.error) as error:
             raise self._lost() from error
 

@@ -1,5 +1,7 @@
 """What the client makes of any bytes that come back: exactly what the devices sent, or `NoAnswer`."""
 
+import os
+import termios
 from contextlib import suppress
 from unittest.mock import patch
 
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 from sim2real.deploy.hardware.bus import Bus
 from sim2real.deploy.hardware.dynamixel import DYNAMIXEL
 from sim2real.deploy.hardware.feetech import FEETECH
-from sim2real.deploy.hardware.port import NoAnswer, Port
+from sim2real.deploy.hardware.port import NoAnswer, Port, PortLost
 
 IDS, SIZE, HEADER = (200, 20, 21), 12, DYNAMIXEL.protocol.header
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -108,3 +110,15 @@ def test_an_answer_that_reports_an_error_is_no_answer():
 def test_endless_noise_does_not_hold_up_the_loop(family):
     with patch.object(Wire, "read", lambda _, size: b"\xaa" * size), pytest.raises(NoAnswer, match="corrupt"):
         read(family, b"")
+
+
+def test_a_write_that_ends_late_is_no_lost_port_unless_the_port_takes_nothing(monkeypatch):
+    """A process that is held up in mid-write must still be able to turn the torque off."""
+    monkeypatch.setattr("sim2real.deploy.hardware.port.WRITE_TIMEOUT", 1e-9)
+    near, far = os.openpty()
+    with open(near, "rb", 0) as servos, open(far, "rb", 0), Port(os.ttyname(far), 115_200, 1) as port:
+        port.send(b"late")
+        assert servos.read(4) == b"late"
+        termios.tcflow(far, termios.TCOOFF)
+        with pytest.raises(PortLost, match="is gone"):
+            port.send(b"stuck")
