@@ -1,6 +1,7 @@
 """The threads that run the update's kernel."""
 
 import ctypes
+import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,8 @@ class Team:
     def __init__(self, threads: int, width: int) -> None:
         self.threads, self.width = threads, width
         self.seconds = 0.0  # spent in launches so far, by the clock
-        self._job = Job(sched_yield=ctypes.cast(ctypes.CDLL(None).sched_yield, ctypes.c_void_p))
+        give_way = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+        self._job = Job(sched_yield=ctypes.cast(give_way, ctypes.c_void_p))
         address, kernel = ctypes.addressof(self._job), update_kernel(LANES[width])
         self._launches = [wp.launch(kernel, 1, [address, k], device="cpu", record_cmd=True) for k in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), thread_name_prefix="update")
