@@ -74,7 +74,7 @@ class Panel:
                 hint="A change resets the robot.",
             )
 
-        plots = gui.add_panel()
+        self._plot_panel = plots = gui.add_panel()
         with plots.add_tab("Last 10 s"):
             self._plots = [
                 (
@@ -91,6 +91,9 @@ class Panel:
             ]
         plots.dock_left()
         plots.set_width(340)
+
+    def fold_plots(self) -> None:
+        self._plot_panel.minimize()
 
     def _buttons(self, label: str, actions: dict[str, Callable[[], None]]) -> None:
         @self._gui.add_button_group(label, list(actions)).on_click

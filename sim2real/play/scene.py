@@ -15,7 +15,13 @@ from sim2real.robot import Robot
 Geom = mujoco.mjtGeom
 ROUND = (Geom.mjGEOM_SPHERE, Geom.mjGEOM_ELLIPSOID, Geom.mjGEOM_CAPSULE)
 SECTION = 5 * TILE  # between the floor's darker lines [m]
+NARROW = 0.7
 FOLLOWING = 0.1  # per frame, of the ground's height under the robot
+
+
+def is_narrow(client: viser.ClientHandle) -> bool:
+    """Whether the 3D view is much taller than wide: on a phone, or between two panels in a small window."""
+    return client.camera.aspect < NARROW
 
 
 class _Figure:
@@ -59,8 +65,15 @@ class Scene:
         model, scene = robot.model, server.scene
         middle, radius = home_bounds(robot)
         aim = np.array([*(ASIDE * APART * radius / 2 * ghost), middle])
-        server.initial_camera.look_at = tuple(aim)
-        server.initial_camera.position = tuple(aim + np.multiply((1.5, -2.0, 0.8), radius * (1.3 if ghost else 1.0)))
+        away = np.multiply((1.5, -2.0, 0.8), radius * (1.3 if ghost else 1.0))
+        server.initial_camera.look_at, server.initial_camera.position = tuple(aim), tuple(aim + away)
+
+        @server.on_client_connect
+        def _(client: viser.ClientHandle) -> None:
+            if is_narrow(client):  # On a phone the controls cover the lower three fifths, so the robot goes above them.
+                below = aim - (0.0, 0.0, 0.72 * np.linalg.norm(away))
+                client.camera.position, client.camera.look_at = below + 1.9 * away + (0.0, 0.0, radius), below
+
         scene.configure_default_lights(cast_shadow=False)
         self._floor = scene.add_grid(
             "/floor", 40 * SECTION, 40 * SECTION, cell_size=TILE, section_size=SECTION, fade_distance=30 * radius

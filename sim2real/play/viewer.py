@@ -11,7 +11,7 @@ import viser
 from sim2real.errors import InputError
 from sim2real.play.live import LiveRobot
 from sim2real.play.panel import Panel
-from sim2real.play.scene import Scene
+from sim2real.play.scene import Scene, is_narrow
 from sim2real.runtime import Policy
 
 TICKS_PER_FRAME = 2
@@ -34,6 +34,9 @@ class Server:
         # The share button would publish the page through an outside service.
         server.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
         server.gui.main_panel.dock_right()
+        # The browser's tab. As character references, a policy's name stays text.
+        name = "".join(f"&#{ord(letter)};" for letter in f"{title} - sim2real")
+        server.gui.add_markdown(f"<title>{name}</title>")
 
     def close(self) -> None:
         with contextlib.redirect_stdout(io.StringIO()):
@@ -49,6 +52,17 @@ class Viewer(Server):
         super().__init__(", ".join(policy.title for policy in live.repertoire.policies), host, port)
         self._live, self._newer = live, newer
         self._scene, self._panel = Scene(self._server, live.robot, live.has_ghosts), Panel(self._server.gui, live)
+        folded_for: set[int] = set()
+
+        @self._server.on_client_connect
+        def _(client: viser.ClientHandle) -> None:
+            @client.camera.on_update
+            def fold_once(_: viser.CameraHandle) -> None:  # The view narrows only as the panels take their places.
+                if is_narrow(client) and client.client_id not in folded_for:
+                    folded_for.add(client.client_id)
+                    self._panel.fold_plots()
+
+            fold_once(client.camera)
 
     def run(self, done: Callable[[], bool] = lambda: False) -> None:
         """The robot moves while a browser is watching. On a slow machine it moves slower; no tick is dropped."""

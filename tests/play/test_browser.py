@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import shutil
 import signal
 import socket
@@ -10,7 +11,8 @@ import sys
 import threading
 import time
 import urllib.request
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -22,6 +24,7 @@ from sim2real.play.viewer import Viewer
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 OPTIONS = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+DESKTOP = 1250  # pixels wide
 PATIENCE = 90  # [s]
 
 
@@ -32,33 +35,107 @@ def until(condition):
         time.sleep(0.05)
 
 
-@pytest.fixture
-def served(make_live):
-    moves = [with_role("sitstand", content=head_follower()), with_role("skill", 1.0, content=head_follower())]
-    live, done = make_live(others=moves), threading.Event()
+@contextmanager
+def serving(live):
+    done = threading.Event()
     with closing(Viewer(live, "127.0.0.1", 0)) as viewer:
         thread = threading.Thread(target=viewer.run, args=(done.is_set,))
         thread.start()
-        yield live, viewer.url
-        done.set()
-        thread.join()
+        try:
+            yield viewer.url
+        finally:
+            done.set()
+            thread.join()
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
+@pytest.fixture
+def served(make_live):
+    moves = [with_role("sitstand", content=head_follower()), with_role("skill", 1.0, content=head_follower())]
+    with serving(live := make_live("randomization.vin_min=3.7", others=moves)) as url:
+        yield live, url
+
+
+@contextmanager
+def new_page(width):
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OPTIONS)
+        page = browser.new_page(viewport={"width": width, "height": 720})
+        page.set_default_timeout(PATIENCE * 1000)
+        yield page
+
+
+def pixels_of(page):
+    hidden = ".mantine-Notification-root {display: none}"  # It warns of drawing without a GPU.
+    return np.array(Image.open(io.BytesIO(page.screenshot(style=hidden))).convert("RGB"), int)
+
+
+def feathers(pixels):
+    return (pixels[..., 1] > 130) & (pixels[..., 1] - pixels[..., 2] > 50) & (pixels[..., 0] - pixels[..., 1] < 30)
+
+
+@pytest.mark.parametrize("width", [390, 800])
+def test_a_small_screen_shows_the_whole_robot(served, width):
+    def is_whole():
+        """From the top of its head to its feet, and from its tail to its beak."""
+        rows, columns = np.nonzero(feathers(pixels_of(page)))
+        return len(rows) > 1500 and rows.min() > 5 and np.ptp(rows) > 100 and np.ptp(columns) > 0.45 * np.ptp(rows)
+
+    with new_page(width) as page:
+        page.goto(served[1])
+        page.get_by_label("Pause").wait_for()
+        until(is_whole)
+
+
+def test_at_a_standstill_the_page_is_labelled_and_its_plots_are_flat(served):
+    rows = """c => {
+        const d = c.getContext("2d").getImageData(0, 0, c.width, c.height).data, rows = [];
+        for (let k = 0; k < d.length; k += 4)
+            if (d[k] < 9 && Math.abs(d[k + 2] - 178) < 9) rows.push(Math.floor(k / 4 / c.width));
+        return rows;
+    }"""
+    live, url = served
+    with new_page(DESKTOP) as page:
+        page.goto(url)
+        until(lambda: live.time > 2 and page.title().endswith("sim2real"))
+        assert page.title() == "velocity, made_sitstand, made_skill - sim2real"
+        until(lambda: page.locator(".uplot canvas").nth(1).evaluate(rows))
+        heights = np.percentile(page.locator(".uplot canvas").nth(1).evaluate(rows), [5, 95])  # of the turn's curve
+        assert np.ptp(heights) < 10  # of 130 pixels
+        markers = page.locator(".uplot").first.locator(".u-marker").all()
+        assert len({marker.evaluate("m => m.style.borderColor") for marker in markers if marker.is_visible()}) == 4
+        assert re.fullmatch(r"forward \S+, left \S+, turn \S+", box_of(page, "Real speed").input_value())
+        box_of(page, "Battery [V]").fill("3.7")
+        until(lambda: live.voltage < 3.75)
+
+
+def test_a_stand_is_drawn_until_it_lets_go(make_live):
+    def rod():
+        above = pixels_of(page)[:120, 400:850]
+        return ((above.max(axis=2) < 150) & (np.ptp(above, axis=2) < 15)).sum()
+
+    with serving(make_live("harness=stand", "harness.hang_s=null")) as url, new_page(DESKTOP) as page:
+        page.goto(url)
+        page.get_by_label("Pause").wait_for()
+        until(lambda: rod() > 300)
+        page.get_by_role("button", name="Let go").dispatch_event("click")
+        until(lambda: rod() < 30)
+
+
+def box_of(page, label):
+    return page.get_by_text(label, exact=True).locator("xpath=../../..").locator("input:not([type=hidden])")
+
+
 def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
     live, url = served
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OPTIONS).new_page(
-            viewport={"width": 1000, "height": 720}
-        )
-        page.set_default_timeout(PATIENCE * 1000)
+    with new_page(DESKTOP) as page:
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(url)
 
-        def box(label):
-            return page.get_by_text(label, exact=True).locator("xpath=../../..").locator("input:not([type=hidden])")
+        box = partial(box_of, page)
 
         def sent():
             """viser's page keeps only the last change to any control within 50 ms. Its timer fires before this one."""
@@ -90,8 +167,7 @@ def test_every_control_reaches_the_robot_and_the_page_shows_it(served):
         assert not live.sim.arrays.qvel.numpy().any() and box("Policy").input_value().startswith("velocity")
         box("Forward [m/s]").fill("0.2")
         sent()
-        pixels = np.array(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), int)[:, 350:600]
-        assert ((pixels[..., 1] > 130) & (pixels[..., 1] - pixels[..., 2] > 50)).sum() > 2000  # its feathers
+        assert feathers(pixels_of(page)).sum() > 2000
 
         click("Sit down")
         click("made_skill")
