@@ -31,7 +31,7 @@ def advice(
     outcome = Outcome(config, card, metrics)
     task = str(outcome.setting("task.name"))
     diagnose = getattr(TASKS.get(task), "diagnose", None)  # A report is also written without the task's plugin.
-    own = [*(diagnose(outcome) if diagnose else ()), *_strain(outcome)][:MOST]
+    own = [*[*(diagnose(outcome) if diagnose else ())][:MOST], *_strain(outcome)]
     return [*_physics(outcome), *_more_steps(outcome, run), *(own or [_missed(outcome)])]
 
 
@@ -53,9 +53,9 @@ def _physics(outcome: Outcome) -> list[str]:
 
 
 def _strain(outcome: Outcome) -> list[str]:
-    """Where a policy does its task, and asks too much of the servos."""
-    missed = [check for check in outcome.card["checks"] if not check["passed"]]
-    if outcome.card["verdict"] != "straining":
+    """Where a policy asks too much of the servos. One that falls has loads that say nothing yet."""
+    missed = [c for c in outcome.card["checks"] if not c["passed"] and c["name"].startswith(tuple(PENALTIES))]
+    if not any(check["value"] for check in missed) or outcome.card["verdict"] == "falling":
         return []
     figures = ", ".join(
         f"{c['name']} {c['value']:.3g} {c['unit']} (at most {c['at_most']:g})" for c in missed if c["value"]
@@ -64,7 +64,8 @@ def _strain(outcome: Outcome) -> list[str]:
     heavier = outcome.times({f"task.rewards.{term}.weight": 2 for term in sorted(terms)})
     lacking = [term for term in sorted(terms) if f"task.rewards.{term}.weight" not in heavier]
     add = f" Add the reward terms that it lacks: {', '.join(lacking)}." if lacking else ""
-    return [f"It does its task, but asks too much of real servos: {figures}.{outcome.trying(heavier)}{add}"]
+    but = "does its task, but " * (outcome.card["verdict"] == "straining")
+    return [f"It {but}asks too much of real servos: {figures}.{outcome.trying(heavier)}{add}"]
 
 
 def _more_steps(outcome: Outcome, run: RunFolder) -> list[str]:

@@ -1,6 +1,7 @@
 """One HTML file that needs nothing else: no script, no font, no network. Whatever is added to it stays text."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -45,6 +46,9 @@ figcaption, footer { color: #555; font-size: 13px }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .8em .25em 0; text-align: left; vertical-align: top; border-bottom: 1px solid #e6e6e6 }
 .warning { background: #fff3d6; border-left: 4px solid #e69f00; padding: .5em .8em }
+td strong { color: #b3261e }
+code { background: #f1f1f1; padding: 0 .2em; font-size: 13px }
+@media (max-width: 600px) { table { font-size: 12px } th, td { padding-right: .5em } }
 pre { overflow-x: auto; font-size: 13px }
 """
 
@@ -53,6 +57,10 @@ pre { overflow-x: auto; font-size: 13px }
 class Link:
     text: str
     target: Path  # relative to the page
+
+
+class Alarm(str):
+    """A cell that stands out."""
 
 
 def number(value: float | None) -> str:
@@ -65,7 +73,14 @@ def in_words(key: str) -> str:
     return (f"{key[: -len(ending) - 1]} [{UNITS[ending]}]" if ending else key).replace("_", " ")
 
 
+def _prose(text: str) -> str:
+    """What stands between backticks is shown as code."""
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
+
+
 def _cell(value: Any) -> str:
+    if isinstance(value, Alarm):
+        return f"<strong>{escape(value)}</strong>"
     if isinstance(value, Link):
         return f'<a href="./{quote(bytes(value.target))}">{escape(value.text)}</a>'
     if isinstance(value, bool):
@@ -85,10 +100,10 @@ class Page:
         self._parts.append(f"<h2>{escape(text)}</h2>")
 
     def text(self, text: str) -> None:
-        self._parts.append(f"<p>{escape(text)}</p>")
+        self._parts.append(f"<p>{_prose(text)}</p>")
 
     def warning(self, text: str) -> None:
-        self._parts.append(f'<p class="warning">{escape(text)}</p>')
+        self._parts.append(f'<p class="warning">{_prose(text)}</p>')
 
     def folded(self, title: str, text: str) -> None:
         self._parts.append(f"<details><summary>{escape(title)}</summary><pre>{escape(text)}</pre></details>")

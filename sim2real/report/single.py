@@ -12,7 +12,7 @@ from sim2real.evaluate.probe import Probe, probe_for
 from sim2real.evaluate.scorecard import SCORECARD_SEED
 from sim2real.files import read_text
 from sim2real.report.advice import advice
-from sim2real.report.page import COLORS, Page, in_words, panels
+from sim2real.report.page import COLORS, Alarm, Page, in_words, panels
 from sim2real.report.results import Card, Result
 from sim2real.report.robustness import add_stress
 from sim2real.robot import Robot
@@ -23,6 +23,7 @@ GAIT_COMMAND = 2  # The gait is shown at this command of the tour, or its last.
 CAPTIONS = {
     "commands": "Each command and what was achieved, as forward speed [m/s], leftward speed [m/s] and turn [rad/s]. "
     "The chain is how actions reach the servos: raw, or through the onboard daemon's scale and filters.",
+    "extremes": "Falls at the ends of a gamepad's sticks, and when a command reverses at once. They decide no pass.",
     "channels": "How closely each of the clip's channels was followed: its RMS error, and the share of its size.",
 }
 CURVES = {
@@ -79,9 +80,9 @@ def _add_scorecard(page: Page, card: Card) -> None:
         page.warning(warning)
     rows: list[list[Any]] = [["check", "measured", "limit", "result"]]
     for check in card.checks:
-        limit = f"at most {check.at_most}" if check.at_least is None else f"at least {check.at_least}"
+        limit = f"at most {check.at_most:g}" if check.at_least is None else f"at least {check.at_least:g}"
         value = "not measured" if check.value is None else check.value
-        rows.append([check.name, value, f"{limit} {check.unit}", "ok" if check.passed else "FAILED"])
+        rows.append([check.name, value, f"{limit} {check.unit}", "ok" if check.passed else Alarm("FAILED")])
     page.table(rows)
     for name, table in (card.model_extra or {}).items():
         is_table = isinstance(table, list) and table and all(isinstance(row, dict) for row in table)

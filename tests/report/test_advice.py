@@ -127,6 +127,13 @@ def test_each_failure_is_named_with_overrides_that_act(tmp_path, spoil, cause, k
         assert lookup(before, name) != lookup(after, name) == float(value)
 
 
+def test_a_load_over_its_limit_is_named_beside_other_causes(tmp_path):
+    failed = card(veers)
+    failed["checks"].append({"name": "RMS current", "value": 0.8, "at_most": 0.6, "unit": "A", "passed": False})
+    veering, hot = advice(RunFolder(tmp_path), config().plain(), failed, [{"step": 1, "eval/cost": 5.0}] * 6)
+    assert "veers" in veering and "RMS current 0.8 A (at most 0.6)" in hot and "straining.weight" in hot
+
+
 def test_a_pass_gets_no_advice_and_a_run_that_still_gains_is_told_to_go_on(tmp_path):
     run, metrics = RunFolder(tmp_path), [{"step": step, "eval/cost": 9.0 - step} for step in range(6)]
     assert advice(run, config().plain(), card(lambda trace, twist: None), metrics) == []
@@ -138,6 +145,7 @@ def test_a_failed_run_says_why_in_the_terminal_and_its_report_and_resumes_as_pri
     assert main(["train", *SMALL, "max_steps=128", f"run_dir={folder}"]) == 0
     causes = re.findall("^- (.*)", capsys.readouterr().out, re.MULTILINE)
     assert len(causes) == 2 and "only 128 steps" in causes[0]
-    assert all(cause in html.unescape((folder / "report.html").read_text()) for cause in causes)
+    page = html.unescape(re.sub("</?code>", "`", (folder / "report.html").read_text()))
+    assert all(cause in page for cause in causes)
     _, _, *overrides = shlex.split(re.findall("`(.*?)`", causes[0])[0])
     assert sim2real.train(overrides, [lambda progress: True]).metrics[-1]["step"] == 256
