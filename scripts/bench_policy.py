@@ -17,6 +17,7 @@ from sim2real.experiments.conditions import conditions_for
 from sim2real.robot.geometry import posed
 from sim2real.runtime import Policy
 from sim2real.tasks.common.trials import fell
+from sim2real.tasks.velocity.calibration import body_pose
 from sim2real.tasks.velocity.scorecard import COMMANDS, SECONDS, SETTLING, steady
 
 TRIALS = 4  # of each case on each chain
@@ -89,9 +90,7 @@ def gamepad(trials: Trials) -> None:
         errors = worst((trace.joint_pos - robot.home)[..., robot.head_slots], heads)
         print(f"each head joint at its end, {name}: off by up to {abs(errors).max():.3f} rad; {falls} fell")
     trace, falls = trials.held({"twist": np.zeros((len(BODY), 3)), "body_command": BODY})
-    x, y, z = np.moveaxis(trace.gravity_b, -1, 0)
-    pose = np.stack([trace.height - robot.home_qpos[2], np.arctan2(-y, -z), np.arcsin(x)], axis=-1)
-    height, roll, pitch = abs(worst(pose, np.array(BODY)[:, 2:5])).max(axis=0)
+    height, roll, pitch = abs(worst(body_pose(trace, robot), BODY)).max(axis=0)[2:5]
     print(
         f"the body: off by up to {1000 * height:.1f} mm, {roll:.3f} rad of roll and {pitch:.3f} of pitch; {falls} fell"
     )

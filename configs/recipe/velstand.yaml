@@ -9,7 +9,7 @@ selection:
   every_steps: ${ticks:3_000_000}
   patience: null
 randomization:
-  push_speed: ${scaled:0.45,m/s}
+  push_speed: ${scaled:0.52,m/s}
   push_interval_range: ["${scaled:2.0,s}", "${scaled:6.0,s}"]
 algorithm:
   num_steps_per_env: ${ticks:16}
@@ -22,5 +22,5 @@ algorithm:
   init_std: 0.17
   init_head_std: 0.2
   weight_averaging: 0.95
-  actor_hidden: [192, 128]
+  actor_hidden: [256, 160]
   critic_hidden: [192, 128]

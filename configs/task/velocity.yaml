@@ -26,7 +26,9 @@ commands:
   body_tilt_limit: 0.0
   easy_share: 1.0
 twist_smoothing: ${smoothing:0.1}
+command_smoothing: 1.0
 head_smoothing: ${smoothing:0.1}
+calibrate: false
 
 input_scales:
   base_ang_vel: ${scaled:0.5,s}

@@ -5,7 +5,7 @@ defaults:
 
 name: velstand
 episode_s: ${scaled:10.0,s}
-down_share: 0.45
+down_share: 0.3
 tumbled_share: 0.3
 unhurried_s: ${scaled:2.2,s}
 longest_down_s: ${scaled:4.0,s}
@@ -25,7 +25,7 @@ rewards:
   yaw_tracking: {when: up}
   yaw_precision: {when: up}
   flight_time: {when: up}
-  swing_height: {when: up, weight: 5.0}
+  swing_height: {when: up}
   taking_turns: {when: up}
   standing: {when: up}
   stalling: {when: up}
@@ -33,10 +33,10 @@ rewards:
   posture: {when: up}
   head_tracking: {when: up}
   head_shake: {when: up}
+  head_bounce: {when: up}
   body_tracking: {when: up}
   foot_slip: {when: up}
-  straining: {when: up, weight: -9.0}
-  action_rate: {weight: -1.1}
+  straining: {when: up}
   righting: {weight: 12.0}
   rising: {weight: 7.0}
   feet_under: {weight: 3.0}

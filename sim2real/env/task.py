@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -74,6 +74,10 @@ class Task(ABC):
     def expired(self) -> Tensor | bool:
         """Where the episode is to end early without having failed. This is the termination term `expired`."""
         return False
+
+    def calibration(self) -> Sequence[Any]:
+        """The `Held` trials from which each checkpoint's commands are calibrated. With none, they stay as they are."""
+        return ()
 
     def restart_curriculum(self) -> None:  # noqa: B027  (optional)
         """Put a curriculum of the task's own back to its start."""

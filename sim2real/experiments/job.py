@@ -118,7 +118,7 @@ def run_job(job: Job, make_trainer: type[Trainer] = Trainer, callbacks: Sequence
             job.model.write(run.model)
         selection.config = selection.config.model_copy(update={"robot": in_run(selection.config.robot, run)})
         try:
-            Session(trainer, run, judge, callbacks, job.train_on, beside).train(lambda: _conclude(job))
+            Session(trainer, run, judge, callbacks, job.train_on, beside, selection).train(lambda: _conclude(job))
         except Interrupted:
             how = f"sim2real train {shlex.quote(f'resume={run.path}')}"
             say(f"Stopped and saved. Continue with{' the same command.' if job.in_sweep else f': {how}'}")

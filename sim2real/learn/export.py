@@ -3,7 +3,8 @@
 An LSTM also takes `h_in` and `c_in` and gives `h_out` and `c_out`, each [1, batch, width].
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,10 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
     learner, clip = checkpoint["learner"], float(checkpoint["action_clip"])
     encoder = {key: learner["encoders"][f"actor.{key}"].cpu() for key in ("low", "high", "matrix", "offset")}
     actor = {key: value.cpu() for key, value in learner["actor_state_dict"].items()}
-    if not (clip > 0 and all(values.isfinite().all() for values in (*encoder.values(), *actor.values()))):
+    command_map = checkpoint.get("command_map", {})
+    if not (
+        clip > 0 and all(each.isfinite().all() for part in (encoder, actor, command_map) for each in part.values())
+    ):
         raise InputError(f"{source} holds numbers that are not finite: its training diverged. Use an earlier one.")
 
     obs = torch.randn(*PROBE, len(encoder["low"]), generator=torch.Generator().manual_seed(0)) * 0.3
@@ -78,9 +82,12 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
         seen = torch.cat([obs[..., : -script["hints"].shape[1]], script["hints"][rows]], dim=-1)
         graph.find_row(twist, script["phases"])
         graph.overwrite_end(script["hints"])
-    encoded = seen.clamp(encoder["low"], encoder["high"]) @ encoder["matrix"] + encoder["offset"]
+    seen = seen.clamp(encoder["low"], encoder["high"])
     graph.then("Max", "above", low=encoder["low"])
     graph.then("Min", "limited", high=encoder["high"])
+    if command_map:
+        seen = _add_command_map(graph, command_map, seen)
+    encoded = seen @ encoder["matrix"] + encoder["offset"]
     add_actor = _add_lstm if any(key.startswith(LSTM_PREFIX) for key in actor) else _add_mlp
     with torch.no_grad():
         expected = add_actor(graph, encoder, actor, encoded).numpy() + planned
@@ -96,6 +103,18 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
         limit_actions(model, read_metadata(checkpoint["metadata"], str(source))[0])
     onnx.checker.check_model(model)
     return model, obs.numpy(), expected
+
+
+def _add_command_map(graph: "_Graph", command_map: Tensors, seen: torch.Tensor) -> torch.Tensor:
+    """Add the map that `calibrate` fits. Return its output for `seen`."""
+    directions, knots, weights, limit = (command_map[key] for key in ("directions", "knots", "weights", "limit"))
+    with graph.added_to_input("calibrated"):
+        graph.then("Gemm", "along", weight=directions, bias=-knots)
+        graph.then("Relu", "bends")
+        graph.then("MatMul", "correction", weight=weights)
+        graph.then("Max", "correction_above", low=-limit)
+        graph.then("Min", "correction_limited", high=limit)
+    return seen + ((seen @ directions - knots).relu() @ weights).clamp(-limit, limit)
 
 
 def _add_mlp(graph: "_Graph", encoder: Tensors, actor: Tensors, encoded: torch.Tensor) -> torch.Tensor:
@@ -145,6 +164,14 @@ class _Graph:
     def then(self, operation: str, name: str, **constants: Any) -> None:
         inputs = [self._constant(f"{name}.{key}", values) for key, values in constants.items()]
         self._nodes.append(helper.make_node(operation, [self._last, *inputs], [name]))
+        self._last = name
+
+    @contextmanager
+    def added_to_input(self, name: str) -> Iterator[None]:
+        """The nodes that are added meanwhile make a residual branch."""
+        before = self._last
+        yield
+        self._nodes.append(helper.make_node("Add", [before, self._last], [name]))
         self._last = name
 
     def _slice(self, name: str, start: int, stop: int) -> None:

@@ -20,6 +20,7 @@ from google.protobuf.message import DecodeError
 from tqdm import tqdm
 
 from sim2real.errors import InputError
+from sim2real.evaluate import Bench
 from sim2real.evaluate.verdict import with_verdict
 from sim2real.files import write_atomically
 from sim2real.learn.checkpoints import load_checkpoint, save_checkpoint
@@ -104,6 +105,8 @@ class Session:
     With `beside`, training goes on while a checkpoint is saved and judged, unless the verdict or a callback could end
     the run there. Those iterations are logged afterwards, so the run is the same. The judge must compile nothing after
     its first call, and must leave torch's generator alone.
+
+    Before each evaluation, the commands are calibrated on `bench`.
     """
 
     def __init__(
@@ -114,9 +117,11 @@ class Session:
         callbacks: Iterable[Callback] = (),
         train_on: bool = False,
         beside: bool = False,
+        bench: Bench | None = None,
     ) -> None:
         self._trainer, self._run, self._judge, self._callbacks = trainer, run, judge, tuple(callbacks)
         self._config, self._beside, self._has_judged = trainer.config, beside and not self._callbacks, False
+        self._bench = bench
         self._ahead: deque[_Iteration] = deque()  # trained, but not yet logged
         self._signals: list[int] = []
         self._standing = Standing(next_evaluation=self._config.selection.every_steps)
@@ -234,7 +239,10 @@ class Session:
         What it does to the reward weights holds from the next checkpoint, so training need not wait for it.
         """
         self._trainer.set_weight_factors(self._standing.weight_factors)
-        began, networks = time.perf_counter(), self._trainer.networks()
+        began = time.perf_counter()
+        if self._bench:
+            self._trainer.calibrate(self._bench)
+        networks = self._trainer.networks()
         policy = export_policy(networks)  # It refuses networks that diverged, before they replace a sound checkpoint.
         state, difficulty = self._state(), self._trainer.env.sim.difficulty
 

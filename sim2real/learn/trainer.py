@@ -14,11 +14,13 @@ from sim2real.compute.batch import available_cores
 from sim2real.env import Environment
 from sim2real.env.config import in_use
 from sim2real.errors import InputError
+from sim2real.evaluate import Bench
 from sim2real.evaluate.body import body_of
 from sim2real.hub import is_on_hub
 from sim2real.interface.body import Body
 from sim2real.interface.metadata import read_metadata, write_metadata
 from sim2real.interface.record import RECORD_VERSION
+from sim2real.learn.calibration import calibrate
 from sim2real.learn.config import TrainConfig
 from sim2real.learn.ppo.lstm import LstmConfig, RecurrentPPO
 from sim2real.learn.ppo.mlp import ThreadedPPO
@@ -39,6 +41,7 @@ class Trainer:
         self.ppo = self._learner(self.threads)
         self.processes = 1  # that train these networks together
         self.steps = 0  # of all environments together
+        self.command_map: dict[str, torch.Tensor] = {}  # from the latest calibration
 
     def _learner(self, threads: int) -> RecurrentPPO | ThreadedPPO:
         algorithm = self.config.algorithm
@@ -59,6 +62,12 @@ class Trainer:
 
     def set_weight_factors(self, factors: Mapping[str, float]) -> None:
         self.env.weight_factors |= factors
+
+    def calibrate(self, bench: Bench) -> None:
+        """Calibrate the commands on the robots of `bench`, if the task has trials for that."""
+        if trials := self.env.task.calibration():
+            symmetric = bool(self.config.algorithm.symmetric)
+            self.command_map = calibrate(self.networks(), bench, trials, self.env.actor_inputs, symmetric)
 
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Return its metrics."""
@@ -81,6 +90,7 @@ class Trainer:
                 if (script := self.env.task.script)
                 else {}
             ),
+            **({"command_map": self.command_map} if self.command_map else {}),
             "metadata": write_metadata(self.env.interface, self._provenance()) | self._body.metadata(),
         }
 
@@ -104,7 +114,7 @@ class Trainer:
         torch.set_rng_state(state["torch_rng"])
         if "cuda_rng" in state and self.env.device != "cpu":
             torch.cuda.set_rng_state(state["cuda_rng"], self.env.device)
-        self.steps = state["steps"]
+        self.steps, self.command_map = state["steps"], state.get("command_map", {})
 
     def _plugins(self) -> dict[str, Any]:
         """The users' files that the task, its scorecard and each kind of its terms came from."""

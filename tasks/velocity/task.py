@@ -11,10 +11,12 @@ import numpy as np
 from sim2real.env import Task, TaskConfig
 from sim2real.env.config import in_use
 from sim2real.errors import InputError
+from sim2real.evaluate.held import Held
 from sim2real.robot import Robot
 from sim2real.settings import Share
 
 from ..common.stance import has_fallen
+from .calibration import held_commands
 from .commands import Commands
 from .diagnosis import diagnose_walk
 from .probe import WALKING
@@ -29,11 +31,14 @@ SLOW = 0.1  # An error counts against at least this speed, on the reference robo
 
 
 class VelocityConfig(TaskConfig):
-    training_only: ClassVar[tuple[str, ...]] = ("twist_smoothing", "head_smoothing")
+    training_only: ClassVar[tuple[str, ...]] = ("twist_smoothing", "command_smoothing", "head_smoothing", "calibrate")
 
     commands: Commands
     twist_smoothing: Share  # Twist is judged on a moving average, so that the sway of a stride is free.
+    # So is the command, a little more slowly, to allow for the robot's answer. Against the bare command, overshoot pays.
+    command_smoothing: Share = 1.0
     head_smoothing: Share
+    calibrate: bool = False  # Correct each checkpoint's steady error in following its commands.
 
     def judged(self) -> dict[str, Any]:
         ranges = self.commands.model_dump(mode="json", include={"vx_range", "vy_range", "yaw_rate_range"})
@@ -83,6 +88,8 @@ class VelocityTask(Task):
             self.commands["body_command"] = env.buffer("body_command", 6)
             self.command_limits["body_command"] = np.minimum(low, 0), np.maximum(high, 0)
         self.average_twist = env.buffer("average_twist", 3)
+        smooths = config.command_smoothing < 1
+        self.average_command = env.buffer("average_command", 3) if smooths else self.twist
         self.head_error = env.buffer("head_error", len(head))  # averaged [rad]
         self._time_left = env.buffer("command_time_left", 1)[:, 0]  # [s]
 
@@ -90,6 +97,11 @@ class VelocityTask(Task):
     def average_lift(self) -> Tensor:
         """The memory of the reward `taking_turns`, (num_envs, feet). Only a run that has the term stores it."""
         return self.env.buffer("average_lift", len(self.env.sim.robot.foot_sites))
+
+    @cached_property
+    def head_velocity(self) -> Tensor:
+        """Likewise for `head_bounce`: a tick ago, along and left of the heading and up, (num_envs, 3) [m/s]."""
+        return self.env.buffer("head_velocity", 3)
 
     def body_error(self) -> Tensor:
         """The trunk's height [m], and gravity's x and y in its frame, less those asked for, (num_envs, 3).
@@ -106,17 +118,21 @@ class VelocityTask(Task):
             error[:, 2] += roll.sin() * pitch.cos()
         return error
 
+    def calibration(self) -> list[Held]:
+        return held_commands(self.config.commands, self.env.sim.robot) if self.config.calibrate else []
+
     def reset(self, ids: np.ndarray) -> None:
-        self.average_twist[ids] = 0.0
+        self.average_twist[ids] = self.average_command[ids] = 0.0
         self.head_error[ids] = 0.0
         self._draw(ids)
 
     def measure(self) -> Mapping[str, Tensor]:
         state = self.env.state
         self.average_twist.lerp_(state.twist, self.config.twist_smoothing)
+        self.average_command.lerp_(self.twist, self.config.command_smoothing)
         self.head_error.lerp_(state.head_pos - self.head, self.config.head_smoothing)
 
-        error = (self.average_twist - self.twist).abs_()
+        error = (self.average_twist - self.average_command).abs_()
         asked = self.twist[:, 0].hypot(self.twist[:, 1])
         self.planar_error, self.yaw_error = error[:, 0].hypot(error[:, 1]), error[:, 2]
         self.shortfall = self.planar_error / asked.clamp(min=self.slow)

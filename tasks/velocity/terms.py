@@ -1,8 +1,11 @@
 """Reward terms for following a twist with real steps."""
 
+import mujoco
+import numpy as np
 import torch
 
 from sim2real.env import Environment, critic_input, reward
+from sim2real.robot.geometry import posed
 from sim2real.settings import Positive, Share
 
 from ..terms import bell, feet_down
@@ -114,6 +117,24 @@ def head_tracking(env: Environment, width: Positive) -> torch.Tensor:
 
 
 @reward
+def head_bounce(env: Environment) -> torch.Tensor:
+    """The size of the head's linear acceleration [m/s^2], as if the trunk were upright and the neck at home."""
+    state, robot = env.state, env.sim.robot
+    jacobian = np.zeros((3, robot.model.nv))
+    last = robot.model.jnt_bodyid[robot.joint_ids(robot.config.head_joints)].max(initial=robot.base_body)
+    data = posed(robot.model, robot.home_qpos)
+    mujoco.mj_comPos(robot.model, data)
+    mujoco.mj_jacBodyCom(robot.model, data, jacobian, None, last)
+    by_joint = jacobian[:, robot.model.jnt_dofadr[robot.joint_ids(robot.joints)]]
+    velocity = state.twist * env.tensor((1.0, 1.0, 0.0)) + state.qvel[:, :3] * env.tensor((0.0, 0.0, 1.0))
+    velocity = velocity + state.ang_vel_b @ env.tensor(jacobian[:, 3:6].T) + state.joint_vel @ env.tensor(by_joint.T)
+    change = (velocity - env.task.head_velocity).square().sum(dim=1).sqrt_()
+    env.task.head_velocity.copy_(velocity.nan_to_num())
+    bounce: torch.Tensor = change / env.dt
+    return bounce
+
+
+@reward
 def tilt_tracking(env: Environment, width: Positive) -> torch.Tensor:
     """As `upright`, about the roll and the pitch that are asked for."""
     return bell(env.task.body_error()[:, 1:].square().sum(dim=1), width)
@@ -129,7 +150,7 @@ def body_tracking(env: Environment, height_width: Positive, tilt_width: Positive
 @critic_input("twist")
 def twist_error(env: Environment) -> torch.Tensor:
     """Of the averaged twist, with the yaw rate brought to the size of the speeds."""
-    return (env.task.average_twist - env.task.twist) * env.tensor((1.0, 1.0, env.scaled(0.25, "m")))
+    return (env.task.average_twist - env.task.average_command) * env.tensor((1.0, 1.0, env.scaled(0.25, "m")))
 
 
 @critic_input("same")

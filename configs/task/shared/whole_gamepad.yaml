@@ -11,7 +11,7 @@ commands:
   turn_share: 0.08
   straight_share: 0.28
   sideways_share: 0.14
-  rim_share: 0.2
+  rim_share: 0.27
   slow_share: 0.04
   head_share: 0.5
   head_limits: 1.4
@@ -19,6 +19,8 @@ commands:
   body_height_range: ["${scaled:-0.025,m}", 0.0]
   body_tilt_limit: 0.2
 twist_smoothing: ${smoothing:0.05}
+command_smoothing: ${smoothing:0.036}
+calibrate: true
 input_scales:
   twist: ["${scaled:5.0,s/m}", "${scaled:6.0,s/m}", "${scaled:1.2,s}"]
   head_command: 1.5
@@ -28,23 +30,24 @@ critic_inputs:
 rewards:
   planar_tracking: {weight: 4.0, easy_weight: null, width: "${scaled:0.2,m/s}"}
   planar_precision: {weight: 6.0, width: "${scaled:0.05,m/s}"}
-  planar_miss: {weight: "${scaled:-170.0,s/m}", easy_weight: null}
+  planar_miss: {weight: "${scaled:-110.0,s/m}", easy_weight: null}
   progress: {weight: 4.0}
   yaw_tracking: {weight: 2.0, width: "${scaled:0.6,rad/s}"}
   yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
-  yaw_miss: {weight: "${scaled:-13.0,s}", easy_weight: null}
-  swing_height: {weight: 3.0, enough: "${scaled:0.014,m}"}
-  flight_time: {easy_weight: null}
+  yaw_miss: {weight: "${scaled:-19.0,s}", easy_weight: null}
+  swing_height: {weight: 7.0, enough: "${scaled:0.016,m}"}
+  flight_time: {easy_weight: null, enough: "${scaled:0.13,s}"}
   upright: {weight: null}
   tilt_tracking: {weight: 1.5, width: 0.224}
-  body_tracking: {weight: 30.0, height_width: "${scaled:0.025,m}", tilt_width: 0.35}
+  body_tracking: {weight: 30.0, height_width: "${scaled:0.017,m}", tilt_width: 0.35}
   standing: {weight: 18.0, easy_weight: null}
   idle_steps: {weight: "${scaled:-1500.0,1/m}", easy_weight: null}
   posture: {weight: 0.3, easy_weight: null}
   head_tracking: {weight: "${if_head:24.0}", easy_weight: null, width: 1.0}
-  head_shake: {weight: "${scaled:-0.3,s2}"}
-  action_rate: {weight: -1.0, easy_weight: null}
+  head_shake: {weight: "${scaled:-0.4,s2}"}
+  head_bounce: {weight: "${scaled:-0.6,s2/m}"}
+  action_rate: {weight: -1.7, easy_weight: null}
   heating: {weight: -6.0, easy_weight: null}
   straining: {weight: -6.0, easy_weight: null, above: 0.32}
   jolts: {weight: -40.0, easy_weight: null, above: 0.56}
-  alive: {weight: 23.0, easy_weight: null}
+  alive: {weight: 25.0, easy_weight: null}
