@@ -5,7 +5,7 @@ defaults:
 
 init_from: velocity
 num_envs: 1024
-max_steps: ${ticks:8_000_000}
+max_steps: ${ticks:16_000_000}
 selection:
   every_steps: ${ticks:1_000_000}
   patience: 3

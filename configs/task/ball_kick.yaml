@@ -25,17 +25,19 @@ input_scales: # as the walker's, which it starts from
 critic_inputs:
   foot_height: ${scaled:50.0,1/m}
   ball: 1.0
+  turn: 3.0
 
 rewards:
   ball_speed: {weight: 14.0, enough: "${scaled:0.9,m/s}"}
+  turning_away: {weight: -6.0, easy_weight: -2.0}
   upright: {weight: 2.0, width: 0.25}
   posture: {weight: 3.0, widths: {"*": 0.3}}
   feet_down: {weight: 2.0, when: after}
   foot_slip: {weight: "${scaled:-0.5,s/m}"}
   action_rate: {weight: -0.3, easy_weight: -0.1}
-  overspeed: {weight: -60.0, easy_weight: -5.0, above: 0.48}
-  jolts: {weight: -30.0, easy_weight: -3.0, above: 0.5}
-  alive: {weight: 8.0}
+  overspeed: {weight: -60.0, easy_weight: -5.0, above: 0.48, keeps_within: speed}
+  jolts: {weight: -60.0, easy_weight: -3.0, above: 0.5, keeps_within: acceleration}
+  alive: {weight: 12.0}
   trunk_rotation: {weight: "${scaled:-0.02,s2}"}
   crowding: {weight: -0.3}
 

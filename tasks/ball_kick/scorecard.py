@@ -54,7 +54,8 @@ def _kick(bench: Bench, policy: Policy, daemon: np.ndarray, **options: Any) -> t
         "too soft": ~(speed >= robot.scaled(MIN_SPEED, "m/s")),
         "askew": left & ~(angle <= MAX_ANGLE),
     }
-    return failures, {"left": left, "speed": speed, "angle": angle, "time": time}
+    turn = np.arccos(np.clip((heading(trace.qpos[-1]) * heading(starts[0])).sum(axis=1), -1, 1))
+    return failures, {"left": left, "turn": turn, "speed": speed, "angle": angle, "time": time}
 
 
 def _under_stress(bench: Bench, policy: Policy, daemon: np.ndarray, **options: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -75,6 +76,7 @@ def ball_kick_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, 
         "ball_left_m": to_the_left,
         "ball_speed_m_s": mean(ball["speed"][left]),
         "ball_angle_deg": np.degrees(mean(ball["angle"][left])).item(),
+        "turn_deg": np.degrees(mean(ball["turn"][~failures["falling"]])).item(),
         "ball_gone_s": mean(ball["time"][left]),
     }
     return card | {

@@ -93,6 +93,13 @@ class BallKickTask(Task):
         turned[:, 0], turned[:, 1] = cos * x + sin * y, cos * y - sin * x
         return turned
 
+    @property
+    def turn(self) -> Tensor:
+        """Of the trunk from the first heading, to the left, (num_envs,) [rad]."""
+        (w, x, y, z), (cos, sin) = self.env.state.qpos[:, 3:7].T, self._forward.T
+        ahead, left = 1 - 2 * (y * y + z * z), 2 * (x * y + w * z)
+        return (cos * left - sin * ahead).atan2(cos * ahead + sin * left)
+
     def measure(self) -> Mapping[str, Tensor]:
         self.ball_velocity = self.turned(self.env.state.qvel[:, -6:-4])
         after = ((self.ball_pos_w - self._start).norm(dim=1) > self.env.scaled(GONE, "m")).float()

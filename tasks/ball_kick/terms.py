@@ -13,6 +13,20 @@ def ball_speed(env: Environment, enough: Positive) -> torch.Tensor:
     return (ahead.clamp(0, enough) - across.abs()) / enough
 
 
+@reward
+def turning_away(env: Environment) -> torch.Tensor:
+    """How far the trunk has turned from its first heading [rad]. Turning is a cheap way to swing the foot."""
+    turn: torch.Tensor = env.task.turn.abs()
+    return turn
+
+
+@critic_input("same")
+def turn(env: Environment) -> torch.Tensor:
+    """The same, with its sign. It has no mirror image."""
+    signed: torch.Tensor = env.task.turn[:, None]
+    return signed
+
+
 @critic_input("same")
 def ball(env: Environment) -> torch.Tensor:
     """Its offset from the trunk and its velocity, each brought to about 1. It has no mirror image."""
