@@ -1,5 +1,5 @@
 # @package _global_
-# BAM servos without gear play, for comparison. Policies are still judged with it.
+# BAM servos without backlash, for comparison. Policies are still judged with it.
 defaults:
   - bam_backlash@actuator
 

@@ -1,4 +1,4 @@
-# BAM servos with gear play, and the encoder behind it. By default they are the robot's own.
+# BAM servos with backlash and an output-side encoder. By default they are the robot's own.
 kind: BacklashEncoderBamActuator
 params: ${robot.servos.params} # a shipped fit, or a BAM JSON file
 kp: ${robot.servos.kp} # the firmware's gain; by default the servo's usual one, 200 for the XL330

@@ -1,5 +1,5 @@
 # @package _global_
-# BAM's simplest fit, with constant dry friction and no gear play, for comparison. Policies are still judged on the robot's own.
+# BAM's simplest fit, with constant dry friction and no backlash, for comparison. Policies are still judged on the robot's own.
 defaults:
   - bam
 

@@ -1,5 +1,5 @@
 # @package _global_
-# How much gear play should training have? The widths are radians either side of centre. Run it with -m.
+# How much backlash should training have? The widths are radians either side of centre. Run it with -m.
 defaults:
   - equal_budget
 

@@ -1,4 +1,4 @@
-"""The encoder, which sits on the output side of the gear play."""
+"""The encoder, which sits on the output side of the backlash."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from sim2real.spatial.scalar import add  # noqa: F401
 
 @wp.struct
 class Wiring:
-    """Where one servo joint is in the engine's vectors. The play's indices are -1 if it has none."""
+    """Where one servo joint is in the engine's vectors. The backlash hinge's indices are -1 if it has none."""
 
     qpos: int
     dof: int
@@ -20,7 +20,7 @@ class Wiring:
 
 @wp.func
 def behind_play(values: Any, servo: int, play: int, e: int) -> Any:
-    """A position or speed at the output: servo + play."""
+    """A position or speed at the output: servo + backlash."""
     if play < 0:
         return values[servo, e]
     return values[servo, e] + values[play, e]

@@ -53,7 +53,7 @@ class ActuatorConfig(Settings):
 
     kind: str
 
-    backlash: ClassVar[bool] = False  # Whether the joints have gear play, with the encoder behind it.
+    backlash: ClassVar[bool] = False  # Whether the joints have backlash, with an output-side encoder.
     inert: ClassVar[dict[str, str]] = {}  # Randomized parameters that would do nothing, with what to do instead.
 
     def declare(self, joints: Sequence[str]) -> list[JointActuator]:
@@ -181,7 +181,7 @@ def _with_guard_firmware(joint: JointActuator) -> JointActuator:
 
 @ACTUATORS.register
 class BacklashEncoderBamActuator(FrictionDRBamActuator):
-    """The same with gear play. The firmware and the policy see the output side of it, as on a real servo."""
+    """The same with backlash. The firmware and the policy see the output side of it, as on a real servo."""
 
     kind: str = "BacklashEncoderBamActuator"
 

@@ -34,7 +34,7 @@ class Signals:
         self.target = per_joint("target")  # the command, once it has reached the servo [rad]
         self.target_speed = per_joint("target_speed")  # likewise [rad/s]
         self.target_feedforward = per_joint("target_feedforward")  # likewise [N m]
-        self.position = per_joint("position")  # as the encoder has it: servo + play + bias [rad]
+        self.position = per_joint("position")  # as the encoder has it: servo + backlash + bias [rad]
         self.motor_speed = per_joint("motor_speed")  # of the servo hinge alone [rad/s]
         self.effort = per_joint("effort")  # after the clamps [N m]
         self.demand = per_joint("demand") if clamped else self.effort  # before them [N m]

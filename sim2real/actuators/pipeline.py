@@ -65,7 +65,7 @@ class Actuators:
         firmware_kp: Each joint's configured firmware gain, or None.
 
     Args:
-        wiring: For each joint: its qpos and dof indices, and those of its play or -1.
+        wiring: For each joint: its qpos and dof indices, and those of its backlash hinge or -1.
         parameters: The fields `vin`, `vin_drop_gain`, `wire_resistance`, `friction_scale` and `delay`, each (1,), and
             `encoder_bias`, (num_joints,).
         delay_range: The least and most delay [s] that `parameters` will hold.

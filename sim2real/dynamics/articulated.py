@@ -3,7 +3,7 @@
 The caller fills each pivot's `inertia` and `force` and each dof's `inertia` and `force`; it may add to them whatever
 is linear in one link's or one joint's acceleration.
 
-A servo (diagonal Dm, force gm) and its play (Db, gb) act on their link as two inertias in series: the link sees the
+A servo (diagonal Dm, force gm) and its backlash hinge (Db, gb) act on their link as two inertias in series: the link sees the
 diagonal Dm Db / (Dm + Db) and the force (gm Db + gb Dm) / (Dm + Db).
 """
 
@@ -156,7 +156,7 @@ def invert_inertias(joints: wp.array[Joint], base: int, links: Any, pivots: Any,
     """After `sweep_inward`: turn each pivot's inertia into its link's inverse inertia W in the whole robot.
 
     With w = W_parent U / D and m = 1 / D + w' U / D:  W = W_parent - w S' - S w' + m S S'.
-    Each dof's `acceleration` becomes its diagonal entry of the inverse inertia matrix: m, for a joint without play.
+    Each dof's `acceleration` becomes its diagonal entry of the inverse inertia matrix: m, for a joint without backlash.
     """
     if joints[base].free != 0:
         pivots[base].inertia = sym6_inverse(pivots[base].inertia)

@@ -50,7 +50,7 @@ def base_rotation(qpos: Any, first: int, e: int) -> Any:
 
 @wp.func
 def joint_sum(array: Any, row: int, play: int, e: int) -> Any:
-    """A link's joint position or speed: its servo's, plus its play's if it has one."""
+    """A link's joint position or speed: its servo's, plus its backlash hinge's if it has one."""
     if play == 0:
         return array[row, e]
     return array[row, e] + array[row + 1, e]

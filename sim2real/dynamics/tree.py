@@ -3,7 +3,7 @@
 A tree's first link is its base: a free body, or the world. Every other link has its origin on its joint and the joint's
 axis as its z, and all that hangs from a link comes right after it. A body without joints is part of its parent's link,
 and a body with several is a chain of links of which only the last has mass. Two joints in a row on the same axis, a
-servo and its play, share one link.
+servo and its backlash hinge, share one link.
 """
 
 from dataclasses import dataclass

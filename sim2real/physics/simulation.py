@@ -159,7 +159,7 @@ class Simulation:
         self.reset(np.arange(num_envs))
 
     def _hold(self, joints: Sequence[JointActuator], ids: np.ndarray, common: tuple[Any, ...]) -> Actuators:
-        """Servos whose target is always home. They take each episode's draws, but have no play and no encoder bias."""
+        """Servos whose target is always home. They take each episode's draws, but have no backlash and no encoder bias."""
         no_play = np.full(len(ids), -1)
         wiring = np.stack([self.model.jnt_qposadr[ids], self.model.jnt_dofadr[ids], no_play, no_play], axis=1)
         with self.batch.scope("held/"):
@@ -222,7 +222,7 @@ class Simulation:
         self.arrays.qvel.add(ids, velocity_w @ np.eye(2, self.model.nv))
 
     def set_backlash(self, ids: np.ndarray, play: npt.ArrayLike) -> None:
-        """Change the gears' play within an episode: [rad] either side, broadcast to (len(ids), num_joints)."""
+        """Change the backlash within an episode: [rad] either side, broadcast to (len(ids), num_joints)."""
         values = np.broadcast_to(play, (len(ids), len(self.robot.joints)))
         if not len(self._plays):
             raise InputError("These servos have no backlash to set. Use actuator=bam_backlash.")

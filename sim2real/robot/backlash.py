@@ -1,4 +1,4 @@
-"""Gear play as a second, unpowered hinge on the same link and axis. The link's angle is the sum of the two.
+"""Backlash as a second, unpowered hinge on the same link and axis. The link's angle is the sum of the two.
 
 The hinge's figures are those of Pollen Robotics' trainer, scaled with the robot. Its limit is soft: ordinary motion
 passes it by up to half a degree.
@@ -27,7 +27,7 @@ def play_name(joint: str) -> str:
 
 
 def written_plays(model: mujoco.MjModel) -> dict[str, str]:
-    """The hinges that the file itself has for play, each with the joint that it loosens.
+    """The hinges that the file itself has for backlash, each with the joint that it loosens.
 
     Such a hinge follows that joint on its body and axis, and has "backlash" in its name or a range of a few degrees.
     Anywhere else it is known by its name alone: JOINT_backlash, with or without `passive_`.
@@ -51,7 +51,7 @@ def _coaxial(model: mujoco.MjModel, a: int, b: int) -> bool:
 
 
 def fit_backlash(spec: mujoco.MjSpec, written: mujoco.MjModel, plays: Mapping[str, str], joints: Sequence[str]) -> None:
-    """Give play to the hinges among `joints`, and to no others. `plays` are the file's own, whose figures are kept."""
+    """Give backlash to the hinges among `joints`, and to no others. `plays` are the file's own, whose figures are kept."""
     own = {joint: _fields(spec.joint(play)) for play, joint in plays.items()}
     for play in plays:
         spec.delete(spec.joint(play))

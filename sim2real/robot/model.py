@@ -1,4 +1,4 @@
-"""Loads a robot's model and prepares it for every engine: one floor, one integrator, servo joints, gear play."""
+"""Loads a robot's model and prepares it for every engine: one floor, one integrator, servo joints, backlash."""
 
 import copy
 from collections.abc import Collection, Sequence
@@ -35,7 +35,7 @@ GROUNDED = 1e-5  # A home pose whose soles are this near the floor keeps its hei
 
 
 class Robot:
-    """A compiled robot. With `backlash` every servo's hinge has gear play, and without it none has.
+    """A compiled robot. With `backlash` every servo's hinge has backlash, and without it none has.
 
     Attributes:
         config: The profile, with the inferred `joints`, `feet`, `head_joints`, `scale` and `daemon` filled in.
@@ -279,7 +279,7 @@ def _prepare(
 
 
 def _carried_pose(source: mujoco.MjModel, qpos: np.ndarray, model: mujoco.MjModel, skip: Sequence[str]) -> np.ndarray:
-    """`qpos` of `source` in `model`, which has the same joints but for those to `skip` and its play."""
+    """`qpos` of `source` in `model`, which has the same joints but for those to `skip` and its backlash hinges."""
     carried = model.qpos0.copy()
     for j, values in enumerate(np.split(qpos, source.jnt_qposadr[1:])):
         if (name := source.joint(j).name) not in skip:

@@ -131,7 +131,7 @@ class Sensors:
         self.joint_vel = field("joint_vel", count)  # [rad/s]
         self.true_gravity_b = field("true_gravity_b", 3)
         self.true_twist = field("true_twist", 3)  # level speed along and left of the heading [m/s]; yaw rate [rad/s]
-        self.true_joint_pos = field("true_joint_pos", count)  # servo + play [rad]
+        self.true_joint_pos = field("true_joint_pos", count)  # servo + backlash [rad]
         self.true_joint_vel = field("true_joint_vel", count)  # [rad/s]
 
         self._conditions = c = conditions
