@@ -74,3 +74,15 @@ def write_transposing(path, batch=None):
     nodes.append(helper.make_node("MatMul", ["w1", f"t{len(steps)}"], ["y"]))
     metadata = dict.fromkeys(SCALES, 1.0) | {"input_idx": [0, 1, 2]}
     return _save(path, nodes, {"t0": [batch, 6]}, {"y": [1, batch]}, tensors, metadata)
+
+
+def write_usd(path, scene="", **actuators):
+    """Each keyword is a joint, with the schemas and the attribute lines of its actuator."""
+    prims = [
+        f'def PhysicsRevoluteJoint "{joint}" {{\n}}\n'
+        f'def NewtonActuator "{joint}_motor" (prepend apiSchemas = {json.dumps(schemas)}) {{\n'
+        + "\n".join([f"rel newton:targets = </robot/{joint}>", *lines, "}"])
+        for joint, (schemas, *lines) in actuators.items()
+    ]
+    path.write_text('#usda 1.0\ndef Xform "robot" {\n' + "\n".join(prims) + "\n}\n" + scene)
+    return path

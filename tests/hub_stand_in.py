@@ -5,6 +5,7 @@ and `file_download.py` read. Binary files go by Git LFS, as on the Hub.
 import base64
 import hashlib
 import json
+import os
 import re
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -20,6 +21,12 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories, self.private, self.blobs, self.fetched = {}, {}, {}, []
+
+    def environment(self, home, token=TOKEN):
+        """For a client's process."""
+        own = {"HF_ENDPOINT": self.url, "HF_HOME": str(home), "HF_TOKEN": token, "HF_HUB_DISABLE_XET": "1"}
+        others = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        return others | own | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -5,11 +5,13 @@ same simulated Microduck is wired with STS3215s and a BNO055, and the shipped wa
 """
 
 import json
+import re
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
+import mujoco
 import numpy as np
 import pytest
 import serial
@@ -144,3 +146,30 @@ def once(condition, action):
             done.append(action())
 
     return hook
+
+
+@contextmanager
+def person_at(robot, rig, monkeypatch):
+    """Follows `calibrate`'s prompts, leans the robot a little to one side too, and leaves each joint turned."""
+    sim, pose, first = robot.sim, robot.held.copy(), robot.held.copy()
+
+    def person(prompt):
+        pose[3:7] = (1, 0, 0, 0)
+        if "Lean" in prompt:
+            mujoco.mju_axisAngle2Quat(pose[3:7], np.array([0.06, 0.998, 0]), 0.7)
+        if turn := re.match(r"Turn (\w+).* so that (.*)\. Then", prompt):
+            at = sim.robot.qpos_index[sim.robot.joints.index(turn[1])]
+            pose[at] = first[at] + (0.3 if turn[2] == robot._map.joints[turn[1]].positive else -0.3)
+        robot.held[:] = pose
+        hold()
+        robot.step()
+
+    def hold():
+        sim.arrays.qpos.write(slice(None), pose)
+        sim.arrays.qvel.write(slice(None), 0.0)
+
+    monkeypatch.setattr("builtins.input", person)
+    monkeypatch.setattr("sim2real.deploy.hardware.robot.IMU_SAMPLES", 4)
+    rig.after_write[:] = [hold, lambda: any(registers(robot, "torque_enable")) and pytest.fail("The torque went on.")]
+    yield
+    rig.after_write.clear()

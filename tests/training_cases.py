@@ -82,7 +82,7 @@ def standing_scorecard(bench, policy, brief):
         "volts": trace.voltage.mean(),
         "on_aba": bench.config.physics.engine != "mujoco",
     }
-    cost = 1 / max(policy.training["steps"], 1)
+    cost = 1 / max(policy.training.get("steps", 0), 1)
     return {
         "checks": [Check("height", trace.height.min(), 0, at_least=True)],
         "verdict": "standing",

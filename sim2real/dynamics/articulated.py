@@ -3,8 +3,8 @@
 The caller fills each pivot's `inertia` and `force` and each dof's `inertia` and `force`; it may add to them whatever
 is linear in one link's or one joint's acceleration.
 
-A servo (diagonal Dm, force gm) and its backlash hinge (Db, gb) act on their link as two inertias in series: the link sees the
-diagonal Dm Db / (Dm + Db) and the force (gm Db + gb Dm) / (Dm + Db).
+A servo (diagonal Dm, force gm) and its backlash hinge (Db, gb) act on their link as two inertias in series: the link
+sees the diagonal Dm Db / (Dm + Db) and the force (gm Db + gb Dm) / (Dm + Db).
 """
 
 from typing import Any

@@ -159,7 +159,7 @@ class Simulation:
         self.reset(np.arange(num_envs))
 
     def _hold(self, joints: Sequence[JointActuator], ids: np.ndarray, common: tuple[Any, ...]) -> Actuators:
-        """Servos whose target is always home. They take each episode's draws, but have no backlash and no encoder bias."""
+        """Servos whose target is always home. They take each episode's draws, but no backlash or encoder bias."""
         no_play = np.full(len(ids), -1)
         wiring = np.stack([self.model.jnt_qposadr[ids], self.model.jnt_dofadr[ids], no_play, no_play], axis=1)
         with self.batch.scope("held/"):

@@ -51,7 +51,7 @@ def _coaxial(model: mujoco.MjModel, a: int, b: int) -> bool:
 
 
 def fit_backlash(spec: mujoco.MjSpec, written: mujoco.MjModel, plays: Mapping[str, str], joints: Sequence[str]) -> None:
-    """Give backlash to the hinges among `joints`, and to no others. `plays` are the file's own, whose figures are kept."""
+    """Give backlash to the hinges among `joints`, and to no others. The file's own, `plays`, keep their figures."""
     own = {joint: _fields(spec.joint(play)) for play, joint in plays.items()}
     for play in plays:
         spec.delete(spec.joint(play))

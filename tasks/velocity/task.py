@@ -35,7 +35,7 @@ class VelocityConfig(TaskConfig):
 
     commands: Commands
     twist_smoothing: Share  # Twist is judged on a moving average, so that the sway of a stride is free.
-    # So is the command, a little more slowly, to allow for the robot's answer. Against the bare command, overshoot pays.
+    # So is the command, more slowly, to allow for the robot's answer. Against the bare command, overshoot pays.
     command_smoothing: Share = 1.0
     head_smoothing: Share
     calibrate: bool = False  # Correct each checkpoint's steady error in following its commands.

@@ -7,7 +7,7 @@ import onnx
 import pytest
 import torch
 import warp as wp
-from actuator_networks import write_lstm, write_mlp
+from actuator_networks import write_lstm, write_mlp, write_usd
 
 from sim2real.actuators import (
     DRIVES,
@@ -125,18 +125,6 @@ def test_a_two_layer_lstm_exported_by_torch_acts_as_in_torch(dynamo, tmp_path):
         efforts.append(expected.item())
         assert forces.numpy().item() == pytest.approx(efforts[-1], abs=2e-5)
     assert np.ptp(efforts) > 0.05
-
-
-def write_usd(path, scene="", **actuators):
-    """Each keyword is a joint, with the schemas and the attribute lines of its actuator."""
-    prims = [
-        f'def PhysicsRevoluteJoint "{joint}" {{\n}}\n'
-        f'def NewtonActuator "{joint}_motor" (prepend apiSchemas = {json.dumps(schemas)}) {{\n'
-        + "\n".join([f"rel newton:targets = </robot/{joint}>", *lines, "}"])
-        for joint, (schemas, *lines) in actuators.items()
-    ]
-    path.write_text('#usda 1.0\ndef Xform "robot" {\n' + "\n".join(prims) + "\n}\n" + scene)
-    return path
 
 
 @DRIVES.register

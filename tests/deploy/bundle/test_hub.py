@@ -1,7 +1,6 @@
 """`sim2real publish` and hf:// names, against a stand-in. The client reads its address once, so it gets a process."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -45,9 +44,7 @@ def hub():
 @pytest.fixture
 def command(hub, tmp_path):
     def run(*arguments, token=TOKEN):
-        own = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "hf"), "HF_TOKEN": token, "HF_HUB_DISABLE_XET": "1"}
-        others = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-        environment = others | own | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+        environment = hub.environment(tmp_path / "hf", token)
         line = [sys.executable, "-m", "sim2real", *map(str, arguments)]
         return subprocess.run(line, env=environment, cwd=tmp_path, capture_output=True, text=True)
 

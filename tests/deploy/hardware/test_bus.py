@@ -3,6 +3,7 @@
 import os
 import termios
 from contextlib import suppress
+from io import FileIO
 from unittest.mock import patch
 
 import pytest
@@ -116,7 +117,7 @@ def test_a_write_that_ends_late_is_no_lost_port_unless_the_port_takes_nothing(mo
     """A process that is held up in mid-write must still be able to turn the torque off."""
     monkeypatch.setattr("sim2real.deploy.hardware.port.WRITE_TIMEOUT", 1e-9)
     near, far = os.openpty()
-    with open(near, "rb", 0) as servos, open(far, "rb", 0), Port(os.ttyname(far), 115_200, 1) as port:
+    with FileIO(near) as servos, FileIO(far), Port(os.ttyname(far), 115_200, 1) as port:
         port.send(b"late")
         assert servos.read(4) == b"late"
         termios.tcflow(far, termios.TCOOFF)

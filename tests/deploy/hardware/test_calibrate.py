@@ -8,7 +8,7 @@ from functools import cache
 import mujoco
 import numpy as np
 import pytest
-from serial_rig import FAMILIES, STEADY, connected, registers, shipped_map, virtual_robot, wrote_nothing
+from serial_rig import FAMILIES, STEADY, connected, person_at, shipped_map, virtual_robot, wrote_nothing
 from training_cases import SMALL, untrained
 
 import sim2real
@@ -35,30 +35,8 @@ def changed(wiring, **joints):
 
 
 def calibrate(robot, rig, monkeypatch, *arguments, policy=None):
-    """The person leans the robot a few degrees to one side as well, and leaves each joint where it was turned to."""
-    sim, pose, first = robot.sim, robot.held.copy(), robot.held.copy()
-
-    def person(prompt):
-        pose[3:7] = (1, 0, 0, 0)
-        if "Lean" in prompt:
-            mujoco.mju_axisAngle2Quat(pose[3:7], np.array([0.06, 0.998, 0]), 0.7)
-        if turn := re.match(r"Turn (\w+).* so that (.*)\. Then", prompt):
-            at = sim.robot.qpos_index[sim.robot.joints.index(turn[1])]
-            pose[at] = first[at] + (0.3 if turn[2] == robot._map.joints[turn[1]].positive else -0.3)
-        robot.held[:] = pose
-        hold()
-        robot.step()
-
-    def hold():
-        sim.arrays.qpos.write(slice(None), pose)
-        sim.arrays.qvel.write(slice(None), 0.0)
-
-    monkeypatch.setattr("builtins.input", person)
-    monkeypatch.setattr("sim2real.deploy.hardware.robot.IMU_SAMPLES", 4)
-    rig.after_write[:] = [hold, lambda: any(registers(robot, "torque_enable")) and pytest.fail("The torque went on.")]
-    code = main([str(word) for word in ("calibrate", policy or rig.policy, "--port", rig.port, *arguments)])
-    rig.after_write.clear()
-    return code
+    with person_at(robot, rig, monkeypatch):
+        return main([str(word) for word in ("calibrate", policy or rig.policy, "--port", rig.port, *arguments)])
 
 
 @pytest.mark.parametrize(("family", "mounting", "tolerance"), [("dynamixel", SQUARE, 0), ("feetech", ASKEW, 0.08)])
