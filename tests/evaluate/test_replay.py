@@ -156,3 +156,10 @@ def test_it_warns_of_scenery_and_of_a_robot_on_the_floor(tmp_path, capsys, trial
 def test_bad_input(tmp_path, capsys, trial, change, arguments, message):
     assert main(["compare", str(rewritten(trial, tmp_path / "log", change)), *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_read_only_folder_is_refused_before_the_replay(capsys, trial, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)  # Root may write anywhere.
+    monkeypatch.setattr("sim2real.evaluate.replay.replay", lambda *_: pytest.fail("It replayed the log."))
+    assert main(["compare", str(trial)]) == 2
+    assert "read-only. Give --out" in capsys.readouterr().err

@@ -3,7 +3,6 @@
 import io
 import math
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -16,16 +15,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from browser import DESKTOP, PATIENCE, PHONE, new_page
 from made_policies import head_follower, with_role
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from sim2real.play.viewer import Viewer
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-OPTIONS = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-DESKTOP = 1250  # pixels wide
-PATIENCE = 90  # [s]
 
 
 def until(condition):
@@ -55,17 +49,6 @@ def served(make_live):
         yield live, url
 
 
-@contextmanager
-def new_page(width):
-    if CHROMIUM is None:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OPTIONS)
-        page = browser.new_page(viewport={"width": width, "height": 720})
-        page.set_default_timeout(PATIENCE * 1000)
-        yield page
-
-
 def pixels_of(page):
     hidden = ".mantine-Notification-root {display: none}"  # It warns of drawing without a GPU.
     return np.array(Image.open(io.BytesIO(page.screenshot(style=hidden))).convert("RGB"), int)
@@ -75,7 +58,7 @@ def feathers(pixels):
     return (pixels[..., 1] > 130) & (pixels[..., 1] - pixels[..., 2] > 50) & (pixels[..., 0] - pixels[..., 1] < 30)
 
 
-@pytest.mark.parametrize("width", [390, 800])
+@pytest.mark.parametrize("width", [PHONE, 800])
 def test_a_small_screen_shows_the_whole_robot(served, width):
     def is_whole():
         """From the top of its head to its feet, and from its tail to its beak."""

@@ -1,12 +1,12 @@
 """Which checkpoint a run keeps while none passes, and what it says when it fails."""
 
-import html
 import re
 import shlex
 from functools import cache
 
 import numpy as np
 import pytest
+from browser import PHONE, new_page, rows_of
 from training_cases import SMALL, config
 
 import sim2real
@@ -145,7 +145,21 @@ def test_a_failed_run_says_why_in_the_terminal_and_its_report_and_resumes_as_pri
     assert main(["train", *SMALL, "max_steps=128", f"run_dir={folder}"]) == 0
     causes = re.findall("^- (.*)", capsys.readouterr().out, re.MULTILINE)
     assert len(causes) == 2 and "only 128 steps" in causes[0]
-    page = html.unescape(re.sub("</?code>", "`", (folder / "report.html").read_text()))
-    assert all(cause in page for cause in causes)
+    with new_page(PHONE) as page:
+        page.goto((folder / "report.html").as_uri())
+        about, *said = page.locator("p").all_inner_texts()
+        assert page.title() == "my run" and "velocity on microduck.xml" in about and "128 steps" in about
+        assert said[:2] == [cause.replace("`", "") for cause in causes]
+        headings = page.locator("h2").all_inner_texts()
+        assert headings[:2] == ["Why it failed, and what to try", "Scorecard: FAILED, falling"]
+        assert "Gait" not in headings and page.locator(".warning", has_text="The robot fell").count() == 1
+        checks, *others = page.locator("table").all()
+        assert {row[0]: row[1] for row in rows_of(checks)}["drift when going straight"] == "not measured"
+        for table in others:  # Each has a caption, and no raw key for a heading.
+            assert (
+                table.evaluate("t => (t.previousElementSibling ?? t.parentNode.previousElementSibling).tagName") == "P"
+            )
+            assert "_" not in "".join(rows_of(table)[0])
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     _, _, *overrides = shlex.split(re.findall("`(.*?)`", causes[0])[0])
     assert sim2real.train(overrides, [lambda progress: True]).metrics[-1]["step"] == 256

@@ -1,14 +1,15 @@
 """The pages in a real Chromium, with names and values that a browser or a spreadsheet could take for code."""
 
 import csv
-import shutil
+import json
 
-from playwright.sync_api import sync_playwright
+from browser import PHONE, new_page, rows_of
 
 from sim2real.cli import main
+from sim2real.evaluate.stress import StressResult
+from sim2real.report.robustness import write_stress_page
 from sim2real.runs.jobs import JobRecord
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 NAME = "=1+1 <img src=x onerror=alert(1)> é#%41"
 VALUES = ("</svg><script>alert(1)</script>", '@SUM(1);=2 "$\\frac{$" ${oc.env:HOME} 鸭')
 
@@ -26,9 +27,8 @@ def test_pages_show_everything_offline_and_text_stays_text(tmp_path, make_run, s
     assert (first["run"], failed["error"]) == (f"'{NAME}", "'-<i>why</i>")
     assert (first["override/note"], other["override/note"]) == (VALUES[0], f"'{VALUES[1]}")
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
-        page, requests, complaints = browser.new_page(viewport={"width": 400, "height": 800}), [], []
+    with new_page(PHONE) as page:
+        requests, complaints = [], []
         page.on("request", lambda request: requests.append(request.url))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda complaint: complaints.append(complaint))
@@ -38,7 +38,7 @@ def test_pages_show_everything_offline_and_text_stays_text(tmp_path, make_run, s
             assert [text.partition(":")[0] for text in page.locator("h2").all_inner_texts()] == headings
             assert page.locator("script, img, b, i").count() == 0
             assert [svg.bounding_box()["height"] > 50 for svg in page.locator("figure > svg").all()] == [True] * figures
-            assert page.evaluate("document.documentElement.scrollWidth") <= 400
+            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
 
         page.goto((sweep / "report.html").as_uri())
         sections = ["Trained on, tested on", "Where each setting breaks", "Learning curves"]
@@ -53,3 +53,24 @@ def test_pages_show_everything_offline_and_text_stays_text(tmp_path, make_run, s
         check(NAME, ["Scorecard", *sections, "Settings"], 7)
         assert page.locator(".warning", has_text="fell").count() == 0
         assert len(requests) == 2 and not complaints
+
+
+def test_a_stress_page_names_the_weak_spot_and_marks_where_the_test_ended(tmp_path, make_run):
+    """The robot falls on a low battery. With more friction it stays up and does not move, and that is nearer."""
+    run = make_run(tmp_path / "run")
+    stress = json.loads(run.stress.read_text())
+    axis = {"trained": None, "error": [0.1] * 4, "score": [0.9] * 4, "falls": [0] * 4}
+    stress["maps"] = []
+    stress["axes"] = {
+        "vin": axis | {"values": [4, 6, 7, 10], "nominal": 7, "safe": [6, 10], "falls": [1, 0, 0, 0]},
+        "friction_scale": axis | {"values": [0, 1, 1.5, 4], "nominal": 1, "safe": [0, 1], "error": [0.1, 0.1, 1, 1]},
+    }
+    write_stress_page(tmp_path / "stress.html", StressResult.model_validate(stress), "run")
+    with new_page(PHONE) as page:
+        page.goto((tmp_path / "stress.html").as_uri())
+        first = page.locator("p").first.inner_text()
+        assert "narrowest margin is in servo friction" in first and "at 1.5 it stays up but no longer" in first
+        assert [row[1:3] for row in rows_of(page.locator("table").first)[1:]] == [
+            ["friction_scale", "0 to 1"],
+            ["vin", "6 to 10 (end of test)"],
+        ]
