@@ -22,7 +22,7 @@ from sim2real.runtime.switcher import Switcher
 from sim2real.tasks.common.stance import STANCE_HEIGHT
 
 POLICIES = ("velstand", "sitstand", "ground_pick", "ball_kick")
-TWISTS = (-0.32, -0.32, -1.6), (0.45, 0.32, 1.6)  # the whole range that the shipped walkers trained on
+TWISTS = (-0.32, -0.32, -1.6), (0.42, 0.32, 1.6)  # the whole range that the shipped walkers trained on
 MIN_SHARE = 0.98
 
 

@@ -35,6 +35,7 @@ rewards: # None for steps: a skater need not lift a foot.
   action_rate: {weight: -0.4, easy_weight: -0.03}
   heating: {weight: -3.0}
   straining: {weight: -3.0}
+  stop_load: {weight: -12.0, easy_weight: null}
   alive: {weight: 16.0, easy_weight: null}
 curriculum:
   threshold: 0.4

@@ -5,7 +5,7 @@ defaults:
 
 name: velstand
 episode_s: ${scaled:10.0,s}
-down_share: 0.3
+down_share: 0.2
 tumbled_share: 0.3
 unhurried_s: ${scaled:2.2,s}
 longest_down_s: ${scaled:4.0,s}
@@ -40,10 +40,11 @@ rewards:
   righting: {weight: 12.0}
   rising: {weight: 7.0}
   feet_under: {weight: 3.0}
-  rushing: {when: rising, weight: -900.0, easy_weight: -100.0, speed: 0.26, acceleration: 0.43}
-  servo_stall: {when: rising, weight: -35.0}
-  stop_load: {when: rising, weight: -110.0, easy_weight: null}
-  impacts: {when: rising, weight: "${scaled:-2.0,1/N}", above: "${scaled:10.0,N}"}
+  falling: {weight: -80.0}
+  rushing: {when: getting_up, weight: -1500.0, easy_weight: -100.0, speed: 0.26, acceleration: 0.43, keeps_within: speed}
+  servo_stall: {when: getting_up, weight: -35.0}
+  stop_load: {when: getting_up, weight: -110.0, easy_weight: null}
+  impacts: {when: getting_up, weight: "${scaled:-2.0,1/N}", above: "${scaled:10.0,N}"}
   alive: {when: up, weight: 27.0} # Being up must pay, whatever the command.
 fall_penalty: 0.0
 

@@ -8,7 +8,7 @@ The map is `command + clip(relu(command @ directions - knots) @ weights)`. No kn
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from sim2real.runtime import Policy
 ROUNDS = 3
 SECONDS, SETTLING = 4.5, 1.5  # on the reference robot [s]
 KNOTS = (0.0, 0.12, 0.3, 0.55, 0.8)  # as shares of the trained range
-RIDGE = 3e-4  # for each trial
+RIDGE = 5e-5  # for each trial
 KEPT = ("twist", "gravity_b", "height", "joint_pos", "body_contact")
 
 
@@ -60,17 +60,21 @@ def _with_zeros(commands: Mapping[str, np.ndarray], names: Mapping[str, slice]) 
 
 
 class _BlockMap:
-    """The map for the inputs at `where`. It bends along each of them, and along the diagonals of each pair."""
+    """The map for the inputs at `where`. It bends along each of them, and along the diagonals of each two and three."""
 
     def __init__(self, where: slice, inputs: Inputs, reach: float, symmetric: bool) -> None:
         size = len(inputs.low)
         span = np.zeros(size)
         span[where] = np.maximum(-inputs.low[where], inputs.high[where])
         axes = np.eye(size)[span > 0] / span[span > 0, None]
-        signed = [*axes, *-axes]
-        pairs = [(a + b) / 2 for (i, a), (j, b) in product(enumerate(signed), repeat=2) if i < j and not a @ b]
-        self.directions = np.repeat([*signed, *pairs], len(KNOTS), axis=0).T
-        self.knots = np.tile(KNOTS, len(signed) + len(pairs))
+        lines = [
+            np.dot(signs, chosen) / count
+            for count in (1, 2, 3)
+            for chosen in combinations(axes, count)
+            for signs in product((1, -1), repeat=count)
+        ]
+        self.directions = np.repeat(lines, len(KNOTS), axis=0).T
+        self.knots = np.tile(KNOTS, len(lines))
         self.weights = np.zeros((len(self.knots), size))
         self.limit = reach * span
         self._where, self._mirror = where, inputs.mirror if symmetric else None

@@ -19,15 +19,22 @@ def tightened(factors: Mapping[str, float], card: Mapping[str, Any], task: TaskC
     """The factors on the weights of the terms that have `keeps_within`, after a checkpoint with this scorecard.
 
     None falls under 1. Only a policy that does its task is asked for a margin. The factors fall while it makes no
-    headway, since a robot that stands is always gentle.
+    headway, since a robot that stands is always gentle. The loads of a motion that is named as a phase of the task,
+    such as getting up, raise only the terms of that phase, and those terms answer to no others.
     """
     loads = card.get("gentleness", ())
     missed = {check["name"] for check in card.get("checks", ()) if not check["passed"]}
     aim = 1.0 if missed - {row["load"] for row in loads} else NEAR_LIMIT
+    longest_first = sorted(task.phases, key=len, reverse=True)
+    phases = [
+        next((p for p in longest_first if row["load"].endswith(f" {p.replace('_', ' ')}")), None) for row in loads
+    ]
     updated = {}
     for name, term in in_use(task.rewards).items():
         if term.keeps_within:
-            own = [row for row in loads if row["kind"] == term.keeps_within and row["value"] and row["limit"]]
+            phase = term.when if term.when in phases else None
+            rows = [row for row, its in zip(loads, phases, strict=True) if its == phase]
+            own = [row for row in rows if row["kind"] == term.keeps_within and row["value"] and row["limit"]]
             share = 0.0 if card.get("idle") else max((row["value"] / row["limit"] for row in own), default=0.0)
             step = min(max((share / aim) ** GAIN, STEPS[0]), STEPS[1])
             updated[name] = min(max(factors.get(name, 1.0) * step, 1.0), MOST)

@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 START_POSES = 2048
 ON_A_SIDE = 0.45  # the share of them with any roll, as a fall leaves it
 MOMENT = 0.6  # that a landing takes, and the steadying after a rise [s]
-WHILE_LANDING = 0.1  # the share of a penalty on `rising` that a landing pays
+WHILE_LANDING = 0.1  # the share of a penalty on `getting_up` that a landing pays
 NEARLY_UP = 0.8  # of the trunk's height at home
 
 
 class VelstandConfig(VelocityConfig):
-    phases: ClassVar = ("up", "down", "rising")
+    phases: ClassVar = ("up", "down", "getting_up")
     training_only: ClassVar = (
         *VelocityConfig.training_only,
         "down_share",
@@ -56,8 +56,8 @@ class VelstandConfig(VelocityConfig):
 class VelstandTask(VelocityTask):
     """The robot is `down` while the velocity task would call it fallen, and `up` otherwise.
 
-    It is `rising` from then until it has been near upright and near its height at home for a moment. The fall itself
-    counts little, or the robot would walk timidly for fear of it.
+    It is `getting_up` from then until it has been near upright and near its height at home for a moment. The loads of
+    the landing count little there: `falling` sets what a fall costs.
     """
 
     Config = VelstandConfig
@@ -98,10 +98,11 @@ class VelstandTask(VelocityTask):
         self._rising_left.copy_((self._rising_left - self.env.dt).maximum(under_way * self._moment))
         rising = (self._rising_left > 0).float()
         self._landing_left.copy_((self._landing_left - self.env.dt).maximum((1 - rising) * self._moment))
-        rising = rising * (1 - (1 - WHILE_LANDING) * (self._landing_left > 0).float())
+        self.landing = rising * (self._landing_left > 0).float()
+        rising = rising - (1 - WHILE_LANDING) * self.landing
         began_down = down.maximum((self.unhurried_left < self.config.unhurried_s - self.env.dt / 2).float())
         self.unhurried_left.copy_((self.unhurried_left - self.env.dt).clamp(min=0) * began_down)
-        self.phases = {"up": (1 - down) * (self.unhurried_left <= 0).float(), "down": down, "rising": rising}
+        self.phases = {"up": (1 - down) * (self.unhurried_left <= 0).float(), "down": down, "getting_up": rising}
         measures = super().measure()
         asked = (self.twist[:, 0].hypot(self.twist[:, 1]) * (1 - down)).sum()
         progress = 1 - (self.planar_error * (1 - down)).nansum() / asked.clamp(min=1e-6)

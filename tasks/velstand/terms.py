@@ -29,6 +29,13 @@ def feet_under(env: Environment) -> torch.Tensor:
 
 
 @reward
+def falling(env: Environment) -> torch.Tensor:
+    """1 for a moment after a fall. No episode ends with one here, so it would otherwise cost too little."""
+    landing: torch.Tensor = env.task.landing
+    return landing
+
+
+@reward
 def rushing(env: Environment, speed: NonNegative, acceleration: NonNegative) -> torch.Tensor:
     """`overspeed` and `jolts` above these shares, for the tighter limits of getting up."""
     return overspeed(env, speed) + jolts(env, acceleration)

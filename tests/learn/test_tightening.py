@@ -36,6 +36,16 @@ def test_a_factor_follows_its_own_load(before, scorecard, after):
     assert factors.pop("jolts") == pytest.approx(after) and set(factors.values()) == {1.0}
 
 
+@pytest.mark.parametrize(
+    ("over", "raised"), [("peak joint speed", "overspeed"), ("peak joint speed getting up", "rushing")]
+)
+def test_the_load_of_a_phase_raises_that_phases_term_alone(over, raised):
+    names = "peak joint speed", "peak joint speed getting up"
+    loads = [{"load": name, "kind": "speed", "value": 20 if name == over else 1, "limit": 10} for name in names]
+    factors = tightened({}, {"gentleness": loads}, sim2real.compose(["task=velstand"]).task)
+    assert [name for name, factor in factors.items() if factor > 1] == [raised]
+
+
 def test_a_raised_penalty_acts_under_the_floor_and_leaves_the_mean_reward():
     def rewards(factor):
         env = Environment(CONFIG.simulation(CONFIG.checked_robot(), difficulty=1.0), CONFIG.task)

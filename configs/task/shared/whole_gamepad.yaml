@@ -34,7 +34,7 @@ rewards:
   progress: {weight: 4.0}
   yaw_tracking: {weight: 2.0, width: "${scaled:0.6,rad/s}"}
   yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
-  yaw_miss: {weight: "${scaled:-19.0,s}", easy_weight: null}
+  yaw_miss: {weight: "${scaled:-27.0,s}", easy_weight: null}
   swing_height: {weight: 7.0, enough: "${scaled:0.016,m}"}
   flight_time: {easy_weight: null, enough: "${scaled:0.13,s}"}
   upright: {weight: null}
@@ -44,9 +44,9 @@ rewards:
   idle_steps: {weight: "${scaled:-1500.0,1/m}", easy_weight: null}
   posture: {weight: 0.3, easy_weight: null}
   head_tracking: {weight: "${if_head:24.0}", easy_weight: null, width: 1.0}
-  head_shake: {weight: "${scaled:-0.4,s2}"}
-  head_bounce: {weight: "${scaled:-0.6,s2/m}"}
-  action_rate: {weight: -1.7, easy_weight: null}
+  head_shake: {weight: "${scaled:-0.9,s2}"}
+  head_bounce: {weight: "${scaled:-0.7,s2/m}"}
+  action_rate: {weight: -2.0, easy_weight: null}
   heating: {weight: -6.0, easy_weight: null}
   straining: {weight: -6.0, easy_weight: null, above: 0.32}
   jolts: {weight: -40.0, easy_weight: null, above: 0.56}
