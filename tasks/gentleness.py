@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from sim2real.env import Environment, critic_input, reward
-from sim2real.robot.geometry import posed
 from sim2real.settings import NonNegative
 
 
@@ -52,15 +51,6 @@ def stop_load(env: Environment, above: NonNegative = 0.0) -> torch.Tensor:
 def impacts(env: Environment, above: NonNegative) -> torch.Tensor:
     """By how much the ground's peak force on each link but the feet passes `above` [N], summed [N]."""
     return (env.state.peak_touch - above).clamp_(min=0) @ env.state.not_feet
-
-
-@reward
-def head_shake(env: Environment) -> torch.Tensor:
-    """The head's squared rate of roll and pitch [rad^2/s^2], with its joints' axes as they are at home."""
-    robot = env.sim.robot
-    axes = np.zeros((len(robot.joints), 3))
-    axes[robot.head_slots] = posed(robot.model, robot.home_qpos).xaxis[robot.joint_ids(robot.joints)][robot.head_slots]
-    return (env.state.ang_vel_b + env.state.joint_vel @ env.tensor(axes))[:, :2].square().sum(dim=1)
 
 
 @reward

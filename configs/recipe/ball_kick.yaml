@@ -20,4 +20,4 @@ algorithm:
   gamma: ${decay:0.98}
   desired_kl: 0.05
   init_std: 0.35
-  actor_hidden: [192, 128]
+  actor_hidden: [256, 160]

@@ -17,5 +17,5 @@ algorithm:
   kl_half_life: ${ticks:${if_daemon:9_000_000,22_000_000}}
   init_std: ${if_daemon:0.17,0.22}
   weight_averaging: 0.9
-  actor_hidden: [192, 128]
+  actor_hidden: [256, 160]
   critic_hidden: [192, 128]

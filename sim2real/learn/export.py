@@ -108,12 +108,16 @@ def _convert(checkpoint: Mapping[str, Any], source: object) -> tuple[onnx.ModelP
 def _add_command_map(graph: "_Graph", command_map: Tensors, seen: torch.Tensor) -> torch.Tensor:
     """Add the map that `calibrate` fits. Return its output for `seen`."""
     directions, knots, weights, limit = (command_map[key] for key in ("directions", "knots", "weights", "limit"))
+    mapped = limit > 0  # Over all inputs the map would take longer than the network.
+    choice = torch.eye(len(limit))[:, mapped]
     with graph.added_to_input("calibrated"):
-        graph.then("Gemm", "along", weight=directions, bias=-knots)
+        graph.then("MatMul", "commands", choice=choice)
+        graph.then("Gemm", "along", weight=directions[mapped], bias=-knots)
         graph.then("Relu", "bends")
-        graph.then("MatMul", "correction", weight=weights)
-        graph.then("Max", "correction_above", low=-limit)
-        graph.then("Min", "correction_limited", high=limit)
+        graph.then("MatMul", "correction", weight=weights[:, mapped])
+        graph.then("Max", "correction_above", low=-limit[mapped])
+        graph.then("Min", "correction_limited", high=limit[mapped])
+        graph.then("MatMul", "correction_placed", choice=choice.T)
     return seen + ((seen @ directions - knots).relu() @ weights).clamp(-limit, limit)
 
 

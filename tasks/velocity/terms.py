@@ -117,6 +117,20 @@ def head_tracking(env: Environment, width: Positive) -> torch.Tensor:
 
 
 @reward
+def head_shake(env: Environment) -> torch.Tensor:
+    """The head's squared angular speed beyond the commanded turn [rad^2/s^2], with its joints' axes as at home.
+
+    Yaw counts too. Otherwise the head wags as a counterweight, to keep the trunk's turn even.
+    """
+    robot = env.sim.robot
+    axes = np.zeros((len(robot.joints), 3))
+    axes[robot.head_slots] = posed(robot.model, robot.home_qpos).xaxis[robot.joint_ids(robot.joints)][robot.head_slots]
+    turn = env.task.twist * env.tensor((0.0, 0.0, 1.0))
+    shake: torch.Tensor = env.state.ang_vel_b + env.state.joint_vel @ env.tensor(axes) - turn
+    return shake.square().sum(dim=1)
+
+
+@reward
 def head_bounce(env: Environment) -> torch.Tensor:
     """The size of the head's linear acceleration [m/s^2], as if the trunk were upright and the neck at home."""
     state, robot = env.state, env.sim.robot

@@ -50,7 +50,7 @@ task:
     straining: {weight: -3.0, easy_weight: 0.0, when: null, keeps_within: rms_effort, above: 0.3}
     overspeed: {weight: -20.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
     jolts: {weight: -35.0, easy_weight: 0.0, when: null, keeps_within: acceleration, above: 0.55}
-    stop_load: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: stop_force}
+    stop_load: {weight: -12.0, easy_weight: null, when: null, keeps_within: stop_force}
     foot_slip: null
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
@@ -80,7 +80,9 @@ task:
     rim_share: 0.1
     easy_share: 1.0
   twist_smoothing: 0.1
+  command_smoothing: 1.0
   head_smoothing: 0.1
+  calibrate: false
 robot:
   path: microduck/rollers.xml
   joints: null
@@ -159,7 +161,7 @@ randomization:
   scale_samples: {}
   builds: []
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
+physics: {engine: aba, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
@@ -185,6 +187,6 @@ selection: {every_steps: 2000000, patience: 3, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
-seed: 0
+seed: 1
 max_steps: 24000000
-init_from: policy.onnx
+init_from: rollers

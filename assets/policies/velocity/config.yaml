@@ -1,7 +1,7 @@
 format_version: 2
 task:
   name: velocity
-  episode_s: 10.0
+  episode_s: 8.0
   action_scale: 1.0
   action_clip: 3.0
   limit_targets: false
@@ -23,64 +23,68 @@ task:
   critic_inputs: {true_twist: 5.0, true_tilt: 5.0, true_bounce: 8.0, trunk_com: 70.0, twist_error: 8.0, foot_contact: 1.0,
     foot_time: 5.0, foot_height: 50.0, trunk_height: 50.0, head_error: 3.0, conditions: 0.5, servo_build: 1.0}
   rewards:
-    planar_tracking: {weight: 4.0, easy_weight: null, when: null, width: 0.2}
-    planar_precision: {weight: 6.0, easy_weight: null, when: null, width: 0.05}
-    progress: {weight: 4.0, easy_weight: null, when: null}
-    yaw_tracking: {weight: 2.0, easy_weight: null, when: null, width: 0.6}
-    yaw_precision: {weight: 2.5, easy_weight: null, when: null, width: 0.17}
-    flight_time: {weight: 3.0, easy_weight: null, when: null, enough: 0.08, longest: 0.3}
-    swing_height: {weight: 3.0, easy_weight: null, when: null, enough: 0.014, longest: 0.3}
-    standing: {weight: 10.0, easy_weight: null, when: null}
-    stalling: {weight: -4.0, easy_weight: null, when: null, after: 0.25}
-    idle_steps: {weight: -300.0, easy_weight: null, when: null}
-    upright: null
+    planar_tracking: {weight: 4.0, easy_weight: null, when: null, keeps_within: null, width: 0.2}
+    planar_precision: {weight: 6.0, easy_weight: null, when: null, keeps_within: null, width: 0.05}
+    planar_miss: {weight: -110.0, easy_weight: null, when: null, keeps_within: null}
+    progress: {weight: 4.0, easy_weight: null, when: null, keeps_within: null}
+    yaw_tracking: {weight: 2.0, easy_weight: null, when: null, keeps_within: null, width: 0.6}
+    yaw_precision: {weight: 2.5, easy_weight: null, when: null, keeps_within: null, width: 0.17}
+    yaw_miss: {weight: -27.0, easy_weight: null, when: null, keeps_within: null}
+    flight_time: {weight: 3.0, easy_weight: null, when: null, keeps_within: null, enough: 0.13, longest: 0.3}
+    swing_height: {weight: 7.0, easy_weight: null, when: null, keeps_within: null, enough: 0.016, longest: 0.3}
+    standing: {weight: 18.0, easy_weight: null, when: null, keeps_within: null}
+    stalling: {weight: -4.0, easy_weight: null, when: null, keeps_within: null, after: 0.25}
+    idle_steps: {weight: -1500.0, easy_weight: null, when: null, keeps_within: null}
     posture:
       weight: 0.3
       easy_weight: null
       when: null
+      keeps_within: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 13.0, easy_weight: null, when: null, width: 1.0}
-    action_rate: {weight: -0.85, easy_weight: null, when: null}
-    heating: {weight: -5.5, easy_weight: null, when: null}
-    straining: {weight: -6.0, easy_weight: null, when: null, above: 0.32}
-    jolts: {weight: -40.0, easy_weight: null, when: null, above: 0.56}
-    stop_load: {weight: -2.0, easy_weight: 0.0, when: null}
-    foot_slip: {weight: -0.5, easy_weight: null, when: null}
-    trunk_rotation: {weight: -0.02, easy_weight: null, when: null}
-    crowding: {weight: -1.0, easy_weight: null, when: null, margin: 0.004}
-    planar_miss: {weight: -85.0, easy_weight: null, when: null}
-    yaw_miss: {weight: -8.0, easy_weight: null, when: null}
-    tilt_tracking: {weight: 1.5, easy_weight: null, when: null, width: 0.224}
-    body_tracking: {weight: 22.0, easy_weight: null, when: null, height_width: 0.035, tilt_width: 0.35}
-    head_shake: {weight: -0.2, easy_weight: null, when: null}
-    alive: {weight: 16.0, easy_weight: null, when: null}
-  floor_rewards: true
+    head_tracking: {weight: 24.0, easy_weight: null, when: null, keeps_within: null, width: 1.0}
+    action_rate: {weight: -2.0, easy_weight: null, when: null, keeps_within: target_rate}
+    heating: {weight: -6.0, easy_weight: null, when: null, keeps_within: copper_loss}
+    straining: {weight: -6.0, easy_weight: null, when: null, keeps_within: rms_effort, above: 0.32}
+    overspeed: {weight: -20.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
+    jolts: {weight: -70.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
+    stop_load: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: stop_force}
+    foot_slip: {weight: -0.5, easy_weight: null, when: null, keeps_within: null}
+    trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
+    crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
+    alive: {weight: 25.0, easy_weight: null, when: null, keeps_within: null}
+    tilt_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.224}
+    body_tracking: {weight: 30.0, easy_weight: null, when: null, keeps_within: null, height_width: 0.017, tilt_width: 0.35}
+    head_shake: {weight: -0.6, easy_weight: null, when: null, keeps_within: null}
+    head_bounce: {weight: -0.7, easy_weight: null, when: null, keeps_within: null}
+  floor_rewards: false
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
-  fall_penalty: 35.0
-  curriculum: {threshold: 0.3, steps: 2000000}
+  fall_penalty: 45.0
+  curriculum: {threshold: 0.3, steps: 500000}
   commands:
-    vx_range: [-0.32, 0.45]
+    vx_range: [-0.32, 0.42]
     vy_range: [-0.32, 0.32]
     yaw_rate_range: [-1.6, 1.6]
     least_twist: [0.05, 0.05, 0.25]
-    interval_range: [3.0, 5.0]
-    stand_share: 0.2
+    interval_range: [2.5, 5.0]
+    stand_share: 0.22
     turn_share: 0.08
     straight_share: 0.28
     sideways_share: 0.14
     slow_share: 0.04
-    head_share: 0.4
+    head_share: 0.5
     head_limits: 1.4
     body_share: 0.8
     body_height_range: [-0.025, 0.0]
     body_tilt_limit: 0.2
-    rim_share: 0.12
+    rim_share: 0.27
     easy_share: 1.0
   twist_smoothing: 0.05
+  command_smoothing: 0.036
   head_smoothing: 0.1
+  calibrate: true
 robot:
   path: microduck/microduck.xml
   joints: null
@@ -169,7 +173,7 @@ randomization:
       neck_pitch: {params: xl330_metal/m6}
     impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
+physics: {engine: aba, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
@@ -178,23 +182,23 @@ algorithm:
   gamma: 0.975
   lam: 0.95
   clip_param: 0.4
-  entropy_coef: 0.002
+  entropy_coef: 0.0015
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.06
-  kl_half_life: 15000000
+  desired_kl: 0.03
+  kl_half_life: 12000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.95
-  init_std: 0.16
-  init_head_std: 0.18
-  actor_hidden: [192, 128]
+  init_std: 0.118
+  init_head_std: 0.118
+  actor_hidden: [256, 160]
   critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 6000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 48000000
-init_from: pol2.onnx
+max_steps: 42000000
+init_from: v3_60.onnx

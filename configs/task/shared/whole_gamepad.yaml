@@ -44,7 +44,7 @@ rewards:
   idle_steps: {weight: "${scaled:-1500.0,1/m}", easy_weight: null}
   posture: {weight: 0.3, easy_weight: null}
   head_tracking: {weight: "${if_head:24.0}", easy_weight: null, width: 1.0}
-  head_shake: {weight: "${scaled:-0.9,s2}"}
+  head_shake: {weight: "${scaled:-0.6,s2}"}
   head_bounce: {weight: "${scaled:-0.7,s2/m}"}
   action_rate: {weight: -2.0, easy_weight: null}
   heating: {weight: -6.0, easy_weight: null}
