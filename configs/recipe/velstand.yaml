@@ -6,7 +6,7 @@ defaults:
 init_from: velstand
 max_steps: ${ticks:72_000_000}
 selection:
-  every_steps: ${ticks:3_000_000}
+  every_steps: ${ticks:4_000_000}
   patience: null
 randomization:
   push_speed: ${scaled:0.52,m/s}
@@ -15,12 +15,12 @@ algorithm:
   num_steps_per_env: ${ticks:16}
   num_learning_epochs: 1
   num_mini_batches: 24
-  gamma: ${decay:0.985}
-  entropy_coef: 0.002
-  desired_kl: 0.06
+  gamma: ${decay:0.985} # With a shorter horizon, lying still wins.
+  entropy_coef: 0.0013
+  desired_kl: 0.03
   kl_half_life: ${ticks:24_000_000}
-  init_std: 0.17
-  init_head_std: 0.2
+  init_std: 0.125
+  init_head_std: 0.125
   weight_averaging: 0.95
-  actor_hidden: [256, 160]
-  critic_hidden: [192, 128]
+  actor_hidden: [320, 192]
+  critic_hidden: [256, 160]

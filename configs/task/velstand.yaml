@@ -5,7 +5,7 @@ defaults:
 
 name: velstand
 episode_s: ${scaled:10.0,s}
-down_share: 0.2
+down_share: 0.25
 tumbled_share: 0.3
 unhurried_s: ${scaled:2.2,s}
 longest_down_s: ${scaled:4.0,s}
@@ -33,15 +33,15 @@ rewards:
   posture: {when: up}
   head_tracking: {when: up}
   head_shake: {when: up}
-  head_bounce: {when: up}
+  head_bounce: {when: up, weight: "${scaled:-1.1,s2/m}"}
   body_tracking: {when: up}
   foot_slip: {when: up}
   straining: {when: up}
-  righting: {weight: 12.0}
-  rising: {weight: 7.0}
+  righting: {weight: 20.0}
+  rising: {weight: 12.0}
   feet_under: {weight: 3.0}
   falling: {weight: -80.0}
-  rushing: {when: getting_up, weight: -1500.0, easy_weight: -100.0, speed: 0.26, acceleration: 0.43, keeps_within: speed}
+  rushing: {when: getting_up, weight: -1200.0, easy_weight: -100.0, speed: 0.26, acceleration: 0.43, keeps_within: speed}
   servo_stall: {when: getting_up, weight: -35.0}
   stop_load: {when: getting_up, weight: -110.0, easy_weight: null}
   impacts: {when: getting_up, weight: "${scaled:-2.0,1/N}", above: "${scaled:10.0,N}"}
@@ -50,4 +50,4 @@ fall_penalty: 0.0
 
 curriculum:
   threshold: 0.0
-  steps: ${ticks:10_000_000}
+  steps: ${ticks:3_000_000}

@@ -55,6 +55,7 @@ class Trainer:
         how = adopt(self.ppo, self.env, load_source(self.config.init_from, self.env.sim.robot, self.config.task))
         self._share_networks()
         fit_critic(self.ppo, self.env)
+        self.ppo.begin_gently()
         return how
 
     def _share_networks(self) -> None:

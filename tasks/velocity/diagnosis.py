@@ -9,6 +9,7 @@ from sim2real.evaluate.diagnosis import Outcome
 from .scorecard import MIN_REACH, MIN_SWING, TRIALS
 
 SATURATED = 0.25  # of the time at full duty, over all servos
+OUTWEIGHED = 4.0  # A factor on the penalty for heat, past which more of it only stops the walk.
 AXES = (("backwards", "forwards"), ("to the right", "to the left"), ("turning right", "turning left"))
 
 
@@ -20,6 +21,13 @@ def diagnose_walk(run: Outcome) -> Iterator[str]:
 
     if run.card["verdict"] == "falling":
         yield _falling(run)
+        return
+    if _too_hot_to_follow(run):
+        yield (
+            "Its servos cannot follow these commands within their limits on current: the more that was penalised, the "
+            "less it walked. Train anew with `experiment=stroll` added, which asks for slower steps and speeds. If its "
+            "knees are bent by more than 0.6 rad at home, straighten them in the profile's `home` too."
+        )
         return
     if run.card["verdict"] in ("standing", "marching"):
         does = "stands still" if run.card["verdict"] == "standing" else "steps on the spot"
@@ -48,6 +56,13 @@ def diagnose_walk(run: Outcome) -> Iterator[str]:
             f"Its yaw rate is off by {error:.3f} rad/s on average, and it veers by up to {drift:.3f} rad/s when going "
             f"straight.{heavier(yaw_tracking=1.5, yaw_precision=2)}"
         )
+
+
+def _too_hot_to_follow(run: Outcome) -> bool:
+    """For a run that has not already been slowed."""
+    top = (run.setting("task.commands.vx_range") or (0, 0))[1]
+    raised = run.curve("weight_factor/heating").max(initial=1.0) >= OUTWEIGHED
+    return bool(raised and not run.curve("eval/passed").any() and top >= run.robot.scaled(0.3, "m/s"))
 
 
 def _falling(run: Outcome) -> str:

@@ -39,6 +39,12 @@ def test_our_own_policy_is_copied_and_every_curriculum_is_at_its_start(overrides
     assert exported(made).training["init_from"] == made.config.init_from
 
 
+def test_the_first_update_moves_a_copied_policy_no_further_than_later_ones_may():
+    made = trainer("experiment=polish", "num_envs=256")
+    made.warm_start()
+    assert made.iterate()["ppo/kl"] < 2 * made.config.algorithm.desired_kl
+
+
 def test_another_trainers_policy_is_imitated_through_its_joint_order_and_scale(tmp_path):
     """It holds the neck 0.2 rad forward, with its joints listed backwards and half our action scale."""
     theirs = mjlab_metadata()

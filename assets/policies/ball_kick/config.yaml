@@ -14,27 +14,29 @@ task:
   input_scales: {base_ang_vel: 0.5, projected_gravity: 5.0, joint_pos: 4.0, joint_vel: 0.4, actions: 1.5, twist: 0.0, head_command: 0.0,
     body_command: 0.0}
   critic_inputs: {true_twist: 5.0, foot_contact: 1.0, trunk_height: 30.0, conditions: 0.5, servo_build: 1.0, foot_height: 50.0,
-    ball: 1.0}
+    ball: 1.0, turn: 3.0}
   rewards:
-    feet_down: {weight: 2.0, easy_weight: null, when: after}
-    foot_slip: {weight: -0.5, easy_weight: null, when: null}
-    action_rate: {weight: -0.3, easy_weight: -0.1, when: null}
-    heating: {weight: -4.0, easy_weight: -1.0, when: null}
-    jolts: {weight: -30.0, easy_weight: -3.0, when: null, above: 0.5}
-    servo_stall: {weight: -2.0, easy_weight: 0.0, when: null}
-    stop_load: {weight: -18.0, easy_weight: -6.0, when: null, above: 0.15}
-    impacts: {weight: -0.5, easy_weight: 0.0, when: null, above: 10.0}
-    trunk_rotation: {weight: -0.02, easy_weight: null, when: null}
-    crowding: {weight: -0.3, easy_weight: null, when: null, margin: 0.002}
-    ball_speed: {weight: 14.0, easy_weight: null, when: null, enough: 0.9}
-    upright: {weight: 2.0, easy_weight: null, when: null, width: 0.25}
+    feet_down: {weight: 2.0, easy_weight: null, when: after, keeps_within: null}
+    foot_slip: {weight: -0.5, easy_weight: null, when: null, keeps_within: null}
+    action_rate: {weight: -0.3, easy_weight: -0.1, when: null, keeps_within: null}
+    heating: {weight: -4.0, easy_weight: -1.0, when: null, keeps_within: null}
+    jolts: {weight: -60.0, easy_weight: -3.0, when: null, keeps_within: acceleration, above: 0.5}
+    servo_stall: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: null}
+    stop_load: {weight: -18.0, easy_weight: -6.0, when: null, keeps_within: null, above: 0.15}
+    impacts: {weight: -0.5, easy_weight: 0.0, when: null, keeps_within: null, above: 10.0}
+    trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
+    crowding: {weight: -0.3, easy_weight: null, when: null, keeps_within: null, margin: 0.002}
+    ball_speed: {weight: 14.0, easy_weight: null, when: null, keeps_within: null, enough: 0.9}
+    turning_away: {weight: -6.0, easy_weight: -2.0, when: null, keeps_within: null}
+    upright: {weight: 2.0, easy_weight: null, when: null, keeps_within: null, width: 0.25}
     posture:
       weight: 3.0
       easy_weight: null
       when: null
+      keeps_within: null
       widths: {'*': 0.3}
-    overspeed: {weight: -60.0, easy_weight: -5.0, when: null, above: 0.48}
-    alive: {weight: 8.0, easy_weight: null, when: null}
+    overspeed: {weight: -60.0, easy_weight: -5.0, when: null, keeps_within: speed, above: 0.48}
+    alive: {weight: 12.0, easy_weight: null, when: null, keeps_within: null}
   floor_rewards: true
   terminations:
     fallen: {time_out: false}
@@ -143,7 +145,7 @@ randomization:
       neck_pitch: {params: xl330_metal/m6}
     impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
+physics: {engine: aba, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
@@ -162,7 +164,7 @@ algorithm:
   weight_averaging: 0.87
   init_std: 0.35
   init_head_std: 0.2
-  actor_hidden: [192, 128]
+  actor_hidden: [256, 160]
   critic_hidden: [128, 128]
   symmetric: false
 selection: {every_steps: 1000000, patience: 3, min_gain: 0.1}
@@ -170,5 +172,5 @@ logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 1024
 seed: 0
-max_steps: 8000000
+max_steps: 16000000
 init_from: velocity

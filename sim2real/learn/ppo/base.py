@@ -17,6 +17,7 @@ from sim2real.env.fused import Tick
 from sim2real.learn.ppo.config import AlgorithmConfig
 from sim2real.learn.ppo.network import Encoder
 
+GENTLE_START = 0.025  # of the actor's learning rate, after a warm start
 LEARNING_RATE_LIMITS = (1e-5, 1e-2)
 RSL_RL_SETTINGS = {
     "num_learning_epochs",
@@ -108,6 +109,14 @@ class EncodedPPO(PPO, ABC):
             self.average[key].lerp_(value, 1 - self._config.weight_averaging)
         std = self.actor.distribution.log_std_param.detach().exp().mean().item()
         return losses, {"learning_rate": self.learning_rate, "action_std": std}
+
+    def begin_gently(self) -> None:
+        """Let the actor's rate climb to what `desired_kl` allows, where it would fall to that.
+
+        A trained actor with little noise moves by a KL of about 5 in one iteration at the rate that suits a new one.
+        """
+        if self.desired_kl:
+            self.optimizer.param_groups[0]["lr"] = self.learning_rate = self.learning_rate * GENTLE_START
 
     def _adapt_learning_rate(self, kl: float) -> None:
         if self.desired_kl:
