@@ -14,6 +14,7 @@ algorithm:
   num_steps_per_env: ${ticks:16}
   num_learning_epochs: 1
   num_mini_batches: 24
+  desired_kl: ${if_daemon:0.03,0.06}
   kl_half_life: ${ticks:${if_daemon:9_000_000,22_000_000}}
   init_std: ${if_daemon:0.14,0.22}
   gamma: ${decay:${if_daemon:0.98,0.97}}

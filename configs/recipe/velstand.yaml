@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 init_from: velstand
-max_steps: ${ticks:72_000_000}
+max_steps: ${ticks:48_000_000}
 selection:
   every_steps: ${ticks:4_000_000}
   patience: null
@@ -17,10 +17,10 @@ algorithm:
   num_mini_batches: 24
   gamma: ${decay:0.985} # With a shorter horizon, lying still wins.
   entropy_coef: 0.0013
-  desired_kl: 0.03
-  kl_half_life: ${ticks:24_000_000}
-  init_std: 0.125
-  init_head_std: 0.125
+  desired_kl: 0.02
+  kl_half_life: ${ticks:16_000_000}
+  init_std: 0.12
+  init_head_std: 0.12
   weight_averaging: 0.95
   actor_hidden: [320, 192]
   critic_hidden: [256, 160]

@@ -34,7 +34,7 @@ rewards:
   idle_steps: null
   posture: {easy_weight: null}
   head_tracking: {easy_weight: null}
-  planar_miss: {weight: "${scaled:-90.0,s/m}", easy_weight: null}
+  planar_miss: {weight: "${scaled:-120.0,s/m}", easy_weight: null}
   action_rate: {weight: -0.45, easy_weight: null}
   heating: {weight: -3.5, easy_weight: null}
   straining: {weight: -4.0, easy_weight: null}

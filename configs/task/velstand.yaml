@@ -33,7 +33,7 @@ rewards:
   posture: {when: up}
   head_tracking: {when: up}
   head_shake: {when: up}
-  head_bounce: {when: up, weight: "${scaled:-1.1,s2/m}"}
+  head_bounce: {when: up, weight: "${scaled:-1.3,s2/m}"}
   body_tracking: {when: up}
   foot_slip: {when: up}
   straining: {when: up}

@@ -24,73 +24,77 @@ task:
     foot_time: 5.0, foot_height: 25.0, trunk_height: 25.0, head_error: 3.0, conditions: 0.5, servo_build: 1.0, is_down: 1.0,
     unhurried_left: 1.5}
   rewards:
-    planar_tracking: {weight: 4.0, easy_weight: null, when: up, width: 0.2}
-    planar_precision: {weight: 6.0, easy_weight: null, when: up, width: 0.05}
-    planar_miss: {weight: -85.0, easy_weight: null, when: up}
-    progress: {weight: 4.0, easy_weight: null, when: up}
-    yaw_tracking: {weight: 2.0, easy_weight: null, when: up, width: 0.6}
-    yaw_precision: {weight: 2.5, easy_weight: null, when: up, width: 0.17}
-    flight_time: {weight: 3.0, easy_weight: null, when: up, enough: 0.08, longest: 0.3}
-    swing_height: {weight: 5.0, easy_weight: null, when: up, enough: 0.014, longest: 0.3}
-    standing: {weight: 14.0, easy_weight: null, when: up}
-    stalling: {weight: -4.0, easy_weight: null, when: up, after: 0.25}
-    idle_steps: {weight: -450.0, easy_weight: null, when: up}
-    upright: null
+    planar_tracking: {weight: 4.0, easy_weight: null, when: up, keeps_within: null, width: 0.2}
+    planar_precision: {weight: 6.0, easy_weight: null, when: up, keeps_within: null, width: 0.05}
+    planar_miss: {weight: -110.0, easy_weight: null, when: up, keeps_within: null}
+    progress: {weight: 4.0, easy_weight: null, when: up, keeps_within: null}
+    yaw_tracking: {weight: 2.0, easy_weight: null, when: up, keeps_within: null, width: 0.6}
+    yaw_precision: {weight: 2.5, easy_weight: null, when: up, keeps_within: null, width: 0.17}
+    yaw_miss: {weight: -27.0, easy_weight: null, when: up, keeps_within: null}
+    flight_time: {weight: 3.0, easy_weight: null, when: up, keeps_within: null, enough: 0.13, longest: 0.3}
+    swing_height: {weight: 7.0, easy_weight: null, when: up, keeps_within: null, enough: 0.016, longest: 0.3}
+    standing: {weight: 18.0, easy_weight: null, when: up, keeps_within: null}
+    stalling: {weight: -4.0, easy_weight: null, when: up, keeps_within: null, after: 0.25}
+    idle_steps: {weight: -1500.0, easy_weight: null, when: up, keeps_within: null}
     posture:
       weight: 0.3
       easy_weight: null
       when: up
+      keeps_within: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 13.0, easy_weight: null, when: up, width: 1.0}
-    action_rate: {weight: -1.1, easy_weight: null, when: null}
-    heating: {weight: -5.5, easy_weight: null, when: null}
-    straining: {weight: -9.0, easy_weight: null, when: up, above: 0.32}
-    overspeed: null
-    jolts: {weight: -40.0, easy_weight: null, when: null, above: 0.56}
-    stop_load: {weight: -110.0, easy_weight: null, when: rising}
-    foot_slip: {weight: -0.5, easy_weight: null, when: up}
-    trunk_rotation: {weight: -0.02, easy_weight: null, when: null}
-    crowding: {weight: -1.0, easy_weight: null, when: null, margin: 0.004}
-    alive: {weight: 20.0, easy_weight: null, when: up}
-    yaw_miss: {weight: -8.0, easy_weight: null, when: up}
-    tilt_tracking: {weight: 1.5, easy_weight: null, when: null, width: 0.224}
-    body_tracking: {weight: 22.0, easy_weight: null, when: up, height_width: 0.035, tilt_width: 0.35}
-    head_shake: {weight: -0.2, easy_weight: null, when: up}
-    righting: {weight: 12.0, easy_weight: null, when: null}
-    rising: {weight: 7.0, easy_weight: null, when: null}
-    feet_under: {weight: 3.0, easy_weight: null, when: null}
-    rushing: {weight: -900.0, easy_weight: -100.0, when: rising, speed: 0.26, acceleration: 0.43}
-    servo_stall: {weight: -35.0, easy_weight: null, when: rising}
-    impacts: {weight: -2.0, easy_weight: null, when: rising, above: 10.0}
+    head_tracking: {weight: 24.0, easy_weight: null, when: up, keeps_within: null, width: 1.0}
+    action_rate: {weight: -2.0, easy_weight: null, when: null, keeps_within: target_rate}
+    heating: {weight: -6.0, easy_weight: null, when: null, keeps_within: copper_loss}
+    straining: {weight: -6.0, easy_weight: null, when: up, keeps_within: rms_effort, above: 0.32}
+    overspeed: {weight: -20.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
+    jolts: {weight: -40.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
+    stop_load: {weight: -110.0, easy_weight: null, when: getting_up, keeps_within: stop_force}
+    foot_slip: {weight: -0.5, easy_weight: null, when: up, keeps_within: null}
+    trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
+    crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
+    alive: {weight: 27.0, easy_weight: null, when: up, keeps_within: null}
+    tilt_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.224}
+    body_tracking: {weight: 30.0, easy_weight: null, when: up, keeps_within: null, height_width: 0.017, tilt_width: 0.35}
+    head_shake: {weight: -0.6, easy_weight: null, when: up, keeps_within: null}
+    head_bounce: {weight: -1.1, easy_weight: null, when: up, keeps_within: null}
+    righting: {weight: 20.0, easy_weight: null, when: null, keeps_within: null}
+    rising: {weight: 12.0, easy_weight: null, when: null, keeps_within: null}
+    feet_under: {weight: 3.0, easy_weight: null, when: null, keeps_within: null}
+    falling: {weight: -80.0, easy_weight: null, when: null, keeps_within: null}
+    rushing: {weight: -1200.0, easy_weight: -100.0, when: getting_up, keeps_within: speed, speed: 0.26, acceleration: 0.43}
+    servo_stall: {weight: -35.0, easy_weight: null, when: getting_up, keeps_within: null}
+    impacts: {weight: -2.0, easy_weight: null, when: getting_up, keeps_within: null, above: 10.0}
   floor_rewards: false
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
   fall_penalty: 0.0
-  curriculum: {threshold: 0.0, steps: 10000000}
+  curriculum: {threshold: 0.0, steps: 3000000}
   commands:
-    vx_range: [-0.32, 0.45]
+    vx_range: [-0.32, 0.42]
     vy_range: [-0.32, 0.32]
     yaw_rate_range: [-1.6, 1.6]
     least_twist: [0.05, 0.05, 0.25]
-    interval_range: [3.0, 5.0]
-    stand_share: 0.2
+    interval_range: [2.5, 5.0]
+    stand_share: 0.22
     turn_share: 0.08
     straight_share: 0.28
     sideways_share: 0.14
     slow_share: 0.04
-    head_share: 0.4
+    head_share: 0.5
     head_limits: 1.4
     body_share: 0.8
     body_height_range: [-0.025, 0.0]
     body_tilt_limit: 0.2
-    rim_share: 0.12
+    rim_share: 0.27
     easy_share: 1.0
   twist_smoothing: 0.05
+  command_smoothing: 0.036
   head_smoothing: 0.1
+  calibrate: true
   unhurried_s: 2.2
-  down_share: 0.45
+  down_share: 0.25
   tumbled_share: 0.3
   longest_down_s: 4.0
 robot:
@@ -166,7 +170,7 @@ randomization:
   joint_vel_noise: 0.25
   imu_lag_share: 0.25
   daemon_share: 0.6
-  push_speed: 0.45
+  push_speed: 0.52
   push_interval_range: [2.0, 6.0]
   scale_samples: {}
   builds:
@@ -181,7 +185,7 @@ randomization:
       neck_pitch: {params: xl330_metal/m6}
     impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
+physics: {engine: aba, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
@@ -190,23 +194,23 @@ algorithm:
   gamma: 0.985
   lam: 0.95
   clip_param: 0.4
-  entropy_coef: 0.002
+  entropy_coef: 0.0013
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.06
+  desired_kl: 0.03
   kl_half_life: 24000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.95
-  init_std: 0.17
-  init_head_std: 0.2
-  actor_hidden: [192, 128]
-  critic_hidden: [192, 128]
+  init_std: 0.125
+  init_head_std: 0.125
+  actor_hidden: [320, 192]
+  critic_hidden: [256, 160]
   symmetric: true
-selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 4000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 72000000
-init_from: vs3.onnx
+max_steps: 84000000
+init_from: vs6.onnx
