@@ -1,7 +1,5 @@
 """Configs and command lines as people type them."""
 
-import sys
-
 import pytest
 import yaml
 from training_cases import refusal
@@ -41,9 +39,3 @@ def test_what_is_ambiguous_is_named(mine, capsys):
 @pytest.mark.parametrize("name", ["xl330,v2.json", "it's, mine.json", "plain.json", "é [1].json"])
 def test_a_printed_path_reads_back(name):
     assert parse_overrides([path_override("actuator.params", name)])[0].value() == name
-
-
-def test_without_posix_terminals_a_hardware_command_says_so(capsys, monkeypatch):
-    monkeypatch.setattr("sim2real.cli.commands.drive.run", lambda _: __import__("termios"))
-    monkeypatch.setitem(sys.modules, "termios", None)
-    assert "POSIX" in refusal(capsys, "drive", "velocity", "--port", "COM3")

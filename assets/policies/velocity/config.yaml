@@ -46,15 +46,15 @@ task:
     action_rate: {weight: -2.0, easy_weight: null, when: null, keeps_within: target_rate}
     heating: {weight: -6.0, easy_weight: null, when: null, keeps_within: copper_loss}
     straining: {weight: -6.0, easy_weight: null, when: null, keeps_within: rms_effort, above: 0.32}
-    overspeed: {weight: -20.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
-    jolts: {weight: -70.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
+    overspeed: {weight: -60.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
+    jolts: {weight: -40.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
     stop_load: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: stop_force}
     foot_slip: {weight: -0.5, easy_weight: null, when: null, keeps_within: null}
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
     alive: {weight: 25.0, easy_weight: null, when: null, keeps_within: null}
     tilt_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.224}
-    body_tracking: {weight: 30.0, easy_weight: null, when: null, keeps_within: null, height_width: 0.017, tilt_width: 0.35}
+    body_tracking: {weight: 30.0, easy_weight: null, when: null, keeps_within: null, height_width: 0.007, tilt_width: 0.35}
     head_shake: {weight: -0.6, easy_weight: null, when: null, keeps_within: null}
     head_bounce: {weight: -0.7, easy_weight: null, when: null, keeps_within: null}
   floor_rewards: false
@@ -62,7 +62,7 @@ task:
     fallen: {time_out: false}
     expired: {time_out: true}
   fall_penalty: 45.0
-  curriculum: {threshold: 0.3, steps: 500000}
+  curriculum: {threshold: 0.3, steps: 300000}
   commands:
     vx_range: [-0.32, 0.42]
     vy_range: [-0.32, 0.32]
@@ -76,7 +76,7 @@ task:
     slow_share: 0.04
     head_share: 0.5
     head_limits: 1.4
-    body_share: 0.8
+    body_share: 0.5
     body_height_range: [-0.025, 0.0]
     body_tilt_limit: 0.2
     rim_share: 0.27
@@ -185,20 +185,20 @@ algorithm:
   entropy_coef: 0.0015
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.03
+  desired_kl: 0.02
   kl_half_life: 12000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.95
-  init_std: 0.118
-  init_head_std: 0.118
+  init_std: 0.116
+  init_head_std: 0.116
   actor_hidden: [256, 160]
   critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 6000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 5000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 42000000
-init_from: v3_60.onnx
+max_steps: 30000000
+init_from: velocity

@@ -55,9 +55,9 @@ task:
     crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
     alive: {weight: 27.0, easy_weight: null, when: up, keeps_within: null}
     tilt_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.224}
-    body_tracking: {weight: 30.0, easy_weight: null, when: up, keeps_within: null, height_width: 0.017, tilt_width: 0.35}
+    body_tracking: {weight: 30.0, easy_weight: null, when: up, keeps_within: null, height_width: 0.007, tilt_width: 0.35}
     head_shake: {weight: -0.6, easy_weight: null, when: up, keeps_within: null}
-    head_bounce: {weight: -1.1, easy_weight: null, when: up, keeps_within: null}
+    head_bounce: {weight: -1.3, easy_weight: null, when: up, keeps_within: null}
     righting: {weight: 20.0, easy_weight: null, when: null, keeps_within: null}
     rising: {weight: 12.0, easy_weight: null, when: null, keeps_within: null}
     feet_under: {weight: 3.0, easy_weight: null, when: null, keeps_within: null}
@@ -70,7 +70,7 @@ task:
     fallen: {time_out: false}
     expired: {time_out: true}
   fall_penalty: 0.0
-  curriculum: {threshold: 0.0, steps: 3000000}
+  curriculum: {threshold: 0.0, steps: 300000}
   commands:
     vx_range: [-0.32, 0.42]
     vy_range: [-0.32, 0.32]
@@ -84,7 +84,7 @@ task:
     slow_share: 0.04
     head_share: 0.5
     head_limits: 1.4
-    body_share: 0.8
+    body_share: 0.5
     body_height_range: [-0.025, 0.0]
     body_tilt_limit: 0.2
     rim_share: 0.27
@@ -197,13 +197,13 @@ algorithm:
   entropy_coef: 0.0013
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.03
-  kl_half_life: 24000000
+  desired_kl: 0.02
+  kl_half_life: 12000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.95
-  init_std: 0.125
-  init_head_std: 0.125
+  init_std: 0.12
+  init_head_std: 0.12
   actor_hidden: [320, 192]
   critic_hidden: [256, 160]
   symmetric: true
@@ -212,5 +212,5 @@ logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 84000000
-init_from: vs6.onnx
+max_steps: 32000000
+init_from: velstand

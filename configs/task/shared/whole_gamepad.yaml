@@ -15,7 +15,7 @@ commands:
   slow_share: 0.04
   head_share: 0.5
   head_limits: 1.4
-  body_share: 0.8
+  body_share: 0.5
   body_height_range: ["${scaled:-0.025,m}", 0.0]
   body_tilt_limit: 0.2
 twist_smoothing: ${smoothing:0.05}
@@ -39,7 +39,10 @@ rewards:
   flight_time: {easy_weight: null, enough: "${scaled:0.13,s}"}
   upright: {weight: null}
   tilt_tracking: {weight: 1.5, width: 0.224}
-  body_tracking: {weight: 30.0, height_width: "${scaled:0.017,m}", tilt_width: 0.35}
+  body_tracking: # With less weight on the height it stands in a crouch, where a push is easier to take.
+    weight: 30.0
+    height_width: ${scaled:0.007,m}
+    tilt_width: 0.35
   standing: {weight: 18.0, easy_weight: null}
   idle_steps: {weight: "${scaled:-1500.0,1/m}", easy_weight: null}
   posture: {weight: 0.3, easy_weight: null}
