@@ -16,6 +16,7 @@ STILL_SECONDS, STILL_ANGLE = 0.3, 0.01  # They have stopped when none turns by m
 HAND_SECONDS = 15.0  # A person's, and so not scaled.
 LAID_GRAVITY_Z = -math.cos(math.radians(45))
 LOOKAHEAD = 0.1  # of the tilt, by the gyro
+MARGIN = 1.35  # on a body's `balance`, for a stance that is near its heels. From about 2 it oscillates at long delays.
 
 
 class Lowering:
@@ -36,11 +37,12 @@ class Lowering:
         home = [body.hinges[name].home if name in body.hinges else interface.home[j] for j, name in enumerate(joints)]
         rest = [[pose.get(name, home[j]) for j, name in enumerate(joints)] for pose in body.rest]
         self._poses = np.array([np.ravel(start), *rest])
-        self._balance = np.array([(body.balance or {}).get(name, 0.0) for name in joints])
+        self._balance = MARGIN * np.array([(body.balance or {}).get(name, 0.0) for name in joints])
         self._dt, self._lookahead = interface.control_dt / body.time_scale, LOOKAHEAD * body.time_scale
         self._time, self._reached_at = 0.0, len(rest) * POSE_SECONDS + HOLD_SECONDS
         self._fades_at = self._reached_at + HAND_SECONDS / body.time_scale * body.topples
         self._held = self._poses[0]
+        self._first_tilt: float | None = None
         self._stopped_at, self._stopped_since = self._poses[0], 0.0
         self.done = self.needs_a_hand = False
 
@@ -51,7 +53,10 @@ class Lowering:
         self.needs_a_hand = self._reached_at <= self._time < self._fades_at
         if slack_for < 0:
             shares = [_eased(self._time / POSE_SECONDS - k) for k in range(max(2, len(self._poses) - 1))]
-            tilt = readings.gravity_b[0, 0] + self._lookahead * readings.gyro_b[0, 1]
+            if self._first_tilt is None:  # `start` already balances it. To answer that tilt too would throw the robot.
+                self._first_tilt = float(readings.gravity_b[0, 0])
+            tilt = readings.gravity_b[0, 0] - self._first_tilt * (1 - shares[0])
+            tilt += self._lookahead * readings.gyro_b[0, 1]
             self._held = self._poses[0] + shares[: len(self._poses) - 1] @ np.diff(self._poses, axis=0)
             self._held += self._balance * tilt * (1 - shares[1] * (len(self._poses) > 2))
         if slack_for < FADE_SECONDS or np.abs(angles - self._stopped_at).max() > STILL_ANGLE:

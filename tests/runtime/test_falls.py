@@ -92,3 +92,11 @@ def test_a_quadruped_is_lowered_without_a_tilt_or_a_drop():
             mujoco.mj_step(model, data)
         tilt, descent = max(tilt, attitude.magnitude()), max(descent, -data.qvel[2])
     assert lowering.done and data.qpos[2] < 0.55 * robot.home_qpos[2] and tilt < 0.15 and descent < 0.15
+
+
+def test_lowering_takes_over_from_a_leaning_stance_without_a_jump():
+    """The walker's last targets already balance that lean. A further lean is resisted."""
+    home = np.array(DUCK.interface.home)
+    lowering = Lowering(DUCK.body, DUCK.interface, home)
+    first, later = (lowering.tick(readings(home, Rotation.from_euler("y", pitch)))[0] for pitch in (0.04, 0.08))
+    assert abs(first - home).max() < 0.002 and abs(later - home).max() > 0.08
