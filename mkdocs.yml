@@ -17,6 +17,7 @@ nav:
   - tutorial.md
   - Guides: [robots.md, tricks.md, sweeps.md, fit.md, new_task.md, hardware.md, deployment.md]
   - Reference:
+      - install.md
       - training.md
       - scorecard.md
       - tasks.md
