@@ -179,6 +179,7 @@ def _add_ranking(page: Page, ranked: Sequence[Setting], rows: list[list[Any]], n
                 axes.plot([values.mean()] * 2, (k - 0.3, k + 0.3), color="k")
             axes.set_title(title)
             axes.grid(axis="y", color="#eee")
+            axes.locator_params(axis="x", nbins=3)
         row[0].set_yticks(range(len(ranked)), [_short(k, setting) for k, setting in enumerate(ranked)])
         row[0].set_ylim(len(ranked) - 0.5, -0.5)
 

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 
 from sim2real.evaluate.gentleness import SERVO_COLUMNS
 from sim2real.evaluate.stress import AXES, FALL_RATE, MISS_CHANCE, MOST_ERROR, AxisResult, MapResult, StressResult
-from sim2real.report.page import COLORS, Page, heat_map, panels
+from sim2real.report.page import COLORS, Page, heat_map, in_words, panels
 
 
 class Words(NamedTuple):
@@ -139,9 +139,9 @@ def add_stress(page: Page, result: StressResult) -> None:
     if result.servos:
         page.heading("Load on each servo")
         page.text(SERVO_COLUMNS)
-    for caption, rows in servo_tables(result):
+    for caption, (keys, *rows) in servo_tables(result):
         page.text(caption)
-        page.table(rows)
+        page.table([list(map(in_words, keys)), *rows])
     if result.maps:
         page.heading("Maps")
     for plane in result.maps:

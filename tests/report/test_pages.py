@@ -60,7 +60,7 @@ def test_a_stress_page_names_the_weak_spot_and_marks_where_the_test_ended(tmp_pa
     run = make_run(tmp_path / "run")
     stress = json.loads(run.stress.read_text())
     axis = {"trained": None, "error": [0.1] * 4, "score": [0.9] * 4, "falls": [0] * 4}
-    stress["maps"] = []
+    stress |= {"maps": [], "servos": [{"servo": "left_knee", "rms_a": 0.4, "peak_rad_s2": 300.0}]}
     stress["axes"] = {
         "vin": axis | {"values": [4, 6, 7, 10], "nominal": 7, "safe": [6, 10], "falls": [1, 0, 0, 0]},
         "friction_scale": axis | {"values": [0, 1, 1.5, 4], "nominal": 1, "safe": [0, 1], "error": [0.1, 0.1, 1, 1]},
@@ -74,3 +74,4 @@ def test_a_stress_page_names_the_weak_spot_and_marks_where_the_test_ended(tmp_pa
             ["friction_scale", "0 to 1"],
             ["vin", "6 to 10 (end of test)"],
         ]
+        assert "_" not in "".join(rows_of(page.locator("table").nth(1))[0])
