@@ -14,10 +14,8 @@ algorithm:
   num_steps_per_env: ${ticks:16}
   num_learning_epochs: 1
   num_mini_batches: 24
-  desired_kl: ${if_daemon:0.03,0.06}
   kl_half_life: ${ticks:${if_daemon:9_000_000,22_000_000}}
-  init_std: ${if_daemon:0.14,0.22}
-  gamma: ${decay:${if_daemon:0.98,0.97}}
-  weight_averaging: ${if_daemon:0.95,0.9}
-  actor_hidden: [256, 160]
+  init_std: ${if_daemon:0.17,0.22}
+  weight_averaging: 0.9
+  actor_hidden: [192, 128]
   critic_hidden: [192, 128]

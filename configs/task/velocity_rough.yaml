@@ -34,7 +34,7 @@ rewards:
   idle_steps: null
   posture: {easy_weight: null}
   head_tracking: {easy_weight: null}
-  planar_miss: {weight: "${scaled:-120.0,s/m}", easy_weight: null}
+  planar_miss: {weight: "${scaled:-90.0,s/m}", easy_weight: null}
   action_rate: {weight: -0.45, easy_weight: null}
   heating: {weight: -3.5, easy_weight: null}
   straining: {weight: -4.0, easy_weight: null}
@@ -42,7 +42,7 @@ rewards:
   jolts: {weight: -450.0, easy_weight: "${if_daemon:-450.0,-20.0}", above: 0.56}
   alive: {weight: 24.0, easy_weight: null}
 floor_rewards: false # A floor would make a stubbed toe cheap.
-fall_penalty: ${scaled:${if_daemon:100.0,35.0},s}
+fall_penalty: ${scaled:35.0,s}
 
 curriculum:
   steps: ${ticks:${if_daemon:2_000_000,12_000_000}}

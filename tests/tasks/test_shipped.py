@@ -50,7 +50,7 @@ def test_the_policy_passes_and_its_files_are_its_own(task):
 @pytest.mark.parametrize(
     ("task", "verdict"),
     [
-        ("velocity_rough", "stuck"),
+        ("velocity_rough", "falling"),
         ("velstand", "staying down"),
         ("sitstand", "not sitting"),
         ("ground_pick", "not reaching"),

@@ -164,13 +164,13 @@ algorithm:
   weight_averaging: 0.87
   init_std: 0.35
   init_head_std: 0.2
-  actor_hidden: [256, 160]
+  actor_hidden: [192, 128]
   critic_hidden: [128, 128]
   symmetric: false
 selection: {every_steps: 1000000, patience: 3, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 1024
-seed: 0
+seed: 1
 max_steps: 16000000
 init_from: velocity

@@ -47,7 +47,7 @@ task:
     heating: {weight: -3.5, easy_weight: null, when: null, keeps_within: copper_loss}
     straining: {weight: -4.0, easy_weight: null, when: null, keeps_within: rms_effort, above: 0.3}
     overspeed: {weight: -30.0, easy_weight: null, when: null, keeps_within: speed, above: 0.52}
-    jolts: {weight: -450.0, easy_weight: -450.0, when: null, keeps_within: acceleration, above: 0.56}
+    jolts: {weight: -450.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
     stop_load: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: stop_force}
     foot_slip: {weight: -0.5, easy_weight: null, when: null, keeps_within: null}
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
@@ -57,7 +57,7 @@ task:
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
-  fall_penalty: 100.0
+  fall_penalty: 35.0
   curriculum: {threshold: 0.3, steps: 2000000}
   commands:
     vx_range: [-0.2, 0.4]
@@ -78,9 +78,7 @@ task:
     rim_share: 0.15
     easy_share: 1.0
   twist_smoothing: 0.06
-  command_smoothing: 1.0
   head_smoothing: 0.1
-  calibrate: false
   terrain:
     kinds: [blocks, steps, steps, slopes]
     levels: 4
@@ -178,32 +176,32 @@ randomization:
       neck_pitch: {params: xl330_metal/m6}
     impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: aba, lanes: null, threads: 1, max_contacts: null, self_collision: true}
+physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
   num_learning_epochs: 1
   num_mini_batches: 24
-  gamma: 0.98
+  gamma: 0.97
   lam: 0.95
   clip_param: 0.4
   entropy_coef: 0.002
   max_grad_norm: 1.0
   learning_rate: 0.002
   desired_kl: 0.06
-  kl_half_life: 18000000
+  kl_half_life: 9000000
   critic_learning_rate: 0.003
   optimizer: soap
-  weight_averaging: 0.95
-  init_std: 0.14
+  weight_averaging: 0.9
+  init_std: 0.17
   init_head_std: 0.2
-  actor_hidden: [256, 160]
+  actor_hidden: [192, 128]
   critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 2000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
-seed: 0
-max_steps: 60000000
-init_from: rough1.onnx
+seed: 1
+max_steps: 24000000
+init_from: velocity_rough
