@@ -143,6 +143,8 @@ def test_a_task_is_as_symmetric_as_its_networks(task, changes):
     for block in env.config.command_blocks(robot):
         if block.name in env.task.commands:
             env.task.commands[block.name][8:] = mirrored(env.task.commands[block.name], block.mirror)
+        if block.name == "twist" and hasattr(env.task, "average_command"):
+            env.task.average_command[8:] = mirrored(env.task.average_command, block.mirror)
     for actions in torch.randn(6, 8, 14, generator=torch.Generator().manual_seed(0)) * 0.1:
         obs, reward, done, _ = env.step(torch.cat([actions, mirrored(actions, robot.mirror)]))
         assert not done.any()
