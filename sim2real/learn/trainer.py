@@ -54,7 +54,7 @@ class Trainer:
         assert self.config.init_from and isinstance(self.ppo, ThreadedPPO)
         how = adopt(self.ppo, self.env, load_source(self.config.init_from, self.env.sim.robot, self.config.task))
         self._share_networks()
-        fit_critic(self.ppo, self.env)
+        fit_critic(self.ppo, self.env, self.config.algorithm)
         self.ppo.begin_gently()
         return how
 

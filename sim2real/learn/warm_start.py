@@ -14,6 +14,7 @@ from tensordict import TensorDict
 
 from sim2real.env import Environment, TaskConfig
 from sim2real.errors import InputError
+from sim2real.learn.ppo.config import AlgorithmConfig
 from sim2real.learn.ppo.mlp import ThreadedPPO
 from sim2real.learn.ppo.network import Encoder, MirrorMlp
 from sim2real.learn.ppo.optimizer import Soap
@@ -28,7 +29,7 @@ IMITATION_TICKS = 25  # in each round
 IMITATION_UPDATES = 200  # in each round
 IMITATION_BATCH = 1024
 IMITATION_NOISE = 0.15
-CRITIC_ROLLOUTS = 12
+CRITIC_HORIZONS, LONGEST_HORIZON = 12, 100  # The critic watches for this many horizons, each of at most that many ticks.
 
 
 def load_source(source: str, robot: Robot, task: TaskConfig) -> Policy:
@@ -68,9 +69,13 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
     return how
 
 
-def fit_critic(ppo: ThreadedPPO, env: Environment) -> None:
-    """Leave the actor as it is, and the curriculum at its start."""
-    for _ in range(CRITIC_ROLLOUTS):
+def fit_critic(ppo: ThreadedPPO, env: Environment, algorithm: AlgorithmConfig) -> None:
+    """Leave the actor as it is, and the curriculum at its start.
+
+    Each update carries values back by less than a rollout, so a longer horizon takes more of them.
+    """
+    horizon = 1 / max(1 - algorithm.gamma, 1 / LONGEST_HORIZON)  # [ticks]
+    for _ in range(round(CRITIC_HORIZONS * horizon / algorithm.num_steps_per_env)):
         ppo.collect()
         ppo.update_critic_alone()
     env.begin_afresh()
