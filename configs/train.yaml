@@ -18,7 +18,7 @@ defaults:
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: ${ticks:30_000_000} # of all environments together
+max_steps: ${ticks:${by_pace:30_000_000,40_000_000}} # of all environments together
 run_dir: null # by default a new folder under runs/
 resume: false # a run folder, or true for run_dir
 init_from: null # a run folder, an ONNX file or a task's name, whose policy the actor begins as

@@ -26,7 +26,7 @@ def scaled_fit(size, volts):
     factors = {"kt": volts * time, "R": volts**2 * time / torque, "armature": size**5, "dtheta_stribeck": 1 / time}
     factors |= {"friction_base": torque, "friction_stribeck": torque, "friction_viscous": torque * time}
     factors |= {"load_friction_motor_quad": 1 / torque, "load_friction_external_quad": 1 / torque}
-    return fit | {key: fit[key] * factor for key, factor in factors.items()}
+    return fit | {"vin": 7.4 * volts} | {key: fit[key] * factor for key, factor in factors.items()}
 
 
 def write_profile(folder, size=2.0, name="big_duck"):

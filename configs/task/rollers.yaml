@@ -2,6 +2,7 @@ defaults:
   - velocity
 
 name: rollers
+pace: usual
 episode_s: ${scaled:14.0,s} # It cannot sense its speed, which takes seconds to settle.
 floor_rewards: false
 commands:

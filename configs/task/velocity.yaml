@@ -3,14 +3,15 @@ defaults:
   - _self_
 
 name: velocity
+pace: ${bearable_pace:} # usual; or stroll, for a biped whose servos would run too hot: low speeds and slow steps
 episode_s: ${scaled:4.0,s} # Most falls come in the first steps from the home pose, so there must be many of those.
 action_scale: ${by_stiffness:1.0,0.2} # A target must cover the motion, and what the servo gives way under its load.
 action_clip: ${by_stiffness:3.0,6.0} # Smaller actions must still reach as far as a joint moves.
 
 commands:
-  vx_range: ["${scaled:-0.22,m/s}", "${scaled:${by_speed:0.45,0.4},m/s}"] # never under the scorecard's 0.4
-  vy_range: ["${scaled:-0.15,m/s}", "${scaled:0.15,m/s}"]
-  yaw_rate_range: ["${scaled:-1.2,rad/s}", "${scaled:1.2,rad/s}"]
+  vx_range: ["${scaled:${by_pace:-0.22,-0.1},m/s}", "${scaled:${by_pace:${by_speed:0.45,0.4},0.12},m/s}"]
+  vy_range: ["${scaled:${by_pace:-0.15,-0.06},m/s}", "${scaled:${by_pace:0.15,0.06},m/s}"]
+  yaw_rate_range: ["${scaled:${by_pace:-1.2,-0.8},rad/s}", "${scaled:${by_pace:1.2,0.8},rad/s}"]
   least_twist: ["${scaled:0.05,m/s}", "${scaled:0.04,m/s}", "${scaled:0.25,rad/s}"]
   interval_range: ["${scaled:2.0,s}", "${scaled:4.0,s}"]
   stand_share: 0.12
@@ -28,7 +29,7 @@ commands:
 twist_smoothing: ${smoothing:0.1}
 command_smoothing: 1.0
 head_smoothing: ${smoothing:0.1}
-calibrate: false
+calibrate: ${by_pace:false,true} # A stroll's penalties make it fall short of its commands.
 
 input_scales:
   base_ang_vel: ${scaled:0.5,s}
@@ -62,23 +63,26 @@ rewards:
     width: ${scaled:${by_feet:0.5,1.2},rad/s}
   yaw_precision: {weight: "${by_feet:${by_stiffness:1.5,3.0},1.5}", width: "${scaled:0.2,rad/s}"}
   yaw_miss: {weight: "${scaled:-4.0,s}", easy_weight: 0.0}
-  flight_time: {weight: 3.0, enough: "${scaled:${by_feet:0.08,${by_speed:0.125,0.06}},s}", longest: "${scaled:0.3,s}"}
+  flight_time: # Turning a heavy rotor round takes more current than standing does, so a stroll's steps are slow.
+    weight: 3.0
+    enough: ${scaled:${by_pace:${by_feet:0.08,${by_speed:0.125,0.06}},0.2},s}
+    longest: ${scaled:${by_pace:0.3,0.47},s}
   swing_height: # Stiff legs, or four, otherwise lift their feet too little for long.
     weight: ${by_feet:${by_stiffness:3.0,4.5},4.0}
-    enough: ${scaled:0.012,m}
-    longest: ${scaled:0.3,s}
+    enough: ${scaled:${by_pace:0.012,0.0095},m}
+    longest: ${scaled:${by_pace:0.3,0.47},s}
   taking_turns: # A term whose weight is null is left out.
     weight: ${by_feet:null,12.0}
     enough: ${scaled:0.012,m}
     longest: ${scaled:0.3,s}
     smoothing: ${smoothing:0.04}
   standing: {weight: 12.0, easy_weight: 5.0}
-  stalling: {weight: -4.0, after: "${scaled:0.25,s}"}
+  stalling: {weight: "${by_pace:-4.0,-10.0}", after: "${scaled:${by_pace:0.25,0.3},s}"}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
-  upright: {weight: "${by_feet:1.0,2.0}", width: 0.224}
+  upright: {weight: "${by_feet:1.0,2.0}", width: "${by_pace:0.224,0.35}"} # A stroll may waddle.
   posture:
-    weight: ${by_feet:0.5,1.5}
-    easy_weight: 2.0 # With the head's, it keeps the first steps from being learnt in a crouch.
+    weight: ${by_pace:${by_feet:0.5,1.5},0.1}
+    easy_weight: ${by_pace:2.0,0.5} # With the head's, it keeps the first steps from being learnt in a crouch.
     kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: "${by_feet:0.35,0.5}"} # by a joint's axis; foot is the last of a leg
     widths: {} # by name, over those: {"*_knee": 0.4}
   head_tracking: {weight: "${if_head:1.0}", easy_weight: "${if_head:2.5}", width: 0.6}
@@ -86,19 +90,22 @@ rewards:
     weight: ${by_feet:${by_stiffness:-0.4,-0.24},${by_speed:-0.5,-0.05}}
     easy_weight: ${by_feet:-0.02,${by_speed:-0.15,0.0}}
     keeps_within: target_rate
-  heating: {weight: "${by_feet:-3.0,${by_speed:-6.0,-1.5}}", easy_weight: -0.5, keeps_within: copper_loss}
-  straining: {weight: "${by_feet:-3.0,-6.0}", easy_weight: 0.0, above: 0.3, keeps_within: rms_effort}
+  heating:
+    weight: ${by_pace:${by_feet:-3.0,${by_speed:-6.0,-1.5}},-10.0}
+    easy_weight: ${by_pace:-0.5,-1.5}
+    keeps_within: copper_loss
+  straining: {weight: "${by_feet:-3.0,-6.0}", easy_weight: 0.0, above: "${by_pace:0.3,0.2}", keeps_within: rms_effort}
   overspeed: {weight: -20.0, easy_weight: 0.0, above: 0.55, keeps_within: speed}
   jolts: {weight: -35.0, easy_weight: 0.0, above: 0.55, keeps_within: acceleration}
   stop_load: {weight: -2.0, easy_weight: 0.0, keeps_within: stop_force}
   foot_slip: # On four legs, one can be dragged.
     weight: ${scaled:${by_feet:-0.5,-2.6},s/m}
     easy_weight: ${by_feet:null,${scaled:-1.3,s/m}}
-  trunk_rotation: {weight: "${scaled:-0.02,s2}"}
+  trunk_rotation: {weight: "${scaled:${by_pace:-0.02,-0.005},s2}"}
   crowding: {weight: -1.0, margin: "${scaled:0.004,m}"}
-  alive: {weight: 7.0, easy_weight: 0.0}
+  alive: {weight: "${by_pace:7.0,10.0}", easy_weight: 0.0}
 fall_penalty: ${scaled:20.0,s}
 
 curriculum:
   threshold: 0.3
-  steps: ${ticks:4_000_000}
+  steps: ${ticks:${by_pace:4_000_000,2_000_000}}

@@ -2,6 +2,7 @@ defaults:
   - velocity
 
 name: velocity_rough
+pace: usual
 episode_s: ${scaled:10.0,s}
 terrain:
   kinds: [blocks, steps, steps, slopes] # A kind that is listed twice is trained on twice as much.

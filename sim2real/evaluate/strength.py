@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sim2real.actuators import ActuatorConfig
+from sim2real.actuators.rating import Rating
+from sim2real.evaluate.gentleness import Allowance
 from sim2real.physics import PhysicsConfig, Randomization, Simulation
 from sim2real.robot import Robot
 from sim2real.robot.findings import Finding
@@ -16,6 +18,8 @@ from sim2real.robot.statics import holding_efforts, leg_servos
 STRAINED, OVERLOADED = 0.5, 0.8
 # Straight legs stand on next to no effort. In a stride, the weight acts on a joint by this share of the leg's length.
 LEAST_LEVER = 0.15
+# Of the RMS effort that a scorecard allows, by `tires`' estimate. Bipeds pass at 0.55 to 1.04, and not at 1.37.
+TIRING = 1.2
 TIPPING = 0.001  # [m]
 STALL_SECONDS = 1.5  # long enough for the command to arrive and the firmware's target to slew
 _STRONGER = "name a stronger servo with `sim2real import --servo` or robot.servos.params"
@@ -38,6 +42,21 @@ def _stalls(robot: Robot, actuator: ActuatorConfig, voltage: float) -> np.ndarra
     if len(stated) == len(robot.servos):
         return np.array(stated)
     return np.append(stall_efforts(robot, actuator, voltage), np.full(len(robot.held), np.inf))
+
+
+def tires(robot: Robot, actuator: ActuatorConfig) -> bool:
+    """Whether it is a biped whose servos would run too hot at the usual speeds for its size.
+
+    A servo holds twice its effort at home while one leg carries the robot. It also swings its own rotor to and fro, at
+    about g / L, since a stride's time goes as the root of L / g. The two are out of phase, so their squares add.
+    """
+    if not robot.floating or len(robot.foot_sites) != 2:
+        return False
+    servos = actuator.declare(robot.servos)
+    swinging = np.array([servo.armature for servo in servos]) * EARTH / robot.leg_length
+    bearable = Allowance().rms_effort * Rating.of(servos, robot.config.battery.voltage).stall_effort
+    shares = np.hypot(2 * holding_efforts(robot)[0], swinging) / bearable
+    return any(shares[robot.servos.index(name)] > TIRING for name in leg_servos(robot))
 
 
 def check_servos(robot: Robot, actuator: ActuatorConfig, conditions: Randomization) -> Iterator[Finding]:
@@ -69,6 +88,9 @@ def check_servos(robot: Robot, actuator: ActuatorConfig, conditions: Randomizati
             yield Finding("warning", f"{message} Little is left to move with: {_STRONGER}, or ease it in robot.home.")
         else:
             yield Finding("ok", f"{message} The others need less.")
+    if tires(robot, actuator):
+        message = "At the usual speeds for its size the servos would run too hot, so it can only stroll (`task.pace`)."
+        yield Finding("warning", f"{message} To walk faster, {_STRONGER}.")
     if outside > TIPPING:
         message = f"At home the centre of mass is {1000 * outside:.1f} mm outside the soles, so the robot tips."
         yield Finding("warning", f"{message} Lean it back over them in robot.home.")

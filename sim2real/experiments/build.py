@@ -5,9 +5,10 @@ from itertools import compress
 from statistics import median
 from typing import Any, Self
 
-from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, FrictionDRBamActuator
+from sim2real.actuators import BacklashEncoderBamActuator, FrictionDRBamActuator
 from sim2real.actuators.kinds import AnyActuator, stiffness
 from sim2real.actuators.rating import free_speed
+from sim2real.evaluate.strength import tires
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.geometry import ancestors, posed
 from sim2real.robot.scale import Scale
@@ -31,6 +32,7 @@ class Build:
         feet: Their number.
         has_head: Whether head commands address any joint.
         ankle_roll: Whether it is a biped whose legs have a second sideways joint, below the hip's.
+        tires: Whether it is a biped whose servos would run too hot at the usual speeds.
     """
 
     compliance: float
@@ -38,12 +40,16 @@ class Build:
     feet: int
     has_head: bool
     ankle_roll: bool
+    tires: bool
 
     @classmethod
     def of(cls, profile: RobotConfig, actuator: Any) -> Self:
         """For a complete profile, and the `actuator` group of a config as plain data."""
         robot, servos = Robot(profile), _Servos.parse({"actuator": actuator}).actuator
-        if _is_a_comparison(profile, servos):
+        # Other servos and laws are tried on the reference robot to be compared with its own, so at the same pace,
+        # and other laws under the whole of the same recipe.
+        is_reference = profile.scale == Scale(length=1, mass=1) and profile.servos == REFERENCE["servos"]
+        if is_reference and not isinstance(servos, FrictionDRBamActuator):
             servos = BacklashEncoderBamActuator.parse(profile.servos)
         legs = list(compress(servos.declare(robot.servos), _is_on_a_leg(robot)))
         voltage, feet = profile.battery.voltage, len(robot.foot_sites)
@@ -55,17 +61,12 @@ class Build:
         quickness = median(free_speed(joint, voltage) for joint in legs) / usual_speed if legs else 1.0
         axes = posed(robot.model, robot.home_qpos).xaxis[robot.joint_ids(robot.servos)][_is_on_a_leg(robot)]
         ankle_roll = feet == 2 and sum(abs(axes).argmax(axis=1) == 0) >= 4
-        return cls(_share(compliance), _share(quickness), feet, len(robot.head_slots) > 0, bool(ankle_roll))
+        has_head, too_hot = len(robot.head_slots) > 0, not is_reference and tires(robot, servos)
+        return cls(_share(compliance), _share(quickness), feet, has_head, bool(ankle_roll), too_hot)
 
 
 def _share(ratio: float) -> float:
     return 1.0 if ratio >= ALIKE else round(ratio, 2)
-
-
-def _is_a_comparison(profile: RobotConfig, servos: ActuatorConfig) -> bool:
-    """Other laws are tried on the reference robot to be compared with its servos, so under the same recipe."""
-    is_reference = profile.scale == Scale(length=1, mass=1) and profile.servos == REFERENCE["servos"]
-    return is_reference and not isinstance(servos, FrictionDRBamActuator)
 
 
 def _is_on_a_leg(robot: Robot) -> list[bool]:

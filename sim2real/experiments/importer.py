@@ -12,6 +12,7 @@ from sim2real.actuators import ActuatorConfig, BacklashEncoderBamActuator, Servo
 from sim2real.actuators.kinds import ModelActuator
 from sim2real.errors import InputError
 from sim2real.evaluate.checks import describe_networks
+from sim2real.evaluate.strength import tires
 from sim2real.experiments.compose import assign, check_key, parse_overrides
 from sim2real.experiments.servos import default_servos, has_own_servos, own_actuator
 from sim2real.files import user_path, write_atomically
@@ -19,7 +20,7 @@ from sim2real.physics import Randomization
 from sim2real.physics.simulation import check_setup
 from sim2real.robot import Robot, RobotConfig
 from sim2real.robot.config import AUTO, OWN_SERVOS
-from sim2real.robot.home import bent_home
+from sim2real.robot.home import bent_home, straighter_home
 from sim2real.robot.joints import AS_BUILT, BENT
 from sim2real.robot.sides import asymmetry
 from sim2real.robot.statics import leg_servos
@@ -49,7 +50,11 @@ def import_robot(
     values: dict[str, Any] = {"path": str(model.resolve())} | given
     comments = dict.fromkeys(given, "as given")
     robot = _infer_parts(values, comments)
-    _infer_servos(robot, values, comments)
+    actuator = _infer_servos(robot, values, comments)
+    if given.get("home") is None and tires(robot, actuator) and (home := straighter_home(robot)):
+        values["home"] = home
+        comments["home"] = "with straighter knees than the model's, on which these servos would run too hot [rad]"
+        robot = Robot(RobotConfig.parse(values, "robot"))
 
     folder = file.parent.resolve()
     values["path"] = os.path.relpath(values["path"], folder)
@@ -120,7 +125,8 @@ def _infer_parts(values: dict[str, Any], comments: dict[str, str]) -> Robot:
     return load()
 
 
-def _infer_servos(robot: Robot, values: dict[str, Any], comments: dict[str, str]) -> None:
+def _infer_servos(robot: Robot, values: dict[str, Any], comments: dict[str, str]) -> ActuatorConfig:
+    """Add the servos and the battery to `values`, and return the actuator that they describe."""
     servos = values["servos"] = {"params": AUTO} | values.get("servos", {})
     if servos["params"] == AUTO:
         # A Microduck variant has its servos, whatever gains its exporter wrote.
@@ -140,6 +146,7 @@ def _infer_servos(robot: Robot, values: dict[str, Any], comments: dict[str, str]
             values["battery"], comments["battery"] = {"voltage": fit.usual_voltage}, "the servo's usual voltage [V]"
         actuator = BacklashEncoderBamActuator.parse(servos, "robot.servos")
     check_setup(robot, actuator, Randomization())
+    return actuator
 
 
 def _quoted(value: Any) -> str:

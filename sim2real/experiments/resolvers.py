@@ -99,6 +99,16 @@ def by_feet(two: Any, more: Any, *, _root_: DictConfig) -> Any:
     return more if _build(_root_).feet > 2 else two
 
 
+def bearable_pace(*, _root_: DictConfig) -> str:
+    """A stroll for a biped whose servos would run too hot at the usual speeds."""
+    return "stroll" if _build(_root_).tires else "usual"
+
+
+def by_pace(usual: Any, stroll: Any, *, _root_: DictConfig) -> Any:
+    """The value for `task.pace`, or the usual one for a task that has no pace."""
+    return stroll if OmegaConf.select(_root_, "task.pace") == "stroll" else usual
+
+
 def if_head(value: float, *, _root_: DictConfig) -> float:
     """The value if the robot has head joints, and otherwise 0."""
     return value if _build(_root_).has_head else 0.0
@@ -126,5 +136,6 @@ def reference(key: str) -> Any:
 
 def register_resolvers() -> None:
     by_size, by_build = (scaled, ticks, decay, smoothing), (by_stiffness, by_speed, by_feet, if_head, if_ankle_roll)
-    for resolver in (*by_size, *by_build, battery, delay, if_daemon, if_task, other_builds, fit, reference):
+    others = (battery, delay, if_daemon, if_task, bearable_pace, by_pace, other_builds, fit, reference)
+    for resolver in (*by_size, *by_build, *others):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)

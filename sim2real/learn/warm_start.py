@@ -29,7 +29,8 @@ IMITATION_TICKS = 25  # in each round
 IMITATION_UPDATES = 200  # in each round
 IMITATION_BATCH = 1024
 IMITATION_NOISE = 0.15
-CRITIC_HORIZONS, LONGEST_HORIZON = 12, 100  # The critic watches for this many horizons, each of at most that many ticks.
+CRITIC_HORIZONS = 12  # for which the critic watches before the actor moves
+LONGEST_HORIZON = 100  # [ticks]
 
 
 def load_source(source: str, robot: Robot, task: TaskConfig) -> Policy:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sim2real.robot.model import Robot
 
 BIPED_BEND, QUADRUPED_BEND = 0.8, 1.3  # of a knee, from straight [rad]
+EASY_BEND = 0.55  # for a biped whose servos would run hot with more [rad]
 BENT = 0.35  # A knee that is built with this much keeps it [rad].
 MARGIN = 0.1  # from a joint's limits [rad]
 PITCH = 0.9  # the least cosine between a pitch joint's axis and the robot's left
@@ -53,7 +54,29 @@ def bent_home(built: "Robot") -> dict[str, float]:
         if model.jnt_limited[j] and not model.jnt_range[j, 0] <= qpos[model.jnt_qposadr[j]] <= model.jnt_range[j, 1]:
             qpos[model.jnt_qposadr[j]] = np.clip(qpos[model.jnt_qposadr[j]], low, high)
     if len(legs) > 1 and all(leg.knee is not None for leg in legs):
-        qpos = _crouched(built, data, legs, qpos)
+        usual = BIPED_BEND if len(legs) < 3 else QUADRUPED_BEND
+        qpos = _crouched(built, data, legs, qpos, [_knee_position(model, data, leg, usual) for leg in legs])
+    return _as_home(built, qpos)
+
+
+def straighter_home(robot: "Robot") -> dict[str, float] | None:
+    """The servos' positions with knees of `EASY_BEND`, which takes less effort to stand on; None if they bend less."""
+    model, data = robot.model, posed(robot.model, robot.home_qpos)
+    legs = _legs(robot, data)
+    if len(legs) < 2 or any(abs(leg.bend) <= EASY_BEND + MARGIN for leg in legs):
+        return None
+    knees = [leg.knee or 0 for leg in legs]
+    spare = np.array([leg.bend - np.sign(leg.bend) * EASY_BEND for leg in legs])
+    wanted = data.qpos[model.jnt_qposadr[knees]] - np.sign(data.xaxis[knees, 1]) * spare
+    qpos = _crouched(robot, data, legs, robot.home_qpos, wanted.tolist())
+    if mirror := robot.mirror:  # Otherwise a keyframe's small lopsidedness grows, as straight legs level the feet.
+        change = qpos[robot.qpos_index] - robot.home
+        qpos[robot.qpos_index] = robot.home + (change + change[list(mirror.source)] * mirror.sign) / 2
+    return _as_home(robot, qpos)
+
+
+def _as_home(robot: "Robot", qpos: np.ndarray) -> dict[str, float]:
+    model, servos = robot.model, robot.joint_ids([*robot.joints, *robot.held])
     home = {model.joint(j).name: round(float(qpos[model.jnt_qposadr[j]]), 3) + 0.0 for j in servos}
     return {name: position for name, position in home.items() if position or model.joint(name).qpos0[0]}
 
@@ -103,11 +126,13 @@ def _knee_position(model: mujoco.MjModel, data: mujoco.MjData, leg: _Leg, usual:
     return float(np.clip(straight + sign * way * usual, low + room * (low > straight), high - room * (high < straight)))
 
 
-def _crouched(robot: "Robot", data: mujoco.MjData, legs: list[_Leg], start: np.ndarray) -> np.ndarray:
+def _crouched(
+    robot: "Robot", data: mujoco.MjData, legs: list[_Leg], start: np.ndarray, wanted: list[float]
+) -> np.ndarray:
+    """`wanted` is each knee's position [rad]."""
     model, length = robot.model, robot.leg_length
     joints = [j for leg in legs for j in leg.pitches]
     places, knees = model.jnt_qposadr[joints], [joints.index(leg.knee or 0) for leg in legs]
-    wanted = [_knee_position(model, data, leg, BIPED_BEND if len(legs) < 3 else QUADRUPED_BEND) for leg in legs]
     attitudes = data.site_xmat[[leg.site for leg in legs]].reshape(-1, 3, 3).copy()
     hips = data.xanchor[[leg.pitches[0] for leg in legs], 0].copy()
 

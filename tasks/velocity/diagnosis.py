@@ -25,7 +25,7 @@ def diagnose_walk(run: Outcome) -> Iterator[str]:
     if _too_hot_to_follow(run):
         yield (
             "Its servos cannot follow these commands within their limits on current: the more that was penalised, the "
-            "less it walked. Train anew with `experiment=stroll` added, which asks for slower steps and speeds. If its "
+            "less it walked. Train anew with `task.pace=stroll` added, which asks for slower steps and speeds. If its "
             "knees are bent by more than 0.6 rad at home, straighten them in the profile's `home` too."
         )
         return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -31,8 +31,12 @@ SLOW = 0.1  # An error counts against at least this speed, on the reference robo
 
 
 class VelocityConfig(TaskConfig):
-    training_only: ClassVar[tuple[str, ...]] = ("twist_smoothing", "command_smoothing", "head_smoothing", "calibrate")
+    training_only: ClassVar[tuple[str, ...]] = (
+        *("pace", "calibrate"),
+        *("twist_smoothing", "command_smoothing", "head_smoothing"),
+    )
 
+    pace: Literal["usual", "stroll"] = "usual"  # The configs' `by_pace` reads it.
     commands: Commands
     twist_smoothing: Share  # Twist is judged on a moving average, so that the sway of a stride is free.
     # So is the command, more slowly, to allow for the robot's answer. Against the bare command, overshoot pays.

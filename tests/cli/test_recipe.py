@@ -21,6 +21,7 @@ def followed(config):
     rewards = config.task.rewards
     weights = {name: rewards[name].weight for name in ("action_rate", "yaw_tracking", "yaw_precision", "head_tracking")}
     return {
+        "pace": config.task.pace,
         "scale": config.task.action_scale,
         "clip": config.task.action_clip,
         "std": config.algorithm.init_std,
@@ -28,7 +29,7 @@ def followed(config):
 
 
 MICRODUCK = {"scale": 1.0, "clip": 3.0, "std": 0.75, "action_rate": -0.4, "yaw_tracking": 1.5, "yaw_precision": 1.5}
-MICRODUCK["head_tracking"] = 1.0
+MICRODUCK |= {"head_tracking": 1.0, "pace": "usual"}
 
 
 @pytest.mark.parametrize("actuator", sorted({*ACTUATORS} - {"composed", "neural"}))  # Those two need a drive.

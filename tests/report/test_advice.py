@@ -135,12 +135,12 @@ def test_a_load_over_its_limit_is_named_beside_other_causes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("factor", "overrides", "told"), [(8, (), True), (2, (), False), (8, ["experiment=stroll"], False)]
+    ("factor", "overrides", "told"), [(8, (), True), (2, (), False), (8, ["task.pace=stroll"], False)]
 )
 def test_a_robot_that_is_too_hot_to_walk_is_told_to_stroll_unless_it_does(tmp_path, factor, overrides, told):
     metrics = [{"step": 1, "eval/cost": 5.0, "weight_factor/heating": each} for each in (1, factor, 1)]
     [said] = advice(RunFolder(tmp_path), config(*overrides).plain(), card(stands), metrics)
-    assert ("`experiment=stroll`" in said) == told and ("stands still" in said) != told
+    assert ("`task.pace=stroll`" in said) == told and ("stands still" in said) != told
 
 
 def test_a_pass_gets_no_advice_and_a_run_that_still_gains_is_told_to_go_on(tmp_path):

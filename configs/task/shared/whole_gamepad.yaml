@@ -1,4 +1,5 @@
 # What the shipped walkers change in the velocity task: all that a gamepad can ask, exactly and gently.
+pace: usual
 episode_s: ${scaled:8.0,s}
 floor_rewards: false # A floor would make a miss, or one violent moment, cheap.
 commands:
