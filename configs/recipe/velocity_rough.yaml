@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 init_from: ${if_daemon:velocity_rough,velocity} # The shipped policy, on the robot that it is for.
-max_steps: ${ticks:${if_daemon:24_000_000,57_000_000}}
+max_steps: ${ticks:${if_daemon:30_000_000,57_000_000}}
 selection:
   every_steps: ${ticks:2_000_000}
   patience: null
@@ -14,8 +14,10 @@ algorithm:
   num_steps_per_env: ${ticks:16}
   num_learning_epochs: 1
   num_mini_batches: 24
-  kl_half_life: ${ticks:${if_daemon:9_000_000,22_000_000}}
-  init_std: ${if_daemon:0.17,0.22}
-  weight_averaging: 0.9
-  actor_hidden: [192, 128]
+  desired_kl: ${if_daemon:0.03,0.06}
+  kl_half_life: ${ticks:${if_daemon:10_000_000,22_000_000}}
+  init_std: ${if_daemon:0.14,0.22}
+  gamma: ${decay:${if_daemon:0.98,0.97}}
+  weight_averaging: ${if_daemon:0.95,0.9}
+  actor_hidden: [256, 160]
   critic_hidden: [192, 128]

@@ -33,9 +33,13 @@ rewards:
   standing: {weight: 7.0, easy_weight: null}
   stalling: {weight: "${if_ankle_roll:-4.0}"}
   idle_steps: null
-  posture: {easy_weight: null}
-  head_tracking: {easy_weight: null}
-  planar_miss: {weight: "${scaled:-90.0,s/m}", easy_weight: null}
+  posture: {weight: "${if_daemon:1.5,${by_feet:0.5,1.5}}", easy_weight: null}
+  head_tracking: {weight: "${if_head:${if_daemon:4.0,1.0}}", easy_weight: null}
+  body_tracking: # Otherwise it stands in a deep crouch, from which no other policy can take over.
+    weight: ${if_daemon:8.0,null}
+    height_width: ${scaled:0.015,m}
+    tilt_width: 0.35
+  planar_miss: {weight: "${scaled:${if_daemon:-120.0,-90.0},s/m}", easy_weight: null}
   action_rate: {weight: -0.45, easy_weight: null}
   heating: {weight: -3.5, easy_weight: null}
   straining: {weight: -4.0, easy_weight: null}
@@ -43,7 +47,7 @@ rewards:
   jolts: {weight: -450.0, easy_weight: "${if_daemon:-450.0,-20.0}", above: 0.56}
   alive: {weight: 24.0, easy_weight: null}
 floor_rewards: false # A floor would make a stubbed toe cheap.
-fall_penalty: ${scaled:35.0,s}
+fall_penalty: ${scaled:${if_daemon:100.0,35.0},s}
 
 curriculum:
   steps: ${ticks:${if_daemon:2_000_000,12_000_000}}

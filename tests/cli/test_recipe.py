@@ -126,7 +126,7 @@ def test_the_walks_tuning_is_for_its_feed_forward_learner_and_gives_way_to_a_use
     (tmp_path / "algorithm" / "mine.yaml").write_text("defaults: [ppo, _self_]\ngamma: 0.9\n")
     choices = ["algorithm=ppo", "algorithm=mine", "algorithm=lstm", "task=velocity_rough"]
     learners = [compose([choice], config_dir=tmp_path).algorithm for choice in choices]
-    assert [(each.num_learning_epochs, each.gamma) for each in learners] == [(1, 0.95), (1, 0.9), (2, 0.97), (1, 0.97)]
+    assert [(each.num_learning_epochs, each.gamma) for each in learners] == [(1, 0.95), (1, 0.9), (2, 0.97), (1, 0.98)]
 
 
 def test_the_desired_kl_halves_three_times_and_then_holds():

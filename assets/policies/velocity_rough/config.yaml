@@ -25,7 +25,7 @@ task:
   rewards:
     planar_tracking: {weight: 3.5, easy_weight: null, when: null, keeps_within: null, width: 0.18}
     planar_precision: {weight: 2.0, easy_weight: null, when: null, keeps_within: null, width: 0.05}
-    planar_miss: {weight: -90.0, easy_weight: null, when: null, keeps_within: null}
+    planar_miss: {weight: -120.0, easy_weight: null, when: null, keeps_within: null}
     progress: {weight: 4.0, easy_weight: null, when: null, keeps_within: null}
     yaw_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.5}
     yaw_precision: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.2}
@@ -36,29 +36,31 @@ task:
     idle_steps: null
     upright: {weight: 1.0, easy_weight: null, when: null, keeps_within: null, width: 0.224}
     posture:
-      weight: 0.5
+      weight: 1.5
       easy_weight: null
       when: null
       keeps_within: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 1.0, easy_weight: null, when: null, keeps_within: null, width: 0.6}
+    head_tracking: {weight: 4.0, easy_weight: null, when: null, keeps_within: null, width: 0.6}
     action_rate: {weight: -0.45, easy_weight: null, when: null, keeps_within: target_rate}
     heating: {weight: -3.5, easy_weight: null, when: null, keeps_within: copper_loss}
     straining: {weight: -4.0, easy_weight: null, when: null, keeps_within: rms_effort, above: 0.3}
     overspeed: {weight: -30.0, easy_weight: null, when: null, keeps_within: speed, above: 0.52}
-    jolts: {weight: -450.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
+    jolts: {weight: -450.0, easy_weight: -450.0, when: null, keeps_within: acceleration, above: 0.56}
     stop_load: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: stop_force}
     foot_slip: {weight: -0.5, easy_weight: null, when: null, keeps_within: null}
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
     alive: {weight: 24.0, easy_weight: null, when: null, keeps_within: null}
+    body_tracking: {weight: 8.0, easy_weight: null, when: null, keeps_within: null, height_width: 0.015, tilt_width: 0.35}
   floor_rewards: false
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
-  fall_penalty: 35.0
+  fall_penalty: 100.0
   curriculum: {threshold: 0.3, steps: 2000000}
+  pace: usual
   commands:
     vx_range: [-0.2, 0.4]
     vy_range: [-0.15, 0.15]
@@ -78,7 +80,9 @@ task:
     rim_share: 0.15
     easy_share: 1.0
   twist_smoothing: 0.06
+  command_smoothing: 1.0
   head_smoothing: 0.1
+  calibrate: false
   terrain:
     kinds: [blocks, steps, steps, slopes]
     levels: 4
@@ -182,26 +186,26 @@ algorithm:
   num_steps_per_env: 16
   num_learning_epochs: 1
   num_mini_batches: 24
-  gamma: 0.97
+  gamma: 0.98
   lam: 0.95
   clip_param: 0.4
   entropy_coef: 0.002
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.06
-  kl_half_life: 9000000
+  desired_kl: 0.03
+  kl_half_life: 16000000
   critic_learning_rate: 0.003
   optimizer: soap
-  weight_averaging: 0.9
-  init_std: 0.17
+  weight_averaging: 0.95
+  init_std: 0.14
   init_head_std: 0.2
-  actor_hidden: [192, 128]
+  actor_hidden: [256, 160]
   critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 2000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
-seed: 1
-max_steps: 24000000
+seed: 0
+max_steps: 48000000
 init_from: velocity_rough
