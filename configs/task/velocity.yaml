@@ -56,20 +56,21 @@ critic_inputs:
 rewards:
   planar_tracking: {weight: 3.5, easy_weight: 2.0, width: "${scaled:0.18,m/s}"}
   planar_precision: {weight: 2.0, width: "${scaled:0.05,m/s}"}
-  planar_miss: {weight: "${scaled:-25.0,s/m}", easy_weight: 0.0}
+  planar_miss: {weight: "${scaled:${by_pace:-25.0,-80.0},s/m}", easy_weight: 0.0}
   progress: {weight: 4.0}
   yaw_tracking: # Stiff legs twist the trunk at each step, which blurs it. Four legs try a turn only if it is wide.
     weight: ${by_feet:${by_stiffness:1.5,2.4},4.0}
     width: ${scaled:${by_feet:0.5,1.2},rad/s}
   yaw_precision: {weight: "${by_feet:${by_stiffness:1.5,3.0},1.5}", width: "${scaled:0.2,rad/s}"}
-  yaw_miss: {weight: "${scaled:-4.0,s}", easy_weight: 0.0}
+  yaw_miss: {weight: "${scaled:${by_pace:-4.0,-8.0},s}", easy_weight: 0.0}
   flight_time: # Turning a heavy rotor round takes more current than standing does, so a stroll's steps are slow.
-    weight: 3.0
+    weight: ${by_pace:3.0,4.5}
     enough: ${scaled:${by_pace:${by_feet:0.08,${by_speed:0.125,0.06}},0.2},s}
     longest: ${scaled:${by_pace:0.3,0.47},s}
   swing_height: # Stiff legs, or four, otherwise lift their feet too little for long.
-    weight: ${by_feet:${by_stiffness:3.0,4.5},4.0}
-    enough: ${scaled:${by_pace:0.012,0.0095},m}
+    weight: ${by_pace:${by_feet:${by_stiffness:3.0,4.5},4.0},7.5}
+    easy_weight: ${by_pace:null,4.2}
+    enough: ${scaled:${by_pace:0.012,0.011},m}
     longest: ${scaled:${by_pace:0.3,0.47},s}
   taking_turns: # A term whose weight is null is left out.
     weight: ${by_feet:null,12.0}
@@ -77,7 +78,7 @@ rewards:
     longest: ${scaled:0.3,s}
     smoothing: ${smoothing:0.04}
   standing: {weight: 12.0, easy_weight: 5.0}
-  stalling: {weight: "${by_pace:-4.0,-10.0}", after: "${scaled:${by_pace:0.25,0.3},s}"}
+  stalling: {weight: "${by_pace:-4.0,-15.0}", after: "${scaled:${by_pace:0.25,0.3},s}"}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
   upright: {weight: "${by_feet:1.0,2.0}", width: "${by_pace:0.224,0.35}"} # A stroll may waddle.
   posture:
@@ -90,20 +91,24 @@ rewards:
     weight: ${by_feet:${by_stiffness:-0.4,-0.24},${by_speed:-0.5,-0.05}}
     easy_weight: ${by_feet:-0.02,${by_speed:-0.15,0.0}}
     keeps_within: target_rate
-  heating:
-    weight: ${by_pace:${by_feet:-3.0,${by_speed:-6.0,-1.5}},-10.0}
+  heating: # At a stroll a rising weight overshoots while the gait is still improving, and ends the walk.
+    weight: ${by_pace:${by_feet:-3.0,${by_speed:-6.0,-1.5}},-25.0}
     easy_weight: ${by_pace:-0.5,-1.5}
-    keeps_within: copper_loss
-  straining: {weight: "${by_feet:-3.0,-6.0}", easy_weight: 0.0, above: "${by_pace:0.3,0.2}", keeps_within: rms_effort}
+    keeps_within: ${by_pace:copper_loss,null}
+  straining:
+    weight: ${by_pace:${by_feet:-3.0,-6.0},-10.0}
+    easy_weight: 0.0
+    above: ${by_pace:0.3,0.2}
+    keeps_within: ${by_pace:rms_effort,null}
   overspeed: {weight: -20.0, easy_weight: 0.0, above: 0.55, keeps_within: speed}
   jolts: {weight: -35.0, easy_weight: 0.0, above: 0.55, keeps_within: acceleration}
-  stop_load: {weight: -2.0, easy_weight: 0.0, keeps_within: stop_force}
+  stop_load: {weight: "${by_pace:-2.0,-6.0}", easy_weight: "${by_pace:0.0,-2.0}", keeps_within: stop_force}
   foot_slip: # On four legs, one can be dragged.
     weight: ${scaled:${by_feet:-0.5,-2.6},s/m}
     easy_weight: ${by_feet:null,${scaled:-1.3,s/m}}
   trunk_rotation: {weight: "${scaled:${by_pace:-0.02,-0.005},s2}"}
   crowding: {weight: -1.0, margin: "${scaled:0.004,m}"}
-  alive: {weight: "${by_pace:7.0,10.0}", easy_weight: 0.0}
+  alive: {weight: "${by_pace:7.0,25.0}", easy_weight: 0.0}
 fall_penalty: ${scaled:20.0,s}
 
 curriculum:

@@ -69,9 +69,9 @@ def straighter_home(robot: "Robot") -> dict[str, float] | None:
     spare = np.array([leg.bend - np.sign(leg.bend) * EASY_BEND for leg in legs])
     wanted = data.qpos[model.jnt_qposadr[knees]] - np.sign(data.xaxis[knees, 1]) * spare
     qpos = _crouched(robot, data, legs, robot.home_qpos, wanted.tolist())
-    if mirror := robot.mirror:  # Otherwise a keyframe's small lopsidedness grows, as straight legs level the feet.
-        change = qpos[robot.qpos_index] - robot.home
-        qpos[robot.qpos_index] = robot.home + (change + change[list(mirror.source)] * mirror.sign) / 2
+    if mirror := robot.mirror:  # A symmetric policy cannot make up for a keyframe's lopsidedness, and veers.
+        angles = qpos[robot.qpos_index]
+        qpos[robot.qpos_index] = (angles + angles[list(mirror.source)] * mirror.sign) / 2
     return _as_home(robot, qpos)
 
 
