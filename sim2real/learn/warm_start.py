@@ -58,10 +58,11 @@ def adopt(ppo: ThreadedPPO, env: Environment, policy: Policy) -> str:
         probe[:, where] *= (name not in env.interface.sources) * (0.3 if name == "projected_gravity" else 1.0)
     probe += env.tensor(env.actor_inputs.centre)
     remembers = policy.new_memory(1).size > 0
+    within = env.tensor(env.interface.action_bounds)  # A file keeps to the joints' ranges, and an actor need not.
     if (
         not (remembers or env.task.script)
         and _copy(policy, encoder, actor)
-        and torch.allclose(actor(encoder(probe)).clamp(*env.action_bounds), teacher(probe), atol=COPY_TOLERANCE)
+        and torch.allclose(actor(encoder(probe)).clamp(*within), teacher(probe).clamp(*within), atol=COPY_TOLERANCE)
     ):
         how = "copied"
     else:

@@ -8,6 +8,7 @@ from made_policies import linear_policy
 from training_cases import SMALL, refusal, trainer
 
 from sim2real.learn.export import export_policy
+from sim2real.learn.warm_start import adopt
 from sim2real.runtime import Policy
 from sim2real.runtime.graph import action_bounds_at
 
@@ -37,6 +38,12 @@ def test_our_own_policy_is_copied_and_every_curriculum_is_at_its_start(overrides
     assert (made.steps, made.env.sim.difficulty, made.env.progress) == (0, 0.0, 0.0)
     assert not getattr(made.env.task, "level", torch.zeros(1)).any()
     assert exported(made).training["init_from"] == made.config.init_from
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_policy_that_aims_past_a_stop_is_copied_whatever_the_seed(seed):
+    made = trainer("task=velstand", f"seed={seed}")
+    assert adopt(made.ppo, made.env, Policy.load("velstand")) == "copied"
 
 
 def test_the_first_update_moves_a_copied_policy_no_further_than_later_ones_may():
