@@ -141,7 +141,8 @@ def evaluate(policy: Policy, bench: Bench | None = None, brief: bool = False) ->
 def _add_gentleness(result: dict[str, Any], bench: Bench) -> None:
     """For each motion, the checks on its loads and a table of the servos.
 
-    The cost gains the means of the sustained loads, and any load that is near its limit.
+    The cost gains the means of the sustained loads, and any load that is near its limit. That part is steep, since a
+    checkpoint that only just passes in training fails on other draws half of the time.
     """
     measured = any(loads.ticks.any() for loads in bench.loads)  # Trials may end before any load counts.
     motions = result.pop("loads", {"": (Loads.joined(bench.loads), Allowance())} if measured else {})
@@ -163,7 +164,8 @@ def _add_gentleness(result: dict[str, Any], bench: Bench) -> None:
             result["verdict"] = "straining"
         if result["cost"] is not None:
             shares = np.fmin([check.value / (check.limit or np.nan) for check in checks], 4.0)
-            result["cost"] += float(shares[:3].mean() + 2 * (shares - NEAR_LIMIT).clip(min=0).sum() + misses / 4) / 2
+            near, over = shares.clip(NEAR_LIMIT, 1) - NEAR_LIMIT, (shares - 1).clip(min=0)
+            result["cost"] += float(shares[:3].mean() / 2 + (4 * near + over).sum() + misses / 8)
 
 
 def _unit_key(unit: str) -> str:

@@ -133,3 +133,14 @@ def test_a_walker_lies_still_once_it_is_down_and_one_that_keeps_moving_fails(ben
     flips[20:34] = 0.15 * np.eye(14)  # It feeds each joint's speed back.
     restless = Policy(with_role("walk", content=linear_policy(flips)), "restless")
     assert [lies_still(bench, policy).plain()["passed"] for policy in (walker, restless)] == [True, False]
+
+
+def test_a_load_at_the_edge_of_its_limit_costs_more_than_a_small_gain_in_the_task(bench, monkeypatch):
+    def cost(speed, task_cost):
+        (loads := at_rest(bench)).speed[:] = speed
+        card = {"checks": [], "verdict": "standing", "cost": task_cost, "summary": {}}
+        card["loads"] = {"": (loads, Allowance())}
+        monkeypatch.setattr("sim2real.evaluate.scorecard.SCORECARDS", {"velocity": lambda *_: card})
+        return evaluate(Policy.load("velocity"), bench)["cost"]
+
+    assert cost(12.0, 1.0) > cost(10.8, 1.3) == pytest.approx(cost(5.0, 1.3))
