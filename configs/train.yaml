@@ -18,7 +18,7 @@ defaults:
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: ${ticks:${by_pace:30_000_000,36_000_000}} # of all environments together
+max_steps: ${ticks:30_000_000} # of all environments together
 run_dir: null # by default a new folder under runs/
 resume: false # a run folder, or true for run_dir
 init_from: null # a run folder, an ONNX file or a task's name, whose policy the actor begins as
@@ -26,7 +26,7 @@ real_actuator: null # what policies are judged on, if not the actuator that they
 
 selection:
   every_steps: ${ticks:${by_pace:1_000_000,2_000_000}} # between evaluations and checkpoints
-  patience: 3 # End after this many passing evaluations in a row without a clear gain.
+  patience: ${by_pace:3,2} # End after this many passing evaluations in a row without a clear gain.
   min_gain: 0.1
 
 hydra:

@@ -16,8 +16,8 @@ commands:
   interval_range: ["${scaled:2.0,s}", "${scaled:4.0,s}"]
   stand_share: 0.12
   turn_share: 0.12
-  straight_share: 0.3
-  sideways_share: 0.1
+  straight_share: ${by_pace:0.3,0.25}
+  sideways_share: ${by_pace:0.1,0.22}
   slow_share: 0.0
   head_share: 0.5
   head_limits: 0.3
@@ -77,7 +77,7 @@ rewards:
     enough: ${scaled:0.012,m}
     longest: ${scaled:0.3,s}
     smoothing: ${smoothing:0.04}
-  standing: {weight: 12.0, easy_weight: 5.0}
+  standing: {weight: "${by_pace:12.0,18.0}", easy_weight: 5.0}
   stalling: {weight: "${by_pace:-4.0,-15.0}", after: "${scaled:${by_pace:0.25,0.3},s}"}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
   upright: {weight: "${by_feet:1.0,2.0}", width: "${by_pace:0.224,0.35}"} # A stroll may waddle.
