@@ -19,33 +19,41 @@ critic_inputs:
 rewards:
   planar_tracking: {when: up}
   planar_precision: {when: up}
-  planar_miss: {when: up}
-  yaw_miss: {when: up}
+  planar_miss: {when: up, weight: "${scaled:-140.0,s/m}"}
+  yaw_miss: {when: up, weight: "${scaled:-40.0,s}"}
   progress: {when: up}
   yaw_tracking: {when: up}
   yaw_precision: {when: up}
   flight_time: {when: up}
-  swing_height: {when: up}
+  swing_height: {when: up, weight: 11.0}
   taking_turns: {when: up}
   standing: {when: up}
   stalling: {when: up}
   idle_steps: {when: up}
   posture: {when: up}
-  head_tracking: {when: up}
-  head_shake: {when: up}
+  head_tracking: {when: up, weight: "${if_head:48.0}"}
+  head_shake: {when: up, weight: "${scaled:-0.5,s2}"}
   head_bounce: {when: up, weight: "${scaled:-1.3,s2/m}"}
-  body_tracking: {when: up}
+  body_tracking: {when: up, weight: 26.0}
   foot_slip: {when: up}
   straining: {when: up}
+  action_rate: {weight: -11.0}
+  heating: {weight: -5.0}
   righting: {weight: 20.0}
   rising: {weight: 12.0}
   feet_under: {weight: 3.0}
   falling: {weight: -80.0}
-  rushing: {when: getting_up, weight: -1200.0, easy_weight: -100.0, speed: 0.26, acceleration: 0.43, keeps_within: speed}
-  servo_stall: {when: getting_up, weight: -35.0}
+  rushing: # A policy that is still learning to rise gives up under the weight that keeps the shipped one gentle.
+    when: getting_up
+    weight: ${if_daemon:-3500.0,-1200.0}
+    easy_weight: ${if_daemon:null,-100.0}
+    speed: 0.26
+    acceleration: 0.4
+    keeps_within: speed
+  servo_stall: {when: getting_up, weight: -45.0, keeps_within: stall_s}
   stop_load: {when: getting_up, weight: -110.0, easy_weight: null}
-  impacts: {when: getting_up, weight: "${scaled:-2.0,1/N}", above: "${scaled:10.0,N}"}
-  alive: {when: up, weight: 27.0} # Being up must pay, whatever the command.
+  impacts: {when: getting_up, weight: "${scaled:-2.0,1/N}", above: "${scaled:8.0,N}"}
+  alive: {when: up, weight: 46.0} # With less, it gives up rising as the penalty on rushing grows.
 fall_penalty: 0.0
 
 curriculum:

@@ -26,13 +26,13 @@ task:
   rewards:
     planar_tracking: {weight: 4.0, easy_weight: null, when: up, keeps_within: null, width: 0.2}
     planar_precision: {weight: 6.0, easy_weight: null, when: up, keeps_within: null, width: 0.05}
-    planar_miss: {weight: -110.0, easy_weight: null, when: up, keeps_within: null}
+    planar_miss: {weight: -140.0, easy_weight: null, when: up, keeps_within: null}
     progress: {weight: 4.0, easy_weight: null, when: up, keeps_within: null}
     yaw_tracking: {weight: 2.0, easy_weight: null, when: up, keeps_within: null, width: 0.6}
     yaw_precision: {weight: 2.5, easy_weight: null, when: up, keeps_within: null, width: 0.17}
-    yaw_miss: {weight: -27.0, easy_weight: null, when: up, keeps_within: null}
+    yaw_miss: {weight: -40.0, easy_weight: null, when: up, keeps_within: null}
     flight_time: {weight: 3.0, easy_weight: null, when: up, keeps_within: null, enough: 0.13, longest: 0.3}
-    swing_height: {weight: 7.0, easy_weight: null, when: up, keeps_within: null, enough: 0.016, longest: 0.3}
+    swing_height: {weight: 11.0, easy_weight: null, when: up, keeps_within: null, enough: 0.016, longest: 0.3}
     standing: {weight: 18.0, easy_weight: null, when: up, keeps_within: null}
     stalling: {weight: -4.0, easy_weight: null, when: up, keeps_within: null, after: 0.25}
     idle_steps: {weight: -1500.0, easy_weight: null, when: up, keeps_within: null}
@@ -43,9 +43,9 @@ task:
       keeps_within: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 24.0, easy_weight: null, when: up, keeps_within: null, width: 1.0}
-    action_rate: {weight: -2.0, easy_weight: null, when: null, keeps_within: target_rate}
-    heating: {weight: -6.0, easy_weight: null, when: null, keeps_within: copper_loss}
+    head_tracking: {weight: 48.0, easy_weight: null, when: up, keeps_within: null, width: 1.0}
+    action_rate: {weight: -11.0, easy_weight: null, when: null, keeps_within: target_rate}
+    heating: {weight: -5.0, easy_weight: null, when: null, keeps_within: copper_loss}
     straining: {weight: -6.0, easy_weight: null, when: up, keeps_within: rms_effort, above: 0.32}
     overspeed: {weight: -20.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
     jolts: {weight: -40.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
@@ -53,24 +53,25 @@ task:
     foot_slip: {weight: -0.5, easy_weight: null, when: up, keeps_within: null}
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
-    alive: {weight: 27.0, easy_weight: null, when: up, keeps_within: null}
+    alive: {weight: 46.0, easy_weight: null, when: up, keeps_within: null}
     tilt_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.224}
-    body_tracking: {weight: 30.0, easy_weight: null, when: up, keeps_within: null, height_width: 0.007, tilt_width: 0.35}
-    head_shake: {weight: -0.6, easy_weight: null, when: up, keeps_within: null}
+    body_tracking: {weight: 26.0, easy_weight: null, when: up, keeps_within: null, height_width: 0.007, tilt_width: 0.35}
+    head_shake: {weight: -0.5, easy_weight: null, when: up, keeps_within: null}
     head_bounce: {weight: -1.3, easy_weight: null, when: up, keeps_within: null}
     righting: {weight: 20.0, easy_weight: null, when: null, keeps_within: null}
     rising: {weight: 12.0, easy_weight: null, when: null, keeps_within: null}
     feet_under: {weight: 3.0, easy_weight: null, when: null, keeps_within: null}
     falling: {weight: -80.0, easy_weight: null, when: null, keeps_within: null}
-    rushing: {weight: -1200.0, easy_weight: -100.0, when: getting_up, keeps_within: speed, speed: 0.26, acceleration: 0.43}
-    servo_stall: {weight: -35.0, easy_weight: null, when: getting_up, keeps_within: null}
-    impacts: {weight: -2.0, easy_weight: null, when: getting_up, keeps_within: null, above: 10.0}
+    rushing: {weight: -3500.0, easy_weight: null, when: getting_up, keeps_within: speed, speed: 0.26, acceleration: 0.4}
+    servo_stall: {weight: -45.0, easy_weight: null, when: getting_up, keeps_within: stall_s}
+    impacts: {weight: -2.0, easy_weight: null, when: getting_up, keeps_within: null, above: 8.0}
   floor_rewards: false
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
   fall_penalty: 0.0
-  curriculum: {threshold: 0.0, steps: 300000}
+  curriculum: {threshold: 0.0, steps: 3000000}
+  pace: usual
   commands:
     vx_range: [-0.32, 0.42]
     vy_range: [-0.32, 0.32]
@@ -153,7 +154,7 @@ randomization:
   resistance_scale_range: [0.85, 1.1]
   kp_scale_range: null
   armature_scale_range: [0.9, 1.1]
-  delay_range: [0.005, 0.045]
+  delay_range: [0.005, 0.05]
   delay_jitter: false
   backlash_range: [0.009, 0.026]
   encoder_bias_range: [-0.015, 0.015]
@@ -169,9 +170,9 @@ randomization:
   joint_pos_noise: 0.001
   joint_vel_noise: 0.25
   imu_lag_share: 0.25
-  daemon_share: 0.6
-  push_speed: 0.52
-  push_interval_range: [2.0, 6.0]
+  daemon_share: 0.7
+  push_speed: 0.56
+  push_interval_range: [1.5, 4.5]
   scale_samples: {}
   builds:
   - {impact_guard: true}
@@ -185,7 +186,7 @@ randomization:
       neck_pitch: {params: xl330_metal/m6}
     impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: aba, lanes: null, threads: 1, max_contacts: null, self_collision: true}
+physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
@@ -197,20 +198,20 @@ algorithm:
   entropy_coef: 0.0013
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.02
-  kl_half_life: 12000000
+  desired_kl: 0.004
+  kl_half_life: 16000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.95
-  init_std: 0.12
-  init_head_std: 0.12
+  init_std: 0.1
+  init_head_std: 0.1
   actor_hidden: [320, 192]
   critic_hidden: [256, 160]
   symmetric: true
-selection: {every_steps: 4000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 2000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
 seed: 0
-max_steps: 32000000
+max_steps: 8000000
 init_from: velstand
