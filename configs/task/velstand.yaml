@@ -31,10 +31,14 @@ rewards:
   stalling: {when: up}
   idle_steps: {when: up}
   posture: {when: up}
-  head_tracking: {when: up, weight: "${if_head:48.0}"}
+  head_tracking: {when: up, weight: "${if_head:54.0}"}
   head_shake: {when: up, weight: "${scaled:-0.5,s2}"}
-  head_bounce: {when: up, weight: "${scaled:-1.3,s2/m}"}
-  body_tracking: {when: up, weight: 26.0}
+  head_bounce: {when: up, weight: "${scaled:-1.55,s2/m}"}
+  body_tracking: # Under these pushes it otherwise stands in a crouch, and with more it steps on the spot.
+    when: up
+    weight: 36.0
+    height_width: ${scaled:0.0042,m}
+    tilt_width: 0.5
   foot_slip: {when: up}
   straining: {when: up}
   action_rate: {weight: -11.0}
@@ -53,7 +57,7 @@ rewards:
   servo_stall: {when: getting_up, weight: -45.0, keeps_within: stall_s}
   stop_load: {when: getting_up, weight: -110.0, easy_weight: null}
   impacts: {when: getting_up, weight: "${scaled:-2.0,1/N}", above: "${scaled:8.0,N}"}
-  alive: {when: up, weight: 46.0} # With less, it gives up rising as the penalty on rushing grows.
+  alive: {when: up, weight: 52.0} # With less, it gives up rising as the penalty on rushing grows.
 fall_penalty: 0.0
 
 curriculum:
