@@ -25,8 +25,8 @@ SIT, STILL = np.array([1.0, 0.0, 0.0]), np.zeros(3)
 SETTLED_GYRO, SETTLED_JOINT_SPEED, SETTLED_SECONDS = 0.5, 1.0, 0.3  # [rad/s], [rad/s], [s]
 SETTLED_COMMAND = 0.02
 SETTLE_LIMIT = 5.0  # [s]
-# Some walkers never stop stepping in place. After this long [s] their actions are scaled by this, and that ends it.
-CALM_AFTER, CALM_SCALE = 0.8, 0.85
+# Some walkers never stop stepping in place. At these times [s] their actions are scaled by these, and that ends it.
+CALM_TIMES, CALM_SCALES = (0.8, 2.0, 4.0), (0.85, 0.85, 0.65)
 
 Commands = Mapping[str, npt.ArrayLike]
 
@@ -140,8 +140,8 @@ class Switcher:
         if policy is not self._loop.policy:
             self._loop.switch(policy)
         targets = self._loop.act(readings, given)
-        if self.doing == STOPPING and self._waited > CALM_AFTER and not self.held:
-            targets = self._home + (targets - self._home) * CALM_SCALE
+        if self.doing == STOPPING and self._waited > CALM_TIMES[0] and not self.held:
+            targets = self._home + (targets - self._home) * float(np.interp(self._waited, CALM_TIMES, CALM_SCALES))
         if self._move and self._stage != "sit":
             self._ticks += 1
             if self._ticks >= round(timing.move_seconds(self._move.interface.role) / self._dt):

@@ -100,6 +100,14 @@ def test_a_move_waits_until_the_robot_has_been_commanded_nothing_and_stood_still
     assert switcher.dropped == ("made_skill", "the robot did not stand still") and switcher.doing == "walk"
 
 
+def test_a_walker_that_goes_on_stepping_is_calmed_more_and_more_before_it_is_lowered():
+    switcher, stepping = switcher_of("walk"), replace(readings(), joint_vel=np.eye(14)[3:4] * 1.1)
+    switcher.halt()
+    scales = np.array([(switcher.tick(stepping, ASKED)[0] - HOME)[0] / NUMBERS["walk"] for _ in range(240)])
+    close(scales[[24, 74, 149, 224]], [1.0, 0.85, 0.75, 0.65])
+    assert not switcher.at_rest
+
+
 def test_a_halt_lets_a_seated_robot_rise_and_then_takes_no_more_requests():
     switcher = switcher_of("walk", "sitstand")
     switcher.ask("made_sitstand")
