@@ -155,7 +155,7 @@ def _add_gentleness(result: dict[str, Any], bench: Bench) -> None:
         figures = {"_".join([*check.name.lower().split(), _unit_key(check.unit)]): check.value for check in checks}
         result["summary"] = {**result["summary"], **figures}
         result["gentleness"] += [
-            {"load": c.name, "kind": kind, "value": c.value, "limit": c.limit, "unit": c.unit}
+            {"load": c.name, "kind": kind, "motion": doing, "value": c.value, "limit": c.limit, "unit": c.unit}
             for kind, c in by_kind.items()
         ]
         result["checks"] = [*result["checks"], *checks]

@@ -25,10 +25,8 @@ def tightened(factors: Mapping[str, float], card: Mapping[str, Any], task: TaskC
     loads = card.get("gentleness", ())
     missed = {check["name"] for check in card.get("checks", ()) if not check["passed"]}
     aim = 1.0 if missed - {row["load"] for row in loads} else NEAR_LIMIT
-    longest_first = sorted(task.phases, key=len, reverse=True)
-    phases = [
-        next((p for p in longest_first if row["load"].endswith(f" {p.replace('_', ' ')}")), None) for row in loads
-    ]
+    motions = [row["motion"].replace(" ", "_") for row in loads]
+    phases = [motion if motion in task.phases else None for motion in motions]
     updated = {}
     for name, term in in_use(task.rewards).items():
         if term.keeps_within:

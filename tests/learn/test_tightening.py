@@ -14,7 +14,7 @@ CONFIG = sim2real.compose(["num_envs=32"])
 
 
 def card(share, task_passes=True, **more):
-    loads = [{"load": "jolt", "kind": "acceleration", "value": 400 * share, "limit": 400}]
+    loads = [{"load": "jolt", "kind": "acceleration", "motion": "", "value": 400 * share, "limit": 400}]
     checks = [{"name": "jolt", "passed": share <= 1}, {"name": "falls", "passed": task_passes}]
     return {"gentleness": loads, "checks": checks, **more}
 
@@ -36,12 +36,13 @@ def test_a_factor_follows_its_own_load(before, scorecard, after):
     assert factors.pop("jolts") == pytest.approx(after) and set(factors.values()) == {1.0}
 
 
-@pytest.mark.parametrize(
-    ("over", "raised"), [("peak joint speed", "overspeed"), ("peak joint speed getting up", "rushing")]
-)
+@pytest.mark.parametrize(("over", "raised"), [("", "overspeed"), ("getting up", "rushing"), ("speeding up", "overspeed")])
 def test_the_load_of_a_phase_raises_that_phases_term_alone(over, raised):
-    names = "peak joint speed", "peak joint speed getting up"
-    loads = [{"load": name, "kind": "speed", "value": 20 if name == over else 1, "limit": 10} for name in names]
+    """`up` is a phase too, but no motion's name."""
+    loads = [
+        {"load": f"speed {motion}", "kind": "speed", "motion": motion, "value": 1 + 19 * (motion == over), "limit": 10}
+        for motion in ("", "getting up", "speeding up")
+    ]
     factors = tightened({}, {"gentleness": loads}, sim2real.compose(["task=velstand"]).task)
     assert [name for name, factor in factors.items() if factor > 1] == [raised]
 
