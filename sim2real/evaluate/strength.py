@@ -89,7 +89,7 @@ def check_servos(robot: Robot, actuator: ActuatorConfig, conditions: Randomizati
         else:
             yield Finding("ok", f"{message} The others need less.")
     if tires(robot, actuator):
-        message = "At the usual speeds for its size the servos would run too hot, so it can only stroll (`task.pace`)."
+        message = "At the usual speeds for its size the servos would run too hot. They can bear `task.pace=stroll`."
         yield Finding("warning", f"{message} To walk faster, {_STRONGER}.")
     if outside > TIPPING:
         message = f"At home the centre of mass is {1000 * outside:.1f} mm outside the soles, so the robot tips."

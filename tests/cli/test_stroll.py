@@ -39,7 +39,7 @@ def test_weak_servos_get_a_straighter_home_that_takes_less_effort_on_level_soles
 def test_a_home_that_is_given_stays_and_the_robot_strolls_and_is_told_so(tmp_path):
     config = imported(tmp_path, "sts3215", "robot.home=home")
     assert knees(config.checked_robot()) == [0.8, 0.8]
-    assert config.task.pace == "stroll" and "it can only stroll" in warnings(config)
+    assert config.task.pace == "stroll" and "task.pace=stroll" in warnings(config)
     usual = compose(["robot=mine", "task.pace=usual"], config_dir=tmp_path)
     assert config.task.commands.vx_range[1] < usual.task.commands.vx_range[1] / 2
     assert config.task.rewards["heating"].weight < usual.task.rewards["heating"].weight
