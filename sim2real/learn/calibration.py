@@ -5,6 +5,7 @@ at a stroll, too slow at a run. Most of its error is that bias. This is iterativ
 the policy, fit its misses, and add them to what it is asked.
 
 The map is `command + clip(relu(command @ directions - knots) @ weights)`. No knot is negative, so zero stays zero.
+It is not mirrored: a symmetric network veers on a robot that is a little lopsided, and only the map can correct that.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,7 +29,7 @@ KEPT = ("twist", "gravity_b", "height", "joint_pos", "body_contact")
 
 
 def calibrate(
-    networks: Mapping[str, Any], bench: Bench, trials: Sequence[Held], inputs: Inputs, symmetric: bool
+    networks: Mapping[str, Any], bench: Bench, trials: Sequence[Held], inputs: Inputs
 ) -> dict[str, torch.Tensor]:
     """The `command_map` for a checkpoint of these networks, whose actor has these inputs."""
     networks = {key: value for key, value in networks.items() if key != "command_map"}
@@ -43,7 +44,7 @@ def calibrate(
     )
     commands = {name: asked[:, layout.slices[name]] for name in policy.interface.sources}
     groups = np.split(np.arange(len(asked)), np.cumsum(counts)[:-1])
-    maps = [_BlockMap(layout.slices[held.block], inputs, held.reach, symmetric) for held in trials]
+    maps = [_BlockMap(layout.slices[held.block], inputs, held.reach) for held in trials]
     for _ in range(ROUNDS):
         trace = bench.run(policy, lambda _: commands, np.arange(len(asked)) % 2 == 1, robot.scaled(SECONDS, "s"), KEPT)
         settled = trace[robot.ticks(robot.scaled(SETTLING, "s")) :]
@@ -62,7 +63,7 @@ def _with_zeros(commands: Mapping[str, np.ndarray], names: Mapping[str, slice]) 
 class _BlockMap:
     """The map for the inputs at `where`. It bends along each of them, and along the diagonals of each two and three."""
 
-    def __init__(self, where: slice, inputs: Inputs, reach: float, symmetric: bool) -> None:
+    def __init__(self, where: slice, inputs: Inputs, reach: float) -> None:
         size = len(inputs.low)
         span = np.zeros(size)
         span[where] = np.maximum(-inputs.low[where], inputs.high[where])
@@ -77,7 +78,7 @@ class _BlockMap:
         self.knots = np.tile(KNOTS, len(lines))
         self.weights = np.zeros((len(self.knots), size))
         self.limit = reach * span
-        self._where, self._mirror = where, inputs.mirror if symmetric else None
+        self._where = where
 
     def improve(self, asked: np.ndarray, misses: np.ndarray) -> None:
         """`asked` is whole inputs, and `misses` the block's part of them less what was achieved."""
@@ -85,9 +86,6 @@ class _BlockMap:
         asked, wanted = asked[counted], np.zeros_like(asked[counted])
         wanted[:, self._where] = misses[counted]
         wanted += (self._features(asked) @ self.weights).clip(-self.limit, self.limit)
-        if self._mirror:  # A symmetric policy stays so.
-            source, sign = list(self._mirror.source), np.array(self._mirror.sign)
-            asked, wanted = (np.vstack([each, each[:, source] * sign]) for each in (asked, wanted))
         features = self._features(asked)
         damped = features.T @ features + RIDGE * max(len(asked), 1) * np.eye(len(self.knots))
         self.weights = np.linalg.solve(damped, features.T @ wanted.clip(-self.limit, self.limit))

@@ -67,8 +67,7 @@ class Trainer:
     def calibrate(self, bench: Bench) -> None:
         """Calibrate the commands on the robots of `bench`, if the task has trials for that."""
         if trials := self.env.task.calibration():
-            symmetric = bool(self.config.algorithm.symmetric)
-            self.command_map = calibrate(self.networks(), bench, trials, self.env.actor_inputs, symmetric)
+            self.command_map = calibrate(self.networks(), bench, trials, self.env.actor_inputs)
 
     def iterate(self) -> dict[str, float]:
         """Collect one rollout and learn from it. Return its metrics."""

@@ -51,22 +51,23 @@ def calibrated(answer, monkeypatch):
     learner = trainer()
     trials = [Held("twist", {"twist": twists(500, 0)[:, 48:51]}, lambda trace: trace.mean(axis=0), 0.25)]
     plant = Plant(learner.env.sim.robot, answer, monkeypatch)
-    return learner, calibration.calibrate(learner.networks(), plant, trials, learner.env.actor_inputs, True)
+    return learner, calibration.calibrate(learner.networks(), plant, trials, learner.env.actor_inputs)
 
 
 def biased(twist):
-    """Too fast at a stroll and too slow at a run, and it slides outwards in a turn."""
-    return np.tanh(twist / (0.6, 0.3, 3.0)) * (0.7, 0.33, 3.0) + twist[:, 2:] * (0, -0.01, 0)
+    """Too fast at a stroll and too slow at a run. It slides outwards in a turn, and veers to the right."""
+    sliding, veering = twist[:, 2:] * (0, -0.01, 0), twist[:, :1] * (0, 0, -0.2)
+    return np.tanh(twist / (0.6, 0.3, 3.0)) * (0.7, 0.33, 3.0) + sliding + veering
 
 
-def test_it_removes_a_planted_bias_and_keeps_standing_and_the_mirror(monkeypatch):
+def test_it_removes_a_planted_bias_and_keeps_standing(monkeypatch):
     _, found = calibrated(biased, monkeypatch)
-    fresh, sign = twists(300, 1), np.ones(61)
+    fresh = twists(300, 1)
     before, after = (abs(biased(obs[:, 48:51]) - fresh[:, 48:51]).mean(0) for obs in (fresh, corrected(found, fresh)))
     assert (after < before / 5).all()
     assert not corrected(found, np.zeros((1, 61))).any()
-    sign[49:51] = -1
-    np.testing.assert_allclose(corrected(found, fresh * sign), corrected(found, fresh) * sign, atol=1e-5)
+    ahead = 0.2 * np.eye(61)[48:49]
+    assert biased(corrected(found, ahead)[:, 48:51])[0, 2] == pytest.approx(0.0, abs=0.005)  # from -0.04
 
 
 def test_a_robot_that_cannot_follow_is_asked_for_no_more_than_the_reach_and_one_that_falls_for_nothing(monkeypatch):
