@@ -36,7 +36,9 @@ def test_a_factor_follows_its_own_load(before, scorecard, after):
     assert factors.pop("jolts") == pytest.approx(after) and set(factors.values()) == {1.0}
 
 
-@pytest.mark.parametrize(("over", "raised"), [("", "overspeed"), ("getting up", "rushing"), ("speeding up", "overspeed")])
+@pytest.mark.parametrize(
+    ("over", "raised"), [("", "overspeed"), ("getting up", "rushing"), ("speeding up", "overspeed")]
+)
 def test_the_load_of_a_phase_raises_that_phases_term_alone(over, raised):
     """`up` is a phase too, but no motion's name."""
     loads = [

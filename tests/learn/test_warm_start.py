@@ -46,6 +46,15 @@ def test_a_policy_that_aims_past_a_stop_is_copied_whatever_the_seed(seed):
     assert adopt(made.ppo, made.env, Policy.load("velstand")) == "copied"
 
 
+def test_the_critic_knows_a_long_horizons_return_before_the_actor_moves():
+    """A steady walker's value is its mean reward over 1 - gamma."""
+    made = trainer("experiment=polish", "num_envs=64", "algorithm.gamma=0.985", "algorithm.num_mini_batches=12")
+    made.warm_start()
+    made.ppo.collect()
+    value, reward = (float(each.mean()) for each in (made.ppo.storage.values, made.ppo.storage.rewards))
+    assert value == pytest.approx(reward / 0.015, rel=0.3)
+
+
 def test_the_first_update_moves_a_copied_policy_no_further_than_later_ones_may():
     made = trainer("experiment=polish", "num_envs=256")
     made.warm_start()
