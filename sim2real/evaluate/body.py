@@ -21,8 +21,8 @@ from sim2real.runtime.bodies import shipped_bodies
 
 DIRECTIONS = np.array([*itertools.product((-1.0, 1.0), repeat=3), *np.eye(3), *-np.eye(3)])
 ALOFT = 0.3  # A link that hangs lower than this at home, in leg lengths, may brush the floor without a fall.
-STABILITY = 2.5  # While it is lowered, the ankles resist a tilt this many times as hard as gravity drives it.
-MOST_BALANCE = 3.0  # More would oscillate with a servo's delay.
+STABILITY = 3.375  # While it is lowered, the ankles resist a tilt this many times as hard as gravity drives it.
+MOST_BALANCE = 3.1  # From about 4.5 the reference robot oscillates at long delays.
 
 
 def body_of(robot: Robot, actuator: ActuatorConfig) -> Body:

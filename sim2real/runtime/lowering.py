@@ -16,7 +16,6 @@ STILL_SECONDS, STILL_ANGLE = 0.3, 0.01  # They have stopped when none turns by m
 HAND_SECONDS = 15.0  # A person's, and so not scaled.
 LAID_GRAVITY_Z = -math.cos(math.radians(45))
 LOOKAHEAD = 0.1  # of the tilt, by the gyro
-MARGIN = 1.35  # on a body's `balance`, for a stance that is near its heels. From about 2 it oscillates at long delays.
 
 
 class Lowering:
@@ -37,7 +36,7 @@ class Lowering:
         home = [body.hinges[name].home if name in body.hinges else interface.home[j] for j, name in enumerate(joints)]
         rest = [[pose.get(name, home[j]) for j, name in enumerate(joints)] for pose in body.rest]
         self._poses = np.array([np.ravel(start), *rest])
-        self._balance = MARGIN * np.array([(body.balance or {}).get(name, 0.0) for name in joints])
+        self._balance = np.array([(body.balance or {}).get(name, 0.0) for name in joints])
         self._dt, self._lookahead = interface.control_dt / body.time_scale, LOOKAHEAD * body.time_scale
         self._time, self._reached_at = 0.0, len(rest) * POSE_SECONDS + HOLD_SECONDS
         self._fades_at = self._reached_at + HAND_SECONDS / body.time_scale * body.topples

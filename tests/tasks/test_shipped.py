@@ -36,8 +36,7 @@ def test_the_policy_passes_and_its_files_are_its_own(task):
     policy = Policy.load(task)
     manifest, stored = (read_json(asset("policies", task, f"{name}.json")) for name in ("manifest", "scorecard"))
     assert manifest["training"]["sha256"] == hashlib.sha256(policy.content).hexdigest()
-    exported = manifest["eval"] | {"checks": manifest["eval"]["checks"][: len(stored["checks"])]}  # A sit has one more.
-    assert exported == stored and stored["passed"] and stored["conditions"]["physics"]["engine"] == "mujoco"
+    assert manifest["eval"] == stored and stored["passed"] and stored["conditions"]["physics"]["engine"] == "mujoco"
     assert (policy.title, policy.interface.role.slot, policy.interface.layout.size) == (
         task,
         SLOTS[task],
@@ -45,6 +44,7 @@ def test_the_policy_passes_and_its_files_are_its_own(task):
     )
     card = judged(policy, "mujoco")
     assert card["passed"], card["checks"]
+    assert {check["name"] for check in card["checks"]} <= {check["name"] for check in stored["checks"]}
 
 
 @pytest.mark.parametrize(
