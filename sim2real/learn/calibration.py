@@ -78,16 +78,19 @@ class _BlockMap:
         self.knots = np.tile(KNOTS, len(lines))
         self.weights = np.zeros((len(self.knots), size))
         self.limit = reach * span
-        self._where = where
+        self._where, self._fell = where, np.array(False)
 
     def improve(self, asked: np.ndarray, misses: np.ndarray) -> None:
-        """`asked` is whole inputs, and `misses` the block's part of them less what was achieved."""
-        counted = np.isfinite(misses).all(axis=1)
-        asked, wanted = asked[counted], np.zeros_like(asked[counted])
-        wanted[:, self._where] = misses[counted]
-        wanted += (self._features(asked) @ self.weights).clip(-self.limit, self.limit)
+        """`asked` is whole inputs, and `misses` the block's part of them less what was achieved, or NaN for a fall.
+
+        The map can ask for more than the policy was trained on. A trial that has once fallen wants no correction.
+        """
+        self._fell = self._fell | ~np.isfinite(misses).all(axis=1)
         features = self._features(asked)
-        damped = features.T @ features + RIDGE * max(len(asked), 1) * np.eye(len(self.knots))
+        wanted = (features @ self.weights).clip(-self.limit, self.limit)
+        wanted[:, self._where] += misses
+        wanted[self._fell] = 0.0
+        damped = features.T @ features + RIDGE * len(asked) * np.eye(len(self.knots))
         self.weights = np.linalg.solve(damped, features.T @ wanted.clip(-self.limit, self.limit))
 
     def _features(self, asked: np.ndarray) -> np.ndarray:

@@ -77,6 +77,13 @@ def test_a_robot_that_cannot_follow_is_asked_for_no_more_than_the_reach_and_one_
     assert (corrected(calibrated(lambda twist: np.nan * twist, monkeypatch)[1], fresh) == fresh).all()
 
 
+def test_a_slow_robot_is_not_asked_for_a_speed_at_which_it_falls(monkeypatch):
+    """To make 0.4 m/s it would have to be asked for 0.5."""
+    _, found = calibrated(lambda twist: np.where(twist[:, :1] > 0.45, np.nan, twist * (0.8, 1, 1)), monkeypatch)
+    slow, fast = corrected(found, np.outer((0.2, 0.4), np.eye(61)[48]))[:, 48]
+    assert slow == pytest.approx(0.25, abs=0.01) and fast < 0.45
+
+
 def test_the_exported_file_applies_the_map_and_a_checkpoint_keeps_it(monkeypatch, tmp_path):
     learner, found = calibrated(biased, monkeypatch)
     plain, obs = Policy(export_policy(learner.networks()), "plain"), np.float32(twists(50, 2) * 0.7)
