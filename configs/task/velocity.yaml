@@ -78,11 +78,13 @@ rewards:
     longest: ${scaled:0.3,s}
     smoothing: ${smoothing:0.04}
   standing: {weight: "${by_pace:12.0,18.0}", easy_weight: 5.0}
-  stalling: {weight: "${by_pace:-4.0,-15.0}", after: "${scaled:${by_pace:0.25,0.3},s}"}
+  stalling: # Under a high weight on heat, standing is otherwise the best answer to a slow command.
+    weight: ${by_pace:${by_feet:-4.0,-15.0},-15.0}
+    after: ${scaled:${by_pace:0.25,0.3},s}
   idle_steps: {weight: "${scaled:-300.0,1/m}", easy_weight: "${scaled:-150.0,1/m}"}
   upright: {weight: "${by_feet:1.0,2.0}", width: "${by_pace:0.224,0.35}"} # A stroll may waddle.
-  posture:
-    weight: ${by_pace:${by_feet:0.5,1.5},0.1}
+  posture: # Four legs must straighten from home's crouch to spare their knees.
+    weight: ${by_pace:${by_feet:0.5,0.3},0.1}
     easy_weight: ${by_pace:2.0,0.5} # With the head's, it keeps the first steps from being learnt in a crouch.
     kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: "${by_feet:0.35,0.5}"} # by a joint's axis; foot is the last of a leg
     widths: {} # by name, over those: {"*_knee": 0.4}
@@ -92,11 +94,11 @@ rewards:
     easy_weight: ${by_feet:-0.02,${by_speed:-0.15,0.0}}
     keeps_within: target_rate
   heating: # At a stroll a rising weight overshoots while the gait is still improving, and ends the walk.
-    weight: ${by_pace:${by_feet:-3.0,${by_speed:-6.0,-1.5}},-25.0}
+    weight: ${by_pace:${by_feet:-3.0,${by_speed:-30.0,-1.0}},-25.0}
     easy_weight: ${by_pace:-0.5,-1.5}
     keeps_within: ${by_pace:copper_loss,null}
   straining:
-    weight: ${by_pace:${by_feet:-3.0,-6.0},-10.0}
+    weight: ${by_pace:${by_feet:-3.0,${by_speed:-20.0,-1.0}},-10.0}
     easy_weight: 0.0
     above: ${by_pace:0.3,0.2}
     keeps_within: ${by_pace:rms_effort,null}
@@ -108,7 +110,7 @@ rewards:
     easy_weight: ${by_feet:null,${scaled:-1.3,s/m}}
   trunk_rotation: {weight: "${scaled:${by_pace:-0.02,-0.005},s2}"}
   crowding: {weight: -1.0, margin: "${scaled:0.004,m}"}
-  alive: {weight: "${by_pace:7.0,25.0}", easy_weight: 0.0}
+  alive: {weight: "${by_pace:${by_feet:7.0,20.0},25.0}", easy_weight: 0.0}
 fall_penalty: ${scaled:20.0,s}
 
 curriculum:
