@@ -15,6 +15,7 @@ STILL_RATE, STILL_S, LONGEST_S = 1.0, 0.2, 1.5  # [rad/s], [s], [s]
 POSING_S = 0.6
 IN_CONTROL, LIMP, POSING = range(3)
 GAINS = np.array([1.0, 0.25, 0.8])  # in each stage, as shares of the usual one
+LIES_STILL = "joint speed once it is down"  # the name of a scorecard's check, for after the hand-back
 
 
 class Limp:

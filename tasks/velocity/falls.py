@@ -6,7 +6,7 @@ import numpy as np
 
 from sim2real.evaluate import Bench, Trace
 from sim2real.evaluate.check import Check
-from sim2real.evaluate.limp import Limp
+from sim2real.evaluate.limp import LIES_STILL, Limp
 from sim2real.runtime import Policy
 
 from ..common.stance import has_fallen
@@ -36,4 +36,4 @@ def lies_still(bench: Bench, policy: Policy) -> Check:
     last: Trace = trace[-robot.ticks(robot.scaled(WATCHED, "s")) :]
     down = has_fallen(last, robot).all(axis=0)
     speed = mean(np.square(last.qvel[:, down][..., robot.dof_index])) ** 0.5 if down.any() else 0.0
-    return Check("joint speed once it is down", speed, robot.scaled(STILL, "rad/s"), "rad/s")
+    return Check(LIES_STILL, speed, robot.scaled(STILL, "rad/s"), "rad/s")

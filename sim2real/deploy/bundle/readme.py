@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from sim2real.evaluate.limp import LIES_STILL
 from sim2real.evaluate.text import format_scorecard
 
 PREVIEW = "media/preview.mp4"
@@ -86,9 +87,11 @@ def _into_slot(manifest: Mapping[str, Any]) -> list[str]:
         f"`sudo robotctl policy reset {slot}` undoes that.",
     ]
     if slot == "walk" and not manifest["gets_up"]:
+        rests = any(check["name"] == LIES_STILL and check["passed"] for check in manifest["eval"]["checks"])
+        then = "lies still" if rests else "may strain against the floor"
         parts.append(
-            "**This policy does not get up.** After a fall the daemon hands the robot back to it, and it strains "
-            "against the floor. Switch the policy off at once, with Start on the gamepad."
+            f"**This policy does not get up.** After a fall the daemon hands the robot back to it, and it {then}. "
+            "Switch the policy off, with Start on the gamepad. For this slot we recommend `velstand`, which gets up."
         )
     if slot == "sitstand":
         parts.append(

@@ -14,11 +14,14 @@ from made_policies import head_follower, linear_policy, with_role
 from registered import scorecard_in_place
 
 from sim2real.cli import main
+from sim2real.deploy.bundle.readme import readme
 from sim2real.errors import InputError
 from sim2real.evaluate.scorecard import Check
+from sim2real.files import read_json
 from sim2real.interface import Readings
 from sim2real.interface.daemon import default_daemon
 from sim2real.runtime import ControlLoop, Policy
+from sim2real.shipped import asset
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +64,13 @@ def read_bundle(folder):
         )
         settings[0]["skill"] = tomllib.loads(config.read_text().replace(str(folder), "FOLDER"))["policy"]["skill"]
     return json.loads((folder / "manifest.json").read_text()), readme, settings
+
+
+@pytest.mark.parametrize(("passed", "then"), [(True, "lies still"), (False, "may strain against the floor")])
+def test_a_walkers_readme_says_what_it_did_once_down(passed, then):
+    manifest = read_json(asset("policies", "velocity", "manifest.json"))
+    next(check for check in manifest["eval"]["checks"] if check["name"].endswith("is down"))["passed"] = passed
+    assert f"back to it, and it {then}." in readme(manifest, preview=False)
 
 
 @pytest.mark.parametrize(("algorithm", "api"), [("ppo", 1), ("lstm", 2)])
