@@ -22,10 +22,11 @@ def format_table(rows: Sequence[Sequence[Any]]) -> str:
 
 def format_scorecard(card: Mapping[str, Any]) -> str:
     """The task's own tables, the figures, the checks, and the result last."""
-    tables = [
-        rows for key, rows in card.items() if key not in ("checks", "warnings") and isinstance(rows, list) and rows
+    blocks = [
+        f"{key.replace('_', ' ').capitalize()}:\n" + format_table([list(rows[0]), *(list(r.values()) for r in rows)])
+        for key, rows in card.items()
+        if key not in ("checks", "warnings") and isinstance(rows, list) and rows
     ]
-    blocks = [format_table([list(rows[0]), *(list(row.values()) for row in rows)]) for rows in tables]
     blocks.append(format_table(list(card["summary"].items())))
     checks = []
     for check in card["checks"]:
