@@ -4,7 +4,7 @@ defaults:
   - _self_
 
 init_from: velstand
-max_steps: ${ticks:24_000_000}
+max_steps: ${ticks:${if_daemon:12_000_000,24_000_000}}
 selection:
   every_steps: ${ticks:4_000_000}
   patience: null

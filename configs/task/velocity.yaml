@@ -21,6 +21,7 @@ commands:
   slow_share: 0.0
   head_share: 0.5
   head_limits: 0.3
+  head_rim_share: 0.0
   rim_share: 0.15
   body_share: 0.0
   body_height_range: [0.0, 0.0]
@@ -56,7 +57,9 @@ critic_inputs:
 rewards:
   planar_tracking: {weight: 3.5, easy_weight: 2.0, width: "${scaled:0.18,m/s}"}
   planar_precision: {weight: 2.0, width: "${scaled:0.05,m/s}"}
-  planar_miss: {weight: "${scaled:${by_pace:-25.0,-80.0},s/m}", easy_weight: 0.0}
+  planar_miss: # Four slow legs otherwise save their current by falling short.
+    weight: ${scaled:${by_pace:${by_feet:-25.0,${by_speed:-25.0,-70.0}},-80.0},s/m}
+    easy_weight: 0.0
   progress: {weight: 4.0}
   yaw_tracking: # Stiff legs twist the trunk at each step, which blurs it. Four legs try a turn only if it is wide.
     weight: ${by_feet:${by_stiffness:1.5,2.4},4.0}

@@ -10,6 +10,11 @@ tumbled_share: 0.3
 unhurried_s: ${scaled:2.2,s}
 longest_down_s: ${scaled:4.0,s}
 
+commands:
+  stand_share: 0.26
+  sideways_share: 0.16
+  head_rim_share: 0.1
+
 critic_inputs:
   trunk_height: ${scaled:25.0,1/m}
   foot_height: ${scaled:25.0,1/m}
@@ -31,9 +36,9 @@ rewards:
   stalling: {when: up}
   idle_steps: {when: up}
   posture: {when: up}
-  head_tracking: {when: up, weight: "${if_head:54.0}"}
+  head_tracking: {when: up, weight: "${if_head:130.0}"}
   head_shake: {when: up, weight: "${scaled:-0.5,s2}"}
-  head_bounce: {when: up, weight: "${scaled:-1.55,s2/m}"}
+  head_bounce: {when: up, weight: "${scaled:-1.7,s2/m}"}
   body_tracking: # Under these pushes it otherwise stands in a crouch, and with more it steps on the spot.
     when: up
     weight: 36.0
@@ -55,7 +60,8 @@ rewards:
     acceleration: 0.4
     keeps_within: speed
   servo_stall: {when: getting_up, weight: -45.0, keeps_within: stall_s}
-  stop_load: {when: getting_up, weight: -110.0, easy_weight: null}
+  jolts: {weight: -80.0}
+  stop_load: {weight: -450.0}
   impacts: {when: getting_up, weight: "${scaled:-2.0,1/N}", above: "${scaled:8.0,N}"}
   alive: {when: up, weight: 52.0} # With less, it gives up rising as the penalty on rushing grows.
 fall_penalty: 0.0

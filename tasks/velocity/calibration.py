@@ -13,6 +13,7 @@ from .commands import Commands
 
 TWIST_TRIALS, HEAD_TRIALS, BODY_TRIALS = 576, 256, 128
 RIM_SHARE = 0.3
+ANY_HEAD = {"head_share": 1.0, "head_rim_share": 0.0}
 # A twist gets the least reach: at the corners that the servos cannot meet, asking for more only makes the robot fall.
 TWIST_REACH, POSE_REACH = 0.25, 0.45
 
@@ -32,7 +33,7 @@ def held_commands(commands: Commands, robot: Robot) -> list[Held]:
     def while_up(values: Callable[[Trace], np.ndarray]) -> Callable[[Trace], np.ndarray]:
         return lambda trace: np.where(fell(trace, robot)[:, None], np.nan, values(trace).mean(axis=0))
 
-    moving = commands.model_copy(update={"stand_share": 0.0, "rim_share": RIM_SHARE, "head_share": 1.0})
+    moving = commands.model_copy(update={"stand_share": 0.0, "rim_share": RIM_SHARE} | ANY_HEAD)
     twist, head = moving.draw(TWIST_TRIALS, head_limits, rng)
     trials = [Held("twist", {"twist": twist}, while_up(lambda trace: trace.twist), TWIST_REACH)]
     if commands.head_share and head_limits.any():

@@ -27,6 +27,7 @@ class Commands(Settings):
     slow_share: Share = 0.0  # of twists that shrink to `least_twist`, whatever their kind
     head_share: Share  # of draws with a head command, independently of the twist
     head_limits: NonNegative | tuple[NonNegative, ...]  # either side of home, for all head joints or for each [rad]
+    head_rim_share: Share = 0.0  # of head commands with every joint at an end of its range, as from full sticks
     body_share: Share = 0.0  # of the commands to stand, which come with a body command
     body_height_range: Range = (0.0, 0.0)  # from the trunk's height at home [m]
     body_tilt_limit: NonNegative = 0.0  # of its roll and of its pitch, either way [rad]
@@ -70,8 +71,10 @@ class Commands(Settings):
         size = np.linalg.norm(twist / self.least_twist, axis=1, keepdims=True)
         slow = rng.random((count, 1)) < self.slow_share
         twist /= size.clip(1e-9, np.where(slow, np.inf, 1.0))  # Standing and stepping are then told apart by a margin.
-        head = rng.uniform(-1, 1, (count, len(head_limits))) * head_limits
-        return twist, head * (rng.random((count, 1)) < self.head_share)
+        head = rng.uniform(-1, 1, (count, len(head_limits)))
+        if self.head_rim_share:
+            head = np.where(rng.random((count, 1)) < self.head_rim_share, np.where(head > 0, 1.0, -1.0), head)
+        return twist, head * head_limits * (rng.random((count, 1)) < self.head_share)
 
     def body_limits(self) -> tuple[np.ndarray, np.ndarray]:
         """Of x, y, z, roll, pitch and yaw."""

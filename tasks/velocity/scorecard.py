@@ -4,20 +4,21 @@ Figures are the reference robot's, and scale with the robot that is judged.
 """
 
 from collections.abc import Callable
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from sim2real.evaluate import Bench, Trace, task_settings
 from sim2real.evaluate.bench import CHAINS
-from sim2real.evaluate.gentleness import Allowance
+from sim2real.evaluate.gentleness import Allowance, Loads
 from sim2real.evaluate.scorecard import Check
 from sim2real.evaluate.trained import knows_settings
 from sim2real.robot import Robot
 from sim2real.runtime import Policy
 
 from ..common.stance import has_fallen
-from ..common.trials import fell, halves, mean
+from ..common.trials import POSTURE, fell, halves, mean
 from . import gait
 from .commands import Commands
 from .falls import lies_still
@@ -45,6 +46,14 @@ MIN_STANCE = 0.99  # share of the time with every foot down, when standing
 MIN_SWING = 0.008  # [m]
 MIN_HEADWAY = 0.1  # With less of the distance asked for, a robot has not begun to walk. Toppling over covers less.
 
+# A stick at its rim, in eight directions, and full turns. Nobody holds it there for long, but no joint may hit its stop.
+FULL_STICK = (
+    *((round(0.3 * np.cos(a), 4), round(0.3 * np.sin(a), 4), 0.0) for a in np.arange(8) * np.pi / 4),
+    *((0.0, 0.0, 1.5), (0.0, 0.0, -1.5)),
+)
+FULL_STICK_TRIALS, FULL_STICK_SECONDS = 2, 5.0  # of each command on each chain
+STOPS_ALONE = replace(Allowance(), **{each.name: np.inf for each in fields(Allowance) if each.name != "stop_force"})
+
 # What a gamepad can send: a twist, and an angle [rad] for every head joint. Both change sign every 2 s if `reversing`.
 EXTREMES = {
     "full left": ((0.0, 0.3, 0.0), 0.0, False),
@@ -69,7 +78,10 @@ def walking_scorecard(bench: Bench, policy: Policy, brief: bool) -> dict[str, An
     card = judge_walk(trace, twist, daemon, robot)
     loads = bench.loads[-1][twist.any(axis=1) & ~fell(trace, robot)] if twist.any() else bench.loads[-1]
     current = dict(zip(robot.joints, np.nan_to_num(loads.mean("current_squared")) ** 0.5, strict=True))
-    card |= {"loads": {"": (loads, Allowance())}, "rms_current_a": current}
+    for k, row in enumerate(card["commands"]):
+        row["highest_rms_a"] = bench.loads[-1][k * TRIALS : (k + 1) * TRIALS].mean("current_squared").max() ** 0.5
+    motions = {"": (loads, Allowance()), "at full stick": (_at_full_stick(bench, policy), STOPS_ALONE)}
+    card |= {"loads": motions, "rms_current_a": current}
     card["summary"]["highest_rms_current_a"] = max(current.values())
     if not policy.interface.role.gets_up:
         card["checks"].append(lies_still(bench, policy))
@@ -200,6 +212,15 @@ def _verdict(fall_share: float, speed_share: float, stride_rate: float, swing: f
     if swing < 1:
         return "shuffling"
     return "circling" if drift > 4 else "walking"
+
+
+def _at_full_stick(bench: Bench, policy: Policy) -> Loads:
+    """Of the trials that stay up."""
+    robot, commands = bench.robot, _within_training(np.array(FULL_STICK) * twist_factors(bench.robot), policy)
+    twist = np.tile(np.repeat(commands, FULL_STICK_TRIALS, axis=0), (2, 1))
+    daemon, seconds = halves(bench.chains(policy), len(twist) // 2), robot.scaled(FULL_STICK_SECONDS, "s")
+    trace = bench.run(policy, lambda _: {"twist": twist}, daemon, seconds, POSTURE, counts=steady(robot))
+    return bench.loads[-1][~fell(trace, robot)]
 
 
 def _extremes(bench: Bench, policy: Policy) -> tuple[list[dict[str, Any]], float]:

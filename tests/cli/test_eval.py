@@ -56,7 +56,27 @@ def test_the_shipped_manifest_and_scorecard_are_the_shipped_policys(shipped):
 
 
 def test_the_shipped_policy_stays_up_at_the_gamepads_extremes(card):
-    assert sum(row["falls"] for row in card["extremes"]) <= 2, card["extremes"]
+    assert sum(row["falls"] for row in card["extremes"]) <= 1, card["extremes"]
+
+
+def test_a_walker_fails_that_hits_a_stop_only_at_full_stick():
+    """The shipped one, which now throws its head against the stop when it is asked for over 0.25 m/s sideways."""
+    policy = Policy.load("velocity")
+    network, roll = policy._run, np.float32(np.array(policy.interface.joints) == "head_roll")
+
+    def run(obs, memory):
+        obs = obs.copy()
+        obs[:, 34:48] *= 1 - roll * (thrown := abs(obs[:, 49:50]) > 0.25)
+        return network(obs, memory) + 3 * roll * thrown
+
+    policy._run = run
+    card = evaluate(policy, Bench(conditions_for(policy, QUICK)), brief=True)
+    assert [check["name"] for check in card["checks"] if not check["passed"]] == ["force on an end stop at full stick"]
+
+
+def test_each_command_has_its_own_current(card):
+    currents = {row["command"][0]: row["highest_rms_a"] for row in card["commands"] if not any(row["command"][1:])}
+    assert currents[0.0] < currents[0.1] < card["summary"]["highest_rms_current_a"] < currents[0.4]
 
 
 @pytest.mark.parametrize("speed", [0.1, 0.3])

@@ -25,13 +25,13 @@ task:
   rewards:
     planar_tracking: {weight: 4.0, easy_weight: null, when: null, keeps_within: null, width: 0.2}
     planar_precision: {weight: 6.0, easy_weight: null, when: null, keeps_within: null, width: 0.05}
-    planar_miss: {weight: -110.0, easy_weight: null, when: null, keeps_within: null}
+    planar_miss: {weight: -125.0, easy_weight: null, when: null, keeps_within: null}
     progress: {weight: 4.0, easy_weight: null, when: null, keeps_within: null}
     yaw_tracking: {weight: 2.0, easy_weight: null, when: null, keeps_within: null, width: 0.6}
     yaw_precision: {weight: 2.5, easy_weight: null, when: null, keeps_within: null, width: 0.17}
-    yaw_miss: {weight: -27.0, easy_weight: null, when: null, keeps_within: null}
+    yaw_miss: {weight: -33.0, easy_weight: null, when: null, keeps_within: null}
     flight_time: {weight: 3.0, easy_weight: null, when: null, keeps_within: null, enough: 0.13, longest: 0.3}
-    swing_height: {weight: 7.0, easy_weight: null, when: null, keeps_within: null, enough: 0.016, longest: 0.3}
+    swing_height: {weight: 9.0, easy_weight: null, when: null, keeps_within: null, enough: 0.016, longest: 0.3}
     standing: {weight: 18.0, easy_weight: null, when: null, keeps_within: null}
     stalling: {weight: -4.0, easy_weight: null, when: null, keeps_within: null, after: 0.25}
     idle_steps: {weight: -1500.0, easy_weight: null, when: null, keeps_within: null}
@@ -42,27 +42,28 @@ task:
       keeps_within: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 24.0, easy_weight: null, when: null, keeps_within: null, width: 1.0}
-    action_rate: {weight: -2.0, easy_weight: null, when: null, keeps_within: target_rate}
+    head_tracking: {weight: 55.0, easy_weight: null, when: null, keeps_within: null, width: 1.0}
+    action_rate: {weight: -2.4, easy_weight: null, when: null, keeps_within: target_rate}
     heating: {weight: -6.0, easy_weight: null, when: null, keeps_within: copper_loss}
     straining: {weight: -6.0, easy_weight: null, when: null, keeps_within: rms_effort, above: 0.32}
-    overspeed: {weight: -60.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
-    jolts: {weight: -40.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
-    stop_load: {weight: -2.0, easy_weight: 0.0, when: null, keeps_within: stop_force}
+    overspeed: {weight: -20.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
+    jolts: {weight: -50.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
+    stop_load: {weight: -400.0, easy_weight: null, when: null, keeps_within: stop_force}
     foot_slip: {weight: -0.5, easy_weight: null, when: null, keeps_within: null}
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
     alive: {weight: 25.0, easy_weight: null, when: null, keeps_within: null}
     tilt_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.224}
     body_tracking: {weight: 30.0, easy_weight: null, when: null, keeps_within: null, height_width: 0.007, tilt_width: 0.35}
-    head_shake: {weight: -0.6, easy_weight: null, when: null, keeps_within: null}
+    head_shake: {weight: -0.4, easy_weight: null, when: null, keeps_within: null}
     head_bounce: {weight: -0.7, easy_weight: null, when: null, keeps_within: null}
   floor_rewards: false
   terminations:
     fallen: {time_out: false}
     expired: {time_out: true}
-  fall_penalty: 45.0
-  curriculum: {threshold: 0.3, steps: 300000}
+  fall_penalty: 160.0
+  curriculum: {threshold: 0.3, steps: 2000000}
+  pace: usual
   commands:
     vx_range: [-0.32, 0.42]
     vy_range: [-0.32, 0.32]
@@ -76,6 +77,7 @@ task:
     slow_share: 0.04
     head_share: 0.5
     head_limits: 1.4
+    head_rim_share: 0.2
     body_share: 0.5
     body_height_range: [-0.025, 0.0]
     body_tilt_limit: 0.2
@@ -157,9 +159,9 @@ randomization:
   joint_pos_noise: 0.001
   joint_vel_noise: 0.25
   imu_lag_share: 0.25
-  daemon_share: 0.6
-  push_speed: 0.52
-  push_interval_range: [2.0, 6.0]
+  daemon_share: 0.7
+  push_speed: 0.58
+  push_interval_range: [1.5, 4.5]
   scale_samples: {}
   builds:
   - {impact_guard: true}
@@ -173,32 +175,32 @@ randomization:
       neck_pitch: {params: xl330_metal/m6}
     impact_guard: true
   easy: {trunk_com: 0.3, head_com: 0.3, push_speed: 0.0}
-physics: {engine: aba, lanes: null, threads: 1, max_contacts: null, self_collision: true}
+physics: {engine: auto, lanes: null, threads: 1, max_contacts: null, self_collision: true}
 harness: null
 algorithm:
   num_steps_per_env: 16
   num_learning_epochs: 1
   num_mini_batches: 24
-  gamma: 0.975
+  gamma: 0.982
   lam: 0.95
   clip_param: 0.4
   entropy_coef: 0.0015
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.02
-  kl_half_life: 12000000
+  desired_kl: 0.012
+  kl_half_life: 24000000
   critic_learning_rate: 0.003
   optimizer: soap
   weight_averaging: 0.95
-  init_std: 0.116
-  init_head_std: 0.116
+  init_std: 0.16
+  init_head_std: 0.18
   actor_hidden: [256, 160]
   critic_hidden: [192, 128]
   symmetric: true
-selection: {every_steps: 5000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
-seed: 0
-max_steps: 30000000
+seed: 44
+max_steps: 60000000
 init_from: velocity

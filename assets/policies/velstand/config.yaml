@@ -43,21 +43,21 @@ task:
       keeps_within: null
       kinds: {roll: 0.15, pitch: 0.5, yaw: 0.3, foot: 0.35}
       widths: {}
-    head_tracking: {weight: 48.0, easy_weight: null, when: up, keeps_within: null, width: 1.0}
+    head_tracking: {weight: 130.0, easy_weight: null, when: up, keeps_within: null, width: 1.0}
     action_rate: {weight: -11.0, easy_weight: null, when: null, keeps_within: target_rate}
     heating: {weight: -5.0, easy_weight: null, when: null, keeps_within: copper_loss}
     straining: {weight: -6.0, easy_weight: null, when: up, keeps_within: rms_effort, above: 0.32}
     overspeed: {weight: -20.0, easy_weight: 0.0, when: null, keeps_within: speed, above: 0.55}
-    jolts: {weight: -40.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
-    stop_load: {weight: -110.0, easy_weight: null, when: getting_up, keeps_within: stop_force}
+    jolts: {weight: -80.0, easy_weight: null, when: null, keeps_within: acceleration, above: 0.56}
+    stop_load: {weight: -450.0, easy_weight: null, when: null, keeps_within: stop_force}
     foot_slip: {weight: -0.5, easy_weight: null, when: up, keeps_within: null}
     trunk_rotation: {weight: -0.02, easy_weight: null, when: null, keeps_within: null}
     crowding: {weight: -1.0, easy_weight: null, when: null, keeps_within: null, margin: 0.004}
-    alive: {weight: 46.0, easy_weight: null, when: up, keeps_within: null}
+    alive: {weight: 52.0, easy_weight: null, when: up, keeps_within: null}
     tilt_tracking: {weight: 1.5, easy_weight: null, when: null, keeps_within: null, width: 0.224}
-    body_tracking: {weight: 26.0, easy_weight: null, when: up, keeps_within: null, height_width: 0.007, tilt_width: 0.35}
+    body_tracking: {weight: 36.0, easy_weight: null, when: up, keeps_within: null, height_width: 0.0042, tilt_width: 0.5}
     head_shake: {weight: -0.5, easy_weight: null, when: up, keeps_within: null}
-    head_bounce: {weight: -1.3, easy_weight: null, when: up, keeps_within: null}
+    head_bounce: {weight: -1.7, easy_weight: null, when: up, keeps_within: null}
     righting: {weight: 20.0, easy_weight: null, when: null, keeps_within: null}
     rising: {weight: 12.0, easy_weight: null, when: null, keeps_within: null}
     feet_under: {weight: 3.0, easy_weight: null, when: null, keeps_within: null}
@@ -78,13 +78,14 @@ task:
     yaw_rate_range: [-1.6, 1.6]
     least_twist: [0.05, 0.05, 0.25]
     interval_range: [2.5, 5.0]
-    stand_share: 0.22
+    stand_share: 0.26
     turn_share: 0.08
     straight_share: 0.28
-    sideways_share: 0.14
+    sideways_share: 0.16
     slow_share: 0.04
     head_share: 0.5
     head_limits: 1.4
+    head_rim_share: 0.1
     body_share: 0.5
     body_height_range: [-0.025, 0.0]
     body_tilt_limit: 0.2
@@ -198,7 +199,7 @@ algorithm:
   entropy_coef: 0.0013
   max_grad_norm: 1.0
   learning_rate: 0.002
-  desired_kl: 0.004
+  desired_kl: 0.01
   kl_half_life: 16000000
   critic_learning_rate: 0.003
   optimizer: soap
@@ -208,10 +209,10 @@ algorithm:
   actor_hidden: [320, 192]
   critic_hidden: [256, 160]
   symmetric: true
-selection: {every_steps: 2000000, patience: null, min_gain: 0.1}
+selection: {every_steps: 3000000, patience: null, min_gain: 0.1}
 logger: {kind: none, project: null, entity: null, group: null, mode: null}
 device: cpu
 num_envs: 4096
-seed: 0
-max_steps: 8000000
+seed: 43
+max_steps: 60000000
 init_from: velstand

@@ -16,6 +16,7 @@ commands:
   slow_share: 0.04
   head_share: 0.5
   head_limits: 1.4
+  head_rim_share: 0.2
   body_share: 0.5
   body_height_range: ["${scaled:-0.025,m}", 0.0]
   body_tilt_limit: 0.2
@@ -31,12 +32,12 @@ critic_inputs:
 rewards:
   planar_tracking: {weight: 4.0, easy_weight: null, width: "${scaled:0.2,m/s}"}
   planar_precision: {weight: 6.0, width: "${scaled:0.05,m/s}"}
-  planar_miss: {weight: "${scaled:-110.0,s/m}", easy_weight: null}
+  planar_miss: {weight: "${scaled:-125.0,s/m}", easy_weight: null}
   progress: {weight: 4.0}
   yaw_tracking: {weight: 2.0, width: "${scaled:0.6,rad/s}"}
   yaw_precision: {weight: 2.5, width: "${scaled:0.17,rad/s}"}
-  yaw_miss: {weight: "${scaled:-27.0,s}", easy_weight: null}
-  swing_height: {weight: 7.0, enough: "${scaled:0.016,m}"}
+  yaw_miss: {weight: "${scaled:-33.0,s}", easy_weight: null}
+  swing_height: {weight: 9.0, enough: "${scaled:0.016,m}"}
   flight_time: {easy_weight: null, enough: "${scaled:0.13,s}"}
   upright: {weight: null}
   tilt_tracking: {weight: 1.5, width: 0.224}
@@ -47,11 +48,12 @@ rewards:
   standing: {weight: 18.0, easy_weight: null}
   idle_steps: {weight: "${scaled:-1500.0,1/m}", easy_weight: null}
   posture: {weight: 0.3, easy_weight: null}
-  head_tracking: {weight: "${if_head:24.0}", easy_weight: null, width: 1.0}
-  head_shake: {weight: "${scaled:-0.6,s2}"}
+  head_tracking: {weight: "${if_head:55.0}", easy_weight: null, width: 1.0}
+  head_shake: {weight: "${scaled:-0.4,s2}"}
   head_bounce: {weight: "${scaled:-0.7,s2/m}"}
-  action_rate: {weight: -2.0, easy_weight: null}
+  action_rate: {weight: -2.4, easy_weight: null}
   heating: {weight: -6.0, easy_weight: null}
   straining: {weight: -6.0, easy_weight: null, above: 0.32}
-  jolts: {weight: -40.0, easy_weight: null, above: 0.56}
+  jolts: {weight: -50.0, easy_weight: null, above: 0.56}
+  stop_load: {weight: -400.0, easy_weight: null} # A wide side step otherwise throws the hips against their stops.
   alive: {weight: 25.0, easy_weight: null}
