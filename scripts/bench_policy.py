@@ -13,6 +13,7 @@ import mujoco
 import numpy as np
 
 from sim2real.evaluate import Bench, Trace
+from sim2real.evaluate.gentleness import USUAL
 from sim2real.experiments.conditions import conditions_for
 from sim2real.robot.geometry import posed
 from sim2real.runtime import Policy
@@ -84,6 +85,10 @@ def gamepad(trials: Trials) -> None:
         errors = worst(trace.twist, twists)
         planar, yaw = np.linalg.norm(errors[:, :2], axis=1).max(), abs(errors[:, 2]).max()
         print(f"{name}: off by up to {planar:.3f} m/s and {yaw:.3f} rad/s; {falls} fell")
+        loads = trials.bench.loads[-1]
+        current = max(loads[k : k + TRIALS].mean("current_squared").max() for k in range(0, len(loads.ticks), TRIALS))
+        peak, stop = (np.percentile(each.max(axis=1), USUAL) for each in (loads.acceleration, loads.stop_force))
+        print(f"  up to {current**0.5:.2f} A at one of them; peaks of {peak:.0f} rad/s^2, and {stop:.2f} N m on a stop")
     heads = np.vstack([np.diag(HEAD), -np.diag(HEAD)])
     for name, speed in (("standing", 0.0), ("at 0.2 m/s", 0.2)):
         trace, falls = trials.held({"twist": [(speed, 0, 0)] * len(heads), "head_command": heads})

@@ -46,7 +46,7 @@ MIN_STANCE = 0.99  # share of the time with every foot down, when standing
 MIN_SWING = 0.008  # [m]
 MIN_HEADWAY = 0.1  # With less of the distance asked for, a robot has not begun to walk. Toppling over covers less.
 
-# A stick at its rim, in eight directions, and full turns. Nobody holds it there for long, but no joint may hit its stop.
+# A stick at its rim, in eight directions, and full turns. These may ask more of a servo, but never to hit its stop.
 FULL_STICK = (
     *((round(0.3 * np.cos(a), 4), round(0.3 * np.sin(a), 4), 0.0) for a in np.arange(8) * np.pi / 4),
     *((0.0, 0.0, 1.5), (0.0, 0.0, -1.5)),
