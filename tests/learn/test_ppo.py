@@ -143,8 +143,9 @@ def test_a_short_run_on_the_walking_reward_earns_more_without_noise():
 
 
 def test_a_short_run_that_is_paid_for_balance_learns_to_stay_up():
-    """When it finds its balance turns on the processor's rounding: after 1.2M steps on some, and 2.8M on others."""
+    """Under the walk's short horizon and wide noise, whether it finds its balance turns on the processor's rounding."""
     changes = {"task.rewards": {"upright": {"weight": 10.0, "width": 0.2}}, "task.episode_s": 10.0}
-    falls = (count for _, count in itertools.islice(while_learning(400_000, **changes), 13))
+    changes |= {"algorithm.gamma": 0.98, "algorithm.init_std": 0.3, "algorithm.desired_kl": 0.04}
+    falls = (count for _, count in itertools.islice(while_learning(400_000, **changes), 5))
     before = next(falls)
     assert any(after < before / 3 for after in falls)
