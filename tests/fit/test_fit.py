@@ -37,7 +37,7 @@ def by_name(found, name, key="value"):
 def planted(tmp_path_factory):
     """Its walk ends with a shove that throws it down, in a log that is then cut off in mid-line."""
     folder, robot = tmp_path_factory.mktemp("planted"), Planted.draw(102, delay=0.0375)
-    walk = robot.record(folder / "walk.jsonl", 30, shove_at=27)
+    walk = robot.record(folder / "walk.jsonl", 60, shove_at=57)
     walk.write_text(walk.read_text()[:-200])
     return SimpleNamespace(robot=robot, folder=folder, walk=walk)
 
