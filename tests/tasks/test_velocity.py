@@ -109,3 +109,11 @@ def test_a_trunk_at_the_commanded_height_roll_and_pitch_has_no_error():
     env.state.height[:] = env.state.home_height - 0.02
     standing, walking = env.task.body_error().abs().chunk(2)
     assert standing.max() < 1e-6 and walking[:, 0].max() == 0 and walking[:, 1:].min() > 0.09
+
+
+def test_a_share_of_head_commands_has_every_joint_at_an_end():
+    commands, limits = environment("experiment=polish").config.commands, np.array([0.5, 0.9, 1.4, 0.3])
+    head = commands.draw(20_000, limits, np.random.default_rng(0))[1]
+    at_ends = head[(abs(head) == limits).all(axis=1)]
+    assert len(at_ends) / head.any(axis=1).sum() == pytest.approx(commands.head_rim_share, abs=0.02)
+    assert len(np.unique(at_ends, axis=0)) == 16
